@@ -1,0 +1,1 @@
+"""Bayesian models that find how many clusters or factors the data hold."""

@@ -1,0 +1,1 @@
+"""Users' tables and model arguments, turned into checked arrays."""

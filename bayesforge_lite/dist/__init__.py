@@ -1,0 +1,1 @@
+"""`m.dist`: NumPyro's distributions, the two processes, and the fast mixture density."""

@@ -1,0 +1,1 @@
+"""`m.models`: options in, a sampler run, a result out."""

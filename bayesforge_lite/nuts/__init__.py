@@ -1,0 +1,1 @@
+"""Inspect, check, start, compile and run a model that a user wrote."""

@@ -1,0 +1,1 @@
+"""Draws turned into answers. Nothing here knows a sampler."""

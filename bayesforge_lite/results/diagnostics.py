@@ -1,0 +1,109 @@
+"""R-hat and effective sample sizes (Vehtari et al. 2021), without the cost of importing ArviZ.
+
+Every function takes `(chains, draws, ...)` and reduces the first two axes. A quantity that never
+changes counts as perfectly mixed.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import fft, special
+
+MAX_RHAT = 1.05
+MIN_ESS = 100
+MIN_DRAWS = 4
+
+
+def have_mixed(
+    draws: Mapping[str, np.ndarray], ess: float = MIN_ESS, max_rhat: float = MAX_RHAT
+) -> bool:
+    """Whether every quantity passes both thresholds."""
+    return all(
+        np.all(ess_bulk(values) >= ess) and np.all(rhat(values) <= max_rhat)
+        for values in draws.values()
+    )
+
+
+def rhat(draws: np.ndarray) -> np.ndarray:
+    """The larger of the rank-normalised split R-hats of location and of spread."""
+    if draws.shape[1] < MIN_DRAWS:
+        return np.full(draws.shape[2:], np.nan)
+    halves = _split(draws)
+    folded = np.abs(halves - np.median(halves, axis=(0, 1)))
+    return np.maximum(_plain_rhat(_normal_scores(halves)), _plain_rhat(_normal_scores(folded)))
+
+
+def ess_bulk(draws: np.ndarray) -> np.ndarray:
+    """The effective sample size for the centre of the distribution."""
+    return _plain_ess(_normal_scores(_split(draws)))
+
+
+def ess_tail(draws: np.ndarray) -> np.ndarray:
+    """The smaller of the effective sample sizes for the 5% and 95% quantiles."""
+    low, high = np.quantile(draws.astype(float), [0.05, 0.95], axis=(0, 1))
+    return np.minimum(ess_mean(draws <= low), ess_mean(draws <= high))
+
+
+def ess_mean(draws: np.ndarray) -> np.ndarray:
+    """The effective sample size for the mean."""
+    return _plain_ess(_split(draws))
+
+
+def mcse_mean(draws: np.ndarray) -> np.ndarray:
+    """The Monte Carlo standard error of the mean."""
+    return draws.std(axis=(0, 1)) / np.sqrt(ess_mean(draws))
+
+
+def hdi(draws: np.ndarray, probability: float) -> tuple[np.ndarray, np.ndarray]:
+    """The narrowest interval that holds `probability` of the draws."""
+    ordered = np.sort(draws.reshape(-1, *draws.shape[2:]).astype(float), axis=0)
+    span = int(probability * len(ordered))
+    start = np.argmin(ordered[span:] - ordered[: len(ordered) - span], axis=0)[None]
+    return np.take_along_axis(ordered, start, 0)[0], np.take_along_axis(ordered, start + span, 0)[0]
+
+
+def _split(draws: np.ndarray) -> np.ndarray:
+    half = max(draws.shape[1] // 2, 1)
+    return np.concatenate([draws[:, :half], draws[:, -half:]], dtype=float)
+
+
+def _normal_scores(draws: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata
+
+    pooled = draws.reshape(-1, *draws.shape[2:])
+    ranks = rankdata(pooled, axis=0)
+    return special.ndtri((ranks - 3 / 8) / (len(pooled) + 1 / 4)).reshape(draws.shape)
+
+
+def _is_constant(draws: np.ndarray) -> np.ndarray:
+    return np.all(draws == draws[0, 0], axis=(0, 1))
+
+
+def _plain_rhat(draws: np.ndarray) -> np.ndarray:
+    length = draws.shape[1]
+    within = draws.var(axis=1, ddof=1).mean(axis=0)
+    between = draws.mean(axis=1).var(axis=0, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.sqrt((length - 1) / length + between / within)
+    return np.where(_is_constant(draws), 1.0, ratio)
+
+
+def _plain_ess(draws: np.ndarray) -> np.ndarray:
+    chains, length = draws.shape[:2]
+    if length < MIN_DRAWS // 2:
+        return np.full(draws.shape[2:], np.nan)
+    means = draws.mean(axis=1, keepdims=True)
+    padded = fft.next_fast_len(2 * length, real=True)
+    power = np.abs(fft.rfft(draws - means, padded, axis=1)) ** 2
+    autocovariance = fft.irfft(power.mean(axis=0), padded, axis=0)[:length] / length
+    within = autocovariance[0] * length / (length - 1)
+    total = autocovariance[0] + means[:, 0].var(axis=0, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = 1 - (within - autocovariance) / total
+    correlation[0] = 1
+
+    # Geyer's initial monotone sequence of sums of neighbouring lags.
+    pairs = correlation[0 : length - 1 : 2] + correlation[1:length:2]
+    time = 2 * np.maximum(np.minimum.accumulate(pairs, axis=0), 0).sum(axis=0) - 1
+    size = chains * length
+    return np.where(_is_constant(draws), size, size / np.maximum(time, 1 / np.log10(size)))

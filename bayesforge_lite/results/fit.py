@@ -1,0 +1,200 @@
+"""What every fit offers: draws, a summary, a verdict, a trace and figures."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.results import problems
+from bayesforge_lite.results.arviz_bridge import to_trace
+from bayesforge_lite.results.report import Report, counted
+from bayesforge_lite.results.summary import HDI_PROB, summary_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Draws times observations, above which `trace` leaves the pointwise log likelihood out.
+LOG_LIKELIHOOD_BUDGET = 20_000_000
+
+_ARVIZ_STATS = {
+    "log_density": "lp",
+    "accept_prob": "acceptance_rate",
+    "num_steps": "n_steps",
+    "diverging": "diverging",
+    "energy": "energy",
+    "step_size": "step_size",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """How each chain ran: `warmup` discarded steps, then `sweeps`, thinned by `thinning`."""
+
+    seed: int
+    warmup: int
+    sweeps: int
+    thinning: int = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit:
+    """A fitted model.
+
+    Attributes:
+        model: What was fitted, in words.
+        draws: Each site's draws, shaped `(chains, draws, ...)`.
+        stats: What the sampler noted at each draw, shaped `(chains, draws)`.
+        judged: The draws and stats on which `converged` is judged.
+        run: The seed and the run length.
+        priors: The priors that a prebuilt model used.
+        notes: What else the report says, such as columns that were left out.
+    """
+
+    model: str
+    draws: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+    judged: tuple[str, ...]
+    run: RunRecord
+    priors: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains agree, with R-hat at most 1.05 and a bulk ESS of at least 100."""
+        return not self._convergence_problems
+
+    @property
+    def problems(self) -> list[str]:
+        """Each reason not to trust the fit, with what to try."""
+        return self._convergence_problems + self._model_problems()
+
+    def summary(
+        self,
+        var_names: str | Iterable[str] | None = None,
+        hdi_prob: float = HDI_PROB,
+        round_to: int | None = 2,
+    ) -> pd.DataFrame:
+        """Posterior means, intervals and diagnostics, one row a quantity.
+
+        Args:
+            var_names: The sites to show. By default all, but for a mixture only what label
+                switching cannot touch.
+            hdi_prob: The probability inside the highest-density interval.
+            round_to: Decimal places, or `None` to keep all.
+        """
+        return summary_table(self.quantities(var_names), hdi_prob, round_to)
+
+    def quantities(self, var_names: str | Iterable[str] | None = None) -> dict[str, np.ndarray]:
+        """The `(chains, draws, ...)` values behind `summary(var_names)`."""
+        shown = self._shown()
+        if var_names is None:
+            return shown
+        known = shown | self.stats | self.draws
+        chosen = {}
+        for name in [var_names] if isinstance(var_names, str) else var_names:
+            rows = [name] if name in known else [row for row in shown if row.startswith(f"{name}[")]
+            if not rows:
+                stems = list(dict.fromkeys(row.partition("[")[0] for row in known))
+                nearest = difflib.get_close_matches(name, stems, n=1)
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {stems}."
+                raise ValueError(f"The fit has no quantity named {name!r}. {hint}")
+            chosen |= {row: known[row] for row in rows}
+        return chosen
+
+    def plot(self, kind: str | None = None, **options: Any) -> "tuple[Figure, Any]":
+        """Draw the fit, and return `(fig, ax)`.
+
+        Args:
+            kind: Which figure; the default is the natural one for the model.
+            **options: `ax=` draws on your own axes and leaves showing the figure to you.
+        """
+        from bayesforge_lite.plots.canvas import present
+
+        figures = self._figures()
+        kind = next(iter(figures)) if kind is None else kind
+        if kind not in figures:
+            raise ValueError(f"This fit has no figure of kind={kind!r}. Use one of {[*figures]}.")
+        return present(figures[kind], self, **options)
+
+    @cached_property
+    def trace(self) -> Any:
+        """The installed ArviZ's container, with the pointwise log likelihood where it fits."""
+        affordable = 0 < self._log_likelihood_size() <= LOG_LIKELIHOOD_BUDGET
+        stats = {_ARVIZ_STATS[name]: self.stats[name] for name in _ARVIZ_STATS if name in self.stats}
+        counts = {name: self.stats[name] for name in self.stats if name not in _ARVIZ_STATS}
+        return to_trace(
+            {
+                "posterior": counts | self.draws,
+                "sample_stats": stats,
+                "observed_data": self.observed(),
+                "log_likelihood": self.log_likelihood() if affordable else {},
+            }
+        )
+
+    def observed(self) -> dict[str, np.ndarray]:
+        """The observations, by site."""
+        raise NotImplementedError
+
+    def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
+        """Each observation's log density at each `every`-th stored draw: `(chains, draws, ...)`."""
+        raise NotImplementedError
+
+    def _log_likelihood_size(self) -> int:
+        """How many numbers `log_likelihood()` holds; 0 if it cannot be computed."""
+        raise NotImplementedError
+
+    def _judged(self) -> dict[str, np.ndarray]:
+        known = self.stats | self.draws
+        return {name: known[name] for name in self.judged}
+
+    def _shown(self) -> dict[str, np.ndarray]:
+        """What `summary()` shows by default."""
+        return self.draws
+
+    @cached_property
+    def _convergence_problems(self) -> list[str]:
+        found = self._disagreement() + problems.poor_mixing(self._judged(), self.run.sweeps)
+        return found + problems.divergences(self.stats.get("diverging", np.zeros(0, bool)))
+
+    def _disagreement(self) -> list[str]:
+        """Ways in which the chains found different answers."""
+        return []
+
+    def _model_problems(self) -> list[str]:
+        """Faults of the model, which no longer run would cure."""
+        return []
+
+    def _figures(self) -> Mapping[str, Callable[..., Any]]:
+        """Each `kind`'s function `(fit, ax=None) -> axes`. The first is the default."""
+        from bayesforge_lite.plots import draws
+
+        return {"posterior": draws.plot_posterior, "trace": draws.plot_trace}
+
+    def _headline(self) -> str:
+        return f"{self.model}: {counted(len(self.draws), 'site')}"
+
+    def _table(self) -> pd.DataFrame:
+        return self.summary(round_to=None).drop(columns=["mcse_mean", "ess_tail"])
+
+    def _report(self) -> Report:
+        chains, draws = next(iter(self.draws.values())).shape[:2]
+        run = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}, seed {self.run.seed}"
+        verdict = f"{'Converged' if self.converged else 'NOT converged'} ({run})."
+        priors = [f"Prior on {name}: {prior}" for name, prior in self.priors.items()]
+        return Report(
+            self._headline(),
+            [verdict, *self.problems],
+            not self.problems,
+            self._table(),
+            [*self.notes, *priors],
+        )
+
+    def __repr__(self) -> str:
+        return self._report().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._report().as_html()

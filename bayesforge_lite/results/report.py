@@ -1,0 +1,57 @@
+"""A fit's short form, as text and as HTML."""
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+MAX_ROWS = 12
+MAX_COLUMNS = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was found, whether to trust it, a table, and further lines such as the priors."""
+
+    headline: str
+    verdicts: list[str]
+    trusted: bool
+    table: pd.DataFrame
+    details: list[str]
+
+    def as_text(self) -> str:
+        table = self.table.to_string(
+            max_rows=MAX_ROWS, max_cols=MAX_COLUMNS, float_format=_short_number
+        )
+        blocks = [[self.headline, *self.verdicts], self.details]
+        top, bottom = ("\n".join(map(_wrapped, lines)) for lines in blocks)
+        return "\n\n".join(filter(None, [top, "" if self.table.empty else table, bottom]))
+
+    def as_html(self) -> str:
+        colour = "#009E73" if self.trusted else "#D55E00"
+        table = self.table.to_html(
+            max_rows=MAX_ROWS, max_cols=MAX_COLUMNS, float_format=_short_number, border=0
+        )
+        # The classes stop notebooks from typesetting a name that holds dollar signs.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p><strong>{escape(self.headline)}</strong></p>"
+            f'<p style="border-left: 4px solid {colour}; padding-left: 0.6em">'
+            f"{'<br>'.join(map(escape, self.verdicts))}</p>"
+            f"{'' if self.table.empty else table}"
+            f'<p style="font-size: smaller">{"<br>".join(map(escape, self.details))}</p></div>'
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 cluster`, `1,200 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _wrapped(line: str) -> str:
+    return textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _short_number(value: float) -> str:
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -1,0 +1,35 @@
+"""What the benchmarks share: the reference data, a stopwatch, and verdicts on ratios."""
+
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def shared_file(name):
+    path = SHARED / name
+    if not path.exists():
+        print(f"Skipped: ../shared/{name} is not here.")
+        sys.exit(0)
+    return path
+
+
+def dataset(name):
+    return pd.read_csv(shared_file(f"data/{name}.csv"))
+
+
+def timed(function, *args, **kwargs):
+    """`(seconds, result)` of one call."""
+    start = time.perf_counter()
+    result = function(*args, **kwargs)
+    return time.perf_counter() - start, result
+
+
+def report(what, value, *, at_least=None, at_most=None):
+    """Print a measured figure beside its target."""
+    met = value >= at_least if at_most is None else value <= at_most
+    target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
+    print(f"{what}: {value:.3g} (target: {target}; {'met' if met else 'MISSED'})")

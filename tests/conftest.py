@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data and pages, which is not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("the reference data and pages (../shared) are not here")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def dataset(shared):
+    """`dataset("olive")` is that reference table."""
+    return lambda name: pd.read_csv(shared / "data" / f"{name}.csv")
+
+
+@pytest.fixture
+def m():
+    from bayesforge_lite import bf
+
+    return bf(rand_seed=False)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    import matplotlib.pyplot as plt
+
+    plt.close("all")
