@@ -1,0 +1,1 @@
+"""Exact samplers for infinite mixtures: partition priors, component families and moves."""

@@ -1,0 +1,1 @@
+"""Small numba kernels that several samplers share."""

@@ -1,0 +1,16 @@
+"""The decorator of kernels that allocate nothing."""
+
+from typing import Any
+
+from bayesforge_lite.compiled import kernel
+
+# Without reference counts, a named tuple of arrays is cheap to pass and quick to compile. The
+# rest is spelt out because numba would otherwise copy it from whichever caller compiles first.
+LEAN_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},  # sums may vectorise; NaN and infinity still count
+    "forceinline": False,
+}
+
+lean_kernel = kernel(**LEAN_OPTIONS)

@@ -1,0 +1,88 @@
+"""Random draws that NumPy's generator lacks."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.linalg import solve_lower, solve_upper
+
+# A weight this many nats below the largest vanishes in a sum of doubles.
+NEGLIGIBLE = 37.0
+
+
+@lean_kernel
+def draw_index(size: int, rng: Generator) -> int:
+    """A uniform draw from `range(size)`."""
+    return int(rng.random() * size)
+
+
+@lean_kernel
+def shuffle(values: np.ndarray, size: int, rng: Generator) -> None:
+    """Put the first `size` values in random order."""
+    for i in range(size - 1, 0, -1):
+        j = draw_index(i + 1, rng)
+        values[i], values[j] = values[j], values[i]
+
+
+@lean_kernel
+def draw_categorical(log_weights: np.ndarray, size: int, rng: Generator) -> int:
+    """An index drawn by the first `size` unnormalised log weights, which are overwritten."""
+    best = 0
+    for i in range(1, size):
+        if log_weights[i] > log_weights[best]:
+            best = i
+    largest, total = log_weights[best], 0.0
+    for i in range(size):
+        gap = log_weights[i] - largest
+        if i == best:
+            total += 1.0
+        elif gap > -NEGLIGIBLE:
+            total += math.exp(gap)
+        log_weights[i] = total
+    target = rng.random() * total
+    for i in range(size):
+        if target < log_weights[i]:
+            return i
+    return best
+
+
+@lean_kernel
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    """The Metropolis-Hastings test. NaN is rejected."""
+    return log_ratio >= 0 or -rng.standard_exponential() < log_ratio
+
+
+@lean_kernel
+def draw_gamma(shape: float, rate: float, rng: Generator) -> float:
+    """A gamma draw that never underflows to zero."""
+    return max(rng.standard_gamma(shape) / rate, 1e-300)
+
+
+@lean_kernel
+def draw_gamma_above(shape: float, rate: float, least: float, rng: Generator) -> float:
+    """A gamma draw given that it is at least `least`."""
+    bound = least * rate
+    if bound < shape + math.sqrt(shape):
+        while True:
+            value = draw_gamma(shape, rate, rng)
+            if value >= least:
+                return value
+    # In the tail, reject from the exponential that touches the density at the bound.
+    slope = max(shape - 1, 0.0) / bound
+    while True:
+        excess = rng.standard_exponential() / (1 - slope)
+        if accepts((shape - 1) * math.log1p(excess / bound) - slope * excess, rng):
+            return least + excess / rate
+
+
+@lean_kernel
+def draw_normal_by_precision(
+    factor: np.ndarray, vector: np.ndarray, size: int, rng: Generator
+) -> None:
+    """Overwrite `vector` with a draw of N(inv(P) @ vector, inv(P)), where `factor` is that of P."""
+    solve_lower(factor, vector, size)
+    for i in range(size):
+        vector[i] += rng.standard_normal()
+    solve_upper(factor, vector, size)

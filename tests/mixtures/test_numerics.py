@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from bayesforge_lite.numerics import linalg, variates
+from tests.monte_carlo import Z_LIMIT, z_against_exact
+
+
+@given(st.integers(1, 9), st.integers(0, 1000))
+def test_linear_algebra_matches_numpy(size, seed):
+    rng = np.random.default_rng(seed)
+    root, vector = rng.normal(size=(size, size + 2)), rng.normal(size=size)
+    matrix = root @ root.T
+    factor, solved = matrix.copy(), vector.copy()
+    linalg.cholesky(factor, size)
+    assert 2 * linalg.log_diagonal(factor, 0, size) == pytest.approx(np.linalg.slogdet(matrix)[1])
+    length = linalg.solve_lower(factor, solved, size)
+    linalg.solve_upper(factor, solved, size)
+    assert solved == pytest.approx(np.linalg.solve(matrix, vector))
+    assert length == pytest.approx(vector @ solved)
+    linalg.update_cholesky(factor, vector.copy(), size)
+    assert np.tril(factor) == pytest.approx(np.linalg.cholesky(matrix + np.outer(vector, vector)))
+
+
+def test_categorical_draws_follow_their_weights():
+    rng, log_weights = np.random.default_rng(0), np.array([-np.inf, 900.0, 901.0, 0.0, 899.0])
+    draws = [variates.draw_categorical(log_weights.copy(), 5, rng) for _ in range(3000)]
+    assert np.abs(z_against_exact(np.eye(5)[draws], special.softmax(log_weights))).max() < Z_LIMIT
+
+
+@pytest.mark.parametrize(("shape", "least"), [(3.0, 0.5), (3.0, 2.5), (0.5, 2.0), (40.0, 30.0)])
+def test_truncated_gamma_draws(shape, least):
+    rng, gamma = np.random.default_rng(1), stats.gamma(shape, scale=0.5)
+    draws = [variates.draw_gamma_above(shape, 2.0, least, rng) for _ in range(3000)]
+    assert stats.kstest(gamma.sf(draws) / gamma.sf(least), "uniform").pvalue > 1e-3
+
+
+def test_normal_draws_by_precision():
+    rng, precision = np.random.default_rng(2), np.array([[2.0, 1.2], [1.2, 1.0]])
+    draws = np.ones((3000, 2))
+    for draw in draws:
+        variates.draw_normal_by_precision(np.linalg.cholesky(precision), draw, 2, rng)
+    centred = draws - np.linalg.solve(precision, np.ones(2))
+    moments = np.c_[centred, (centred[:, :, None] * centred[:, None]).reshape(-1, 4)]
+    assert np.abs(z_against_exact(moments, [0, 0, *np.linalg.inv(precision).flat])).max() < Z_LIMIT
