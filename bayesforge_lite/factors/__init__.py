@@ -1,0 +1,1 @@
+"""Samplers of factor models."""
