@@ -25,7 +25,7 @@ _DEFAULT_GAMMA = {"dp": (1.0, 1.0), "pitman_yor": (1.0, 1.0), "mfm": (1.0, 0.25)
 
 @dataclass(frozen=True)
 class Alpha:
-    """A concentration: fixed at `start` where `shape` is 0, else with a gamma prior of that mean."""
+    """A concentration: fixed at `start` if `shape` is 0, else with a gamma prior of that mean."""
 
     start: float
     shape: float = 0.0
