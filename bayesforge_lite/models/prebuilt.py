@@ -1,13 +1,20 @@
 """What the prebuilt models share: `m.models.x.fit(X, ...)` is `m.fit(m.models.x)` in one line."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from bayesforge_lite.chains import RunOptions
 from bayesforge_lite.results.fit import Fit
 
 Result = TypeVar("Result", bound=Fit)
+
+
+class Workbench(Protocol):
+    """What a model needs of the `bf` object that owns it."""
+
+    def fit(self, model: Any, obs: Any = None, **run_options: Any) -> Any: ...
+
+    def plot(self, X: Any = None, sampler: Any = None, **options: Any) -> Any: ...
 
 
 class PrebuiltModel(ABC, Generic[Result]):
@@ -17,8 +24,8 @@ class PrebuiltModel(ABC, Generic[Result]):
     `_submit`. The `bf` object checks the option names against `sample` and calls it.
     """
 
-    def __init__(self, submit: Callable[["PrebuiltModel", dict[str, Any], dict[str, Any]], Any]):
-        self._workbench_fit = submit
+    def __init__(self, workbench: Workbench) -> None:
+        self._workbench = workbench
 
     @staticmethod
     @abstractmethod
@@ -27,4 +34,4 @@ class PrebuiltModel(ABC, Generic[Result]):
 
     def _submit(self, data: Any, options: dict[str, Any], run_options: dict[str, Any]) -> Result:
         """Fit through the `bf` object, which keeps the result and warns of any problem."""
-        return self._workbench_fit(self, {"data": data, **options}, run_options)
+        return self._workbench.fit(self, {"data": data, **options}, **run_options)

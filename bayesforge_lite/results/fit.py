@@ -40,6 +40,12 @@ class RunRecord:
     thinning: int = 1
 
 
+def count_posterior(counts: np.ndarray, name: str) -> pd.Series:
+    """The share of the draws that hold each count."""
+    values, times = np.unique(counts.astype(int), return_counts=True)
+    return pd.Series(times / counts.size, pd.Index(values, name=name), name="probability")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit:
     """A fitted model.
@@ -124,7 +130,9 @@ class Fit:
     def trace(self) -> Any:
         """The installed ArviZ's container, with the pointwise log likelihood where it fits."""
         affordable = 0 < self._log_likelihood_size() <= LOG_LIKELIHOOD_BUDGET
-        stats = {_ARVIZ_STATS[name]: self.stats[name] for name in _ARVIZ_STATS if name in self.stats}
+        stats = {
+            _ARVIZ_STATS[name]: self.stats[name] for name in _ARVIZ_STATS if name in self.stats
+        }
         counts = {name: self.stats[name] for name in self.stats if name not in _ARVIZ_STATS}
         return to_trace(
             {
@@ -146,6 +154,14 @@ class Fit:
     def _log_likelihood_size(self) -> int:
         """How many numbers `log_likelihood()` holds; 0 if it cannot be computed."""
         raise NotImplementedError
+
+    def _generator(self, seed: int | None) -> np.random.Generator:
+        """A generator for `seed`, or else the fit's own, which replays from the fit's seed."""
+        return self._own_generator if seed is None else np.random.default_rng(seed)
+
+    @cached_property
+    def _own_generator(self) -> np.random.Generator:
+        return np.random.default_rng(self.run.seed)
 
     def _judged(self) -> dict[str, np.ndarray]:
         known = self.stats | self.draws

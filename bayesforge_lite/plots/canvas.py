@@ -1,0 +1,70 @@
+"""The look of every figure, and how it reaches the user."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe & Ito's colours, then some of Paul Tol's: all stay apart for colour-blind readers.
+COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
+    "#D55E00", "#332288", "#999933", "#882255", "#333333",
+)  # fmt: skip
+MARKERS = "os^DvPX<>*"
+INK = "#333333"
+MUTED = "#777777"
+
+_STYLE: Any = {
+    "figure.figsize": (8, 5.5),
+    "figure.constrained_layout.use": True,
+    "figure.max_open_warning": 0,
+    "font.size": 12,
+    "axes.titlesize": 14,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 10.5,
+    "text.parse_math": False,  # a column named "$x_1" is text
+    "text.usetex": False,
+}
+
+
+def present(draw: Callable[..., Any], *args: Any, **options: Any) -> tuple[Figure, Any]:
+    """Call `draw` in our style, and return its figure and axes.
+
+    The figure is shown unless the caller gave `ax=`, or `show=False`.
+    """
+    show = options.pop("show", options.get("ax") is None)
+    with plt.rc_context(_STYLE):
+        axes = draw(*args, **options)
+    # Notebooks are interactive, and show the figure themselves when the cell ends.
+    if show and not plt.isinteractive():
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*non-interactive.*")
+            plt.show()
+    return np.ravel(axes)[0].figure, axes
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    """The caller's axes, or those of a new figure."""
+    return plt.subplots(figsize=size)[1] if ax is None else ax
+
+
+def colour(number: int) -> str:
+    """The colour of a cluster or a chain."""
+    return COLOURS[number % len(COLOURS)]
+
+
+def marker(number: int) -> str:
+    """A shape that tells apart the clusters that have to share a colour."""
+    return MARKERS[number // len(COLOURS) % len(MARKERS)]
+
+
+def legend_beside(ax: Axes, **options: Any) -> None:
+    """A legend to the right of the axes, where it hides nothing."""
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, **options)

@@ -1,0 +1,193 @@
+"""The data coloured by cluster, over the posterior predictive density."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter
+
+from bayesforge_lite.plots.canvas import INK, MUTED, axes_or_new, colour, legend_beside, marker
+from bayesforge_lite.plots.projection import separating_plane
+from bayesforge_lite.results.partition import evenly_spaced
+from bayesforge_lite.results.report import counted
+
+if TYPE_CHECKING:
+    from bayesforge_lite.results.mixture_fit import MixtureFit
+
+MAX_POINTS = 5000
+MAX_LEGEND_CLUSTERS = 14
+SURE = 0.8  # a row whose cluster is less probable than this is drawn hollow
+REGIONS = {0.99: "#F0F0F0", 0.89: "#DEDEDE", 0.5: "#C4C4C4"}
+_GRID = 110
+_DENSITY_DRAWS = 48
+_SIMULATED_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Points:
+    """The rows to draw, with their clusters and how sure those are."""
+
+    rows: np.ndarray
+    names: list[str]
+    labels: np.ndarray
+    certainty: np.ndarray
+    sizes: np.ndarray  # of the clusters, counting rows that are not drawn
+
+
+def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> Axes:
+    """The natural picture of a mixture: of the fitted rows, or of the rows `X`."""
+    points = points_to_draw(fit, X)
+    ax = axes_or_new(ax, (9, 5.5))
+    if points.rows.shape[1] == 1:
+        _draw_line(fit, points, ax)
+    else:
+        _draw_plane(fit, points, ax)
+    ax.set_title(counted(fit.n_clusters, "cluster") + ("" if fit.converged else " (not converged)"))
+    return ax
+
+
+def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
+    """At most `MAX_POINTS` of the fitted rows, or of `X`, with missing cells filled in."""
+    rows, names, labels = fit.modelled.values, fit.modelled.names, fit.labels
+    if X is not None:
+        if isinstance(X, pd.DataFrame) and fit.data.form == "matrix" and X.shape[1] == len(names):
+            names = [str(name) for name in X.columns]
+        if not _are_fitted_rows(fit, X):
+            rows, labels = fit.new_rows(X), fit.predict(X)
+    drawn = evenly_spaced(len(rows), MAX_POINTS)
+    if fit.mixture.components is None:
+        membership, shown = fit.membership[drawn], rows[drawn]
+    else:
+        membership = fit.mixture.membership(rows[drawn], fit.affinity)
+        shown = fit.mixture.impute(rows[drawn])
+    certainty = membership[np.arange(len(drawn)), labels[drawn]]
+    sizes = np.bincount(labels, minlength=fit.n_clusters)
+    return Points(shown, names, labels[drawn], certainty, sizes)
+
+
+def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
+    """Draw `(n, 2)` places by cluster, the uncertain ones hollow. Returns the legend's entries."""
+    area = float(np.clip(14_000 / len(places), 6, 42))
+    is_sure = points.certainty >= SURE
+    for cluster in np.unique(points.labels):
+        members, shade = points.labels == cluster, colour(cluster)
+        look: dict[str, Any] = {"marker": marker(cluster), "s": area, "zorder": 2}
+        ax.scatter(*places[members & is_sure].T, c=shade, ec="white", lw=area / 80, **look)
+        ax.scatter(*places[members & ~is_sure].T, c="white", ec=shade, lw=area**0.5 / 4, **look)
+    entries = cluster_entries(points)
+    if not is_sure.all():
+        label = f"under {SURE:.0%} sure"
+        entries.append(Line2D([], [], ls="", marker="o", mfc="white", mec=INK, label=label))
+    return entries
+
+
+def cluster_entries(points: Points) -> list[Any]:
+    """A legend entry for each of the largest clusters."""
+    entries = [
+        Line2D([], [], ls="", marker=marker(c), c=colour(c), label=f"{c}: {counted(size, 'row')}")
+        for c, size in enumerate(points.sizes[:MAX_LEGEND_CLUSTERS])
+    ]
+    if len(points.sizes) > MAX_LEGEND_CLUSTERS:
+        entries.append(Line2D([], [], ls="", label=f"and {len(points.sizes) - len(entries)} more"))
+    return entries
+
+
+def _are_fitted_rows(fit: "MixtureFit", X: Any) -> bool:
+    fitted = fit.data.take(np.arange(len(fit.data.columns) - fit.has_response))
+    rows = fitted.match(X)
+    # The fit may have run in 32 bits.
+    return rows.shape == fitted.values.shape and np.allclose(
+        rows, fitted.values, rtol=1e-6, atol=0, equal_nan=True
+    )
+
+
+def _padded_range(values: np.ndarray, margin: float) -> tuple[float, float]:
+    pad = margin * (np.ptp(values) or 1.0)
+    return values.min() - pad, values.max() + pad
+
+
+def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
+    values = points.rows[:, 0]
+    low, high = _padded_range(values, 0.08)
+    if fit.mixture.is_discrete:
+        step = max(1, np.ptp(values) // 80)
+        edges = np.arange(values.min() - 0.5, values.max() + step, step)
+        grid = np.unique(np.linspace(values.min(), values.max(), 400).round())
+    else:
+        edges = np.linspace(
+            values.min(), values.max(), int(np.clip(3 * len(values) ** 0.5, 15, 70))
+        )
+        edges = edges if np.ptp(values) else np.array([low, high])
+        grid = np.linspace(low, high, 400)
+    clusters = np.unique(points.labels)
+    heights = ax.hist(
+        [values[points.labels == cluster] for cluster in clusters],
+        list(edges),
+        density=True,
+        stacked=True,
+        color=[to_rgba(colour(cluster), 0.55) for cluster in clusters],
+    )[0]
+    top, entries = np.max(heights), []
+    if fit.mixture.components is not None:
+        densities = np.exp(fit.mixture.log_likelihood(grid[:, None], fit.mixture.predictive_draws))
+        band = np.quantile(densities, [0.055, 0.945], axis=0)
+        top = max(top, min(band.max(), 2 * top))
+        style = ".-" if fit.mixture.is_discrete else "-"
+        entries += ax.plot(grid, densities.mean(axis=0), style, c=INK, label="predictive density")
+        entries.append(ax.fill_between(grid, *band, fc=MUTED, alpha=0.25, label="89% band"))
+    # The rows lie in a strip under the axis, spread a little so that ties show.
+    strip = -top * np.random.default_rng(0).uniform(0.025, 0.085, len(values))
+    entries = scatter_clusters(points, np.column_stack([values, strip]), ax) + entries
+    ax.set(xlim=(low, high), ylim=(-0.11 * top, 1.05 * top), xlabel=points.names[0])
+    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.05 * top])
+    ax.set_ylabel("Probability" if fit.mixture.is_discrete else "Density")
+    legend_beside(ax, handles=entries)
+
+
+def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes) -> None:
+    plane = separating_plane(points.rows, points.labels, points.names)
+    places = plane.project(points.rows)
+    xs, ys = (np.linspace(*_padded_range(column, 0.1), _GRID) for column in places.T)
+    entries = scatter_clusters(points, places, ax)
+
+    if fit.mixture.components is not None and not fit.mixture.is_discrete:
+        width = points.rows.shape[1]
+        if width == 2:
+            grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+            draws = evenly_spaced(len(fit.mixture.lengths), _DENSITY_DRAWS)
+            density = np.exp(fit.mixture.log_likelihood(grid, draws)).mean(axis=0)
+        else:  # no family need have a closed form in the plane, so smooth simulated rows
+            blank = np.full((min(200_000, _SIMULATED_CELLS // width), width), np.nan)
+            simulated = plane.project(fit.mixture.simulate(blank, np.random.default_rng(0)))
+            edges = [np.r_[a - (a[1] - a[0]) / 2, a[-1] + (a[1] - a[0]) / 2] for a in (ys, xs)]
+            density = gaussian_filter(np.histogram2d(*simulated.T[::-1], edges)[0], 1.5)
+        entries += _shade_regions(xs, ys, density.reshape(_GRID, _GRID), ax)
+
+    for cluster in np.unique(points.labels)[: 3 * MAX_LEGEND_CLUSTERS]:
+        members = places[points.labels == cluster]
+        if fit.n_clusters > 2 and len(members) >= 10:
+            text = ax.text(*np.median(members, axis=0), str(cluster), ha="center", va="center")
+            halo = patheffects.withStroke(linewidth=3, foreground="white")
+            text.set(fontsize=14, fontweight="bold", color=INK, path_effects=[halo])
+    ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], xlabel=plane.names[0], ylabel=plane.names[1])
+    legend_beside(ax, handles=entries)
+
+
+def _shade_regions(xs: np.ndarray, ys: np.ndarray, density: np.ndarray, ax: Axes) -> list[Patch]:
+    """Shade the smallest regions that hold given shares of the predictive mass."""
+    ordered = np.sort(density, axis=None)[::-1]
+    mass = np.cumsum(ordered)
+    for share, shade in REGIONS.items():
+        level = ordered[np.searchsorted(mass, share * mass[-1])]
+        if 0 < level < ordered[0]:
+            ax.contourf(xs, ys, density, [level, np.inf], colors=[shade], zorder=0)
+    return [
+        Patch(fc=shade, label=f"{share:.0%} of new rows")
+        for share, shade in reversed(REGIONS.items())
+    ]

@@ -1,0 +1,61 @@
+"""What a component family gives a `MixtureFit`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesforge_lite.data.table import Table
+
+BLOCK_NUMBERS = 2**20  # the size of the largest temporary array, small enough to stay in cache
+
+
+class Components(ABC):
+    """The components of every stored draw, one after another along the first axis.
+
+    `chosen` holds positions along that axis. `rows` is `(n, D)`, the modelled columns in the
+    data's own units, with NaN where a cell is missing. Callers pass rows in bounded blocks.
+    """
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether any column holds counts or categories, so that there is no density to shade."""
+        return False
+
+    @abstractmethod
+    def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`(chosen, n)` log densities, with missing cells integrated out."""
+
+    @abstractmethod
+    def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+        """`(chosen,)` values for each column of `MixtureFit.clusters`, such as `mean_height`."""
+
+    @abstractmethod
+    def simulate(
+        self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """One row from each chosen component. `given` is NaN but for a regression's predictors."""
+
+    def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """`(n, D)` expected values of the missing cells. Observed cells may hold anything.
+
+        `shares` is `(chosen, n)`: each component's probability for each row, which sums to 1.
+        """
+        raise NotImplementedError
+
+
+def blocks(length: int, numbers_each: int) -> Iterator[slice]:
+    """Slices of `range(length)` that keep temporaries near `BLOCK_NUMBERS`."""
+    size = max(1, BLOCK_NUMBERS // max(1, numbers_each))
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
+def missing_patterns(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray | slice]]:
+    """Each pattern of missing cells as a mask of columns, with the rows that have it."""
+    missing = np.isnan(rows)
+    if not missing.any():
+        yield np.zeros(rows.shape[1], bool), slice(None)
+        return
+    patterns, which = np.unique(missing, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        yield pattern, np.flatnonzero(which == number)

@@ -1,0 +1,164 @@
+"""Stored draws of a mixture, and the densities and probabilities that follow from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayesforge_lite.results.components import Components, blocks
+from bayesforge_lite.results.partition import evenly_spaced
+
+# Predictions average this many draws however many rows are asked for, so batches agree.
+PREDICTIVE_DRAWS = 200
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureDraws:
+    """Each draw has its own number of components; they lie end to end, chain after chain.
+
+    An infinite mixture ends each draw with an empty component, drawn from the base measure, that
+    carries the weight of all the clusters not yet seen.
+
+    Attributes:
+        partitions: `(chains, draws, N)` labels, which number the components within each draw.
+        lengths: `(chains * draws,)`, the number of components in each draw.
+        log_weights: `(components,)`. Each draw's weights sum to 1.
+        components: Their parameters, or `None` if these vary by row.
+    """
+
+    partitions: np.ndarray
+    lengths: np.ndarray
+    log_weights: np.ndarray
+    components: Components | None
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each draw's components begin."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def draw_of(self) -> np.ndarray:
+        """The draw that each component belongs to."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """`partitions` with the chains end to end."""
+        return self.partitions.reshape(len(self.lengths), -1)
+
+    @property
+    def family(self) -> Components:
+        """`components`, or an error if there are none to apply to new rows."""
+        if self.components is None:
+            raise ValueError(
+                "This mixture's weights or parameters vary by row, so they say nothing of new rows. "
+                "Use `labels` and `membership` for the fitted rows, or m.sample(data=...) to run "
+                "the model on new data."
+            )
+        return self.components
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the components are known to give counts or categories."""
+        return self.components is not None and self.components.is_discrete
+
+    @property
+    def predictive_draws(self) -> np.ndarray:
+        """The draws that predictions average."""
+        return evenly_spaced(len(self.lengths), PREDICTIVE_DRAWS)
+
+    def overlaps(self, labels: np.ndarray) -> sparse.csr_array:
+        """`(components, clusters)`: the rows that each component shares with each cluster."""
+        clusters = labels.max() + 1
+        cells, counts = [], []
+        for start, sampled in zip(self.starts, self.labels, strict=True):
+            table = np.bincount(sampled.astype(int) * clusters + labels)
+            filled = np.flatnonzero(table)
+            cells.append(filled + start * clusters)
+            counts.append(table[filled])
+        places = np.divmod(np.concatenate(cells), clusters)
+        shape = (len(self.log_weights), clusters)
+        return sparse.csr_array((np.concatenate(counts).astype(float), places), shape=shape)
+
+    def log_likelihood(self, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """`(draws, n)` log densities, with the labels summed out."""
+        result = np.empty((len(draws), len(rows)))
+        for block, chosen, log_totals, _ in self._evaluate(rows, self._components_of(draws)):
+            places = np.searchsorted(draws, np.unique(self.draw_of[chosen]))
+            result[places, block] = log_totals
+        return result
+
+    def log_predictive(self, rows: np.ndarray) -> np.ndarray:
+        """`(n,)` log posterior predictive densities."""
+        draws = self.predictive_draws
+        result = np.full(len(rows), -np.inf)
+        for block, _, log_totals, _ in self._evaluate(rows, self._components_of(draws)):
+            peak = np.maximum(log_totals.max(axis=0), np.finfo(float).min)
+            with np.errstate(divide="ignore"):
+                summed = peak + np.log(np.exp(log_totals - peak).sum(axis=0))
+            result[block] = np.logaddexp(result[block], summed)
+        return result - np.log(len(draws))
+
+    def membership(self, rows: np.ndarray, affinity: sparse.csr_array) -> np.ndarray:
+        """`(n, clusters)` probabilities, where `affinity` shares each component among clusters."""
+        chosen = self._components_of(self.predictive_draws)
+        occupied = chosen[np.diff(affinity.indptr)[chosen] > 0]
+        dense = affinity[occupied].toarray()
+        result = np.zeros((len(rows), affinity.shape[1]))
+        for block, chosen, _, shares in self._evaluate(rows, occupied):
+            result[block] += shares.T @ dense[np.searchsorted(occupied, chosen)]
+        result /= len(self.predictive_draws)
+        return result
+
+    def impute(self, rows: np.ndarray) -> np.ndarray:
+        """Rows with each missing cell at its posterior mean."""
+        draws = self.predictive_draws
+        incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))
+        partial = rows[incomplete]
+        total = np.zeros(partial.shape)
+        for block, chosen, log_totals, shares in self._evaluate(
+            partial, self._components_of(draws)
+        ):
+            count = len(log_totals)
+            total[block] += count * self.family.impute(chosen, partial[block], shares / count)
+        filled = rows.copy()
+        filled[incomplete] = np.where(np.isnan(partial), total / len(draws), partial)
+        return filled
+
+    def simulate(self, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One predictive row for each row of `given`, each from a draw of its own."""
+        weights = np.exp(self.log_weights)
+        chosen = rng.choice(len(weights), len(given), p=weights / weights.sum())
+        return self.family.simulate(chosen, given, rng)
+
+    def _components_of(self, draws: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.draw_of, draws))
+
+    def _evaluate(
+        self, rows: np.ndarray, wanted: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """Tiles of rows and whole draws: `(rows, components, log totals, responsibilities)`."""
+        family = self.family
+        lengths = np.unique(self.draw_of[wanted], return_counts=True)[1]
+        ends = np.cumsum(lengths)
+        tile_rows = max(1, min(len(rows), _BLOCK_ROWS))
+        numbers_a_draw = lengths.max() * rows.shape[1] * max(tile_rows, rows.shape[1])
+        for group in blocks(len(lengths), numbers_a_draw):
+            sizes = lengths[group]
+            chosen = wanted[ends[group][0] - sizes[0] : ends[group][-1]]
+            # Padding each draw to the longest turns the ragged sums into fast, regular ones.
+            present = np.arange(sizes.max()) < sizes[:, None]
+            for start in range(0, len(rows), tile_rows):
+                block = slice(start, start + tile_rows)
+                joint = np.full((*present.shape, len(rows[block])), -np.inf)
+                densities = family.log_density(chosen, rows[block])
+                joint[present] = densities + self.log_weights[chosen, None]
+                peak = np.maximum(joint.max(axis=1, keepdims=True), np.finfo(float).min)
+                joint -= peak
+                np.exp(np.maximum(joint, -700, out=joint), out=joint)  # underflow is slow
+                totals = joint.sum(axis=1, keepdims=True)
+                joint /= totals
+                yield block, chosen, (peak + np.log(totals))[:, 0], joint[present]
