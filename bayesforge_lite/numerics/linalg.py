@@ -75,3 +75,27 @@ def log_diagonal(factor: np.ndarray, start: int, stop: int) -> float:
             total += math.log(product)
             product = 1.0
     return total + math.log(product)
+
+
+@lean_kernel
+def dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += first[i] * second[i]
+    return total
+
+
+@lean_kernel
+def log_product(values: np.ndarray) -> float:
+    """The sum of the logs of positive values, by one log for many wherever that is safe."""
+    total = 0.0
+    for start in range(0, len(values), 64):
+        part, product = values[start : start + 64], 1.0
+        for i in range(len(part)):
+            product *= part[i]
+        if 1e-150 < product < 1e150:
+            total += math.log(product)
+        else:
+            for value in part:
+                total += math.log(value)
+    return total

@@ -43,6 +43,14 @@ class Components(ABC):
         """
         raise NotImplementedError
 
+    def imputed_width(self, n_columns: int) -> int:
+        """How many columns `impute` returns: a categorical column has one for each level."""
+        return n_columns
+
+    def best_guesses(self, expected: np.ndarray) -> np.ndarray:
+        """`(n, D)` cells from an average of `impute`'s results."""
+        return expected
+
 
 def blocks(length: int, numbers_each: int) -> Iterator[slice]:
     """Slices of `range(length)` that keep temporaries near `BLOCK_NUMBERS`."""

@@ -1,7 +1,7 @@
 """Stored draws of a mixture, and the densities and probabilities that follow from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,12 +27,14 @@ class MixtureDraws:
         lengths: `(chains * draws,)`, the number of components in each draw.
         log_weights: `(components,)`. Each draw's weights sum to 1.
         components: Their parameters, or `None` if these vary by row.
+        site_values: In that case, the model's own sites as `(components, ...)`.
     """
 
     partitions: np.ndarray
     lengths: np.ndarray
     log_weights: np.ndarray
     components: Components | None
+    site_values: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -114,18 +116,19 @@ class MixtureDraws:
         return result
 
     def impute(self, rows: np.ndarray) -> np.ndarray:
-        """Rows with each missing cell at its posterior mean."""
+        """Rows with each missing cell at its posterior mean, or its most probable category."""
         draws = self.predictive_draws
         incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))
         partial = rows[incomplete]
-        total = np.zeros(partial.shape)
+        total = np.zeros((len(partial), self.family.imputed_width(rows.shape[1])))
         for block, chosen, log_totals, shares in self._evaluate(
             partial, self._components_of(draws)
         ):
             count = len(log_totals)
             total[block] += count * self.family.impute(chosen, partial[block], shares / count)
         filled = rows.copy()
-        filled[incomplete] = np.where(np.isnan(partial), total / len(draws), partial)
+        best = self.family.best_guesses(total / len(draws))
+        filled[incomplete] = np.where(np.isnan(partial), best, partial)
         return filled
 
     def simulate(self, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:

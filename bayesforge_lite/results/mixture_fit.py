@@ -85,6 +85,10 @@ class MixtureFit(Fit):
         found = {"weight": np.bincount(cell, shares * np.exp(mixture.log_weights[shared.row]))}
         if mixture.components is not None:
             found |= mixture.components.parameters(self.matched_components.ravel(), self.modelled)
+        for name, values in mixture.site_values.items():
+            for index in np.ndindex(values.shape[1:]):
+                label = "_".join([name, *map(str, index)])
+                found[label] = values[(self.matched_components, *index)]
         return {name: values.reshape(shape) for name, values in found.items()}
 
     @cached_property
@@ -189,18 +193,22 @@ class MixtureFit(Fit):
         return self._selection.pick(np.hstack([rows, response]))
 
     def observed(self) -> dict[str, np.ndarray]:
+        if self.source is not None:
+            return super().observed()
         values = self.data.values
         is_vector = self.has_response or self.data.form in ("vector", "series")
         return {self.site: values[:, -1] if is_vector else values}
 
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
+        if self.source is not None:
+            return super().log_likelihood(every)
         chains, stored, size = self.partitions.shape
         draws = np.arange(chains * stored).reshape(chains, stored)[:, ::every]
         values = self.mixture.log_likelihood(self.modelled.values, draws.ravel())
         return {self.site: values.reshape(*draws.shape, size)}
 
     def _log_likelihood_size(self) -> int:
-        return self.partitions.size
+        return self.partitions.size if self.source is None else super()._log_likelihood_size()
 
     @property
     def _selection(self) -> Selection:

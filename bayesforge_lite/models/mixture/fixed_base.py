@@ -1,0 +1,79 @@
+"""The option `base`, checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_KEYS = ["mean", "kappa", "df", "scale"]
+
+
+@dataclass(frozen=True, eq=False)
+class FixedBase:
+    """Covariance ~ InvWishart(df, scale), centre ~ N(mean, covariance / kappa), in the data's units."""
+
+    mean: np.ndarray
+    kappa: float
+    df: float
+    scale: np.ndarray
+
+    def __str__(self) -> str:
+        mean, scale = (_brief(array) for array in (self.mean, self.scale))
+        return (
+            f"covariance ~ InvWishart(df {self.df:g}, scale {scale}), "
+            f"centre ~ N({mean}, covariance / {self.kappa:g})"
+        )
+
+
+def read_base(base: Any, width: int, is_diagonal: bool) -> FixedBase:
+    """Check `base` for `width` Gaussian columns. A number or vector `scale` is a diagonal."""
+    if not isinstance(base, Mapping) or set(base) != set(_KEYS):
+        given = list(base) if isinstance(base, Mapping) else base
+        raise ValueError(f"base must be a dict with exactly the keys {_KEYS}, not {given!r}.")
+    mean = _numbers(base, "mean", [(), (1,), (width,)]) * np.ones(width)
+    kappa, df = (float(_numbers(base, key, [()])) for key in ("kappa", "df"))
+    scale = _numbers(base, "scale", [(), (1,), (width,), (width, width)])
+    scale = scale if scale.ndim == 2 else scale * np.eye(width)
+
+    least_df = 0 if is_diagonal else width - 1
+    if kappa <= 0 or df <= least_df:
+        raise ValueError(
+            f"base needs kappa above 0 and df above {least_df}, not {kappa:g} and {df:g}."
+        )
+    if not _is_covariance(scale):
+        raise ValueError(
+            "base['scale'] must be symmetric and positive definite, like a covariance."
+        )
+    if is_diagonal and np.tril(scale, -1).any():
+        raise ValueError(
+            "family='diagonal' needs a diagonal base['scale']. Give one value a column."
+        )
+    return FixedBase(mean, kappa, df, scale)
+
+
+def _numbers(base: Mapping, key: str, shapes: list[tuple[int, ...]]) -> np.ndarray:
+    values = np.asarray(base[key])
+    if (
+        values.dtype.kind not in "iuf"
+        or values.shape not in shapes
+        or not np.isfinite(values).all()
+    ):
+        arrays = f" or an array of shape {shapes[-1]}" if shapes[-1] else ""
+        raise ValueError(f"base[{key!r}] must be a finite number{arrays}, not {base[key]!r}.")
+    return values.astype(float)
+
+
+def _is_covariance(matrix: np.ndarray) -> bool:
+    if matrix.diagonal().min() <= 0:
+        return False
+    sds = np.sqrt(matrix.diagonal())
+    correlations = matrix / sds / sds[:, None]
+    return np.allclose(correlations, correlations.T) and np.linalg.eigvalsh(correlations)[0] > 1e-14
+
+
+def _brief(array: np.ndarray) -> str:
+    text = np.array2string(
+        array.squeeze(), threshold=9, edgeitems=1, formatter={"all": "{:g}".format}
+    )
+    return " ".join(text.split())

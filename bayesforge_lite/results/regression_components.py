@@ -1,0 +1,60 @@
+"""Components that are linear regressions of the last column on the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.results.components import Components, blocks
+from bayesforge_lite.results.gaussian_components import LOG_2PI
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionComponents(Components):
+    """`y ~ N(level + slopes @ (x - predictor_means), sd**2)`.
+
+    A missing predictor is N(`predictor_means`, `predictor_sds**2`) in every component.
+    """
+
+    levels: np.ndarray
+    slopes: np.ndarray
+    sds: np.ndarray
+    predictor_means: np.ndarray
+    predictor_sds: np.ndarray
+
+    def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        means, variances = self._moments(chosen, rows)
+        densities = -((rows[:, -1] - means) ** 2 / variances + np.log(variances) + LOG_2PI) / 2
+        return np.where(np.isnan(rows[:, -1]), 0.0, densities)
+
+    def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+        slopes, names = self.slopes[chosen], [f"slope_{name}" for name in table.names[:-1]]
+        intercepts = self.levels[chosen] - slopes @ self.predictor_means
+        named_slopes = dict(zip(names, slopes.T, strict=True))
+        return {"intercept": intercepts, **named_slopes, "sd": self.sds[chosen]}
+
+    def simulate(
+        self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        rows = given.copy()
+        for block in blocks(len(chosen), given.shape[1]):
+            offsets, picked = given[block, :-1] - self.predictor_means, chosen[block]
+            guesses = self.predictor_sds * rng.standard_normal(offsets.shape)
+            trend = (np.where(np.isnan(offsets), guesses, offsets) * self.slopes[picked]).sum(
+                axis=1
+            )
+            rows[block, -1] = rng.normal(self.levels[picked] + trend, self.sds[picked])
+        return rows
+
+    def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        means, variances = self._moments(chosen, rows)
+        pulls = shares * np.nan_to_num((rows[:, -1] - means) / variances)
+        predictors = self.predictor_means + pulls.T @ self.slopes[chosen] * self.predictor_sds**2
+        return np.c_[predictors, (shares * means).sum(axis=0)]
+
+    def _moments(self, chosen: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`(chosen, n)` means and variances of the response, given the observed predictors."""
+        offsets, slopes = (rows[:, :-1] - self.predictor_means).T, self.slopes[chosen]
+        unknown = (slopes * self.predictor_sds) ** 2 @ np.isnan(offsets)
+        means = self.levels[chosen, None] + slopes @ np.nan_to_num(offsets)
+        return means, self.sds[chosen, None] ** 2 + unknown
