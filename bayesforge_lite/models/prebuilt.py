@@ -1,9 +1,11 @@
 """What the prebuilt models share: `m.models.x.fit(X, ...)` is `m.fit(m.models.x)` in one line."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from bayesforge_lite.chains import RunOptions
+from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.results.fit import Fit
 
 Result = TypeVar("Result", bound=Fit)
@@ -31,6 +33,11 @@ class PrebuiltModel(ABC, Generic[Result]):
     @abstractmethod
     def sample(run: RunOptions, data: Any) -> Result:
         """Fit the model. A subclass adds its options as keywords with defaults."""
+
+    def options_from(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of `sample`, checked."""
+        check_keys(partial(self.sample, None), given, "data_on_model")  # type: ignore[arg-type]
+        return given
 
     def _submit(self, data: Any, options: dict[str, Any], run_options: dict[str, Any]) -> Result:
         """Fit through the `bf` object, which keeps the result and warns of any problem."""

@@ -1,6 +1,5 @@
 """What every fit offers: draws, a summary, a verdict, a trace and figures."""
 
-import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data.arguments import suggestion
 from bayesforge_lite.results import problems
 from bayesforge_lite.results.arviz_bridge import to_trace
 from bayesforge_lite.results.report import Report, counted
+from bayesforge_lite.results.source import Source
 from bayesforge_lite.results.summary import HDI_PROB, summary_table
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Fit:
         run: The seed and the run length.
         priors: The priors that a prebuilt model used.
         notes: What else the report says, such as columns that were left out.
+        source: A hand-written model's data and code.
     """
 
     model: str
@@ -67,6 +69,7 @@ class Fit:
     run: RunRecord
     priors: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    source: Source | None = None
 
     @property
     def converged(self) -> bool:
@@ -105,8 +108,7 @@ class Fit:
             rows = [name] if name in known else [row for row in shown if row.startswith(f"{name}[")]
             if not rows:
                 stems = list(dict.fromkeys(row.partition("[")[0] for row in known))
-                nearest = difflib.get_close_matches(name, stems, n=1)
-                hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {stems}."
+                hint = suggestion(name, stems) or f"It has {stems}."
                 raise ValueError(f"The fit has no quantity named {name!r}. {hint}")
             chosen |= {row: known[row] for row in rows}
         return chosen
@@ -145,15 +147,15 @@ class Fit:
 
     def observed(self) -> dict[str, np.ndarray]:
         """The observations, by site."""
-        raise NotImplementedError
+        return self.source.observations if self.source else {}
 
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
         """Each observation's log density at each `every`-th stored draw: `(chains, draws, ...)`."""
-        raise NotImplementedError
+        return self.source.log_likelihood(every) if self.source else {}
 
     def _log_likelihood_size(self) -> int:
         """How many numbers `log_likelihood()` holds; 0 if it cannot be computed."""
-        raise NotImplementedError
+        return self.source.log_likelihood_size if self.source else 0
 
     def _generator(self, seed: int | None) -> np.random.Generator:
         """A generator for `seed`, or else the fit's own, which replays from the fit's seed."""

@@ -1,5 +1,7 @@
 """Reasons not to trust a fit, in plain words and with what to try."""
 
+import inspect
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +12,15 @@ from bayesforge_lite.results.summary import element_names
 
 class FitWarning(UserWarning):
     """A fit finished, but its answer should not be trusted as it stands."""
+
+
+def warn_of(found: list[str]) -> None:
+    """One warning for all of a fit's problems, attributed to the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("bayesforge_lite."):
+        frame, level = frame.f_back, level + 1
+    if found:
+        warnings.warn(" ".join(found), FitWarning, stacklevel=level)
 
 
 def poor_mixing(draws: Mapping[str, np.ndarray], sweeps: int) -> list[str]:

@@ -1,0 +1,161 @@
+"""One factory turns each NumPyro distribution into its `m.dist` function."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from inspect import Parameter
+from types import FrameType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+
+from bayesforge_lite.data.arguments import as_model_value
+from bayesforge_lite.dist import naming
+
+_SITE_OPTIONS = {
+    "name": None,
+    "obs": None,
+    "mask": None,
+    "shape": (),
+    "event": 0,
+    "create_obj": False,
+    "sample": False,
+    "seed": None,
+}
+_SITE_HELP = """NumPyro's `{title}`: a site in a model, an object, or a draw.
+
+Args:
+    name: The site's name. By default the variable it is assigned to, or the data key it observes.
+    obs: Observed values.
+    mask: Which entries count: those where it is False are left out.
+    shape: The final batch shape.
+    event: How many of the last batch axes become event axes.
+    create_obj: Return the distribution object, and register no site.
+    sample: Draw now, outside any model.
+    seed: The seed of that draw. By default draws follow from `rand_seed`.
+
+{original}"""
+
+
+def snake_case(title: str) -> str:
+    """`LKJCholesky` to `lkj_cholesky`; `NegativeBinomial2` to `negative_binomial2`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", title).lower()
+
+
+def site_method(title: str, construct: Callable[..., dist.Distribution]) -> Callable[..., Any]:
+    """The method of `Distributions` for one NumPyro class or function."""
+    label = f"m.dist.{snake_case(title)}"
+    own = own_signature(construct)
+    options = {key: value for key, value in _SITE_OPTIONS.items() if key not in own.parameters}
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        site = {key: kwargs.pop(key) for key in options if key in kwargs}
+        _check_call(label, own, args, kwargs)
+        values = {key: _parameter(value) for key, value in kwargs.items()}
+        distribution = construct(*map(_parameter, args), **values)
+        return _use(label, distribution, site, self._key, sys._getframe(1))
+
+    keywords = [Parameter(key, Parameter.KEYWORD_ONLY, default=options[key]) for key in options]
+    parameters = [Parameter("self", Parameter.POSITIONAL_ONLY), *own.parameters.values(), *keywords]
+    method.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        sorted(parameters, key=lambda parameter: parameter.kind)
+    )
+    method.__name__ = method.__qualname__ = snake_case(title)
+    method.__doc__ = _SITE_HELP.format(
+        title=title, original=inspect.cleandoc(construct.__doc__ or "")
+    )
+    return method
+
+
+def own_signature(construct: Callable[..., Any]) -> inspect.Signature:
+    # NumPyro's metaclass hides the real signature of a class.
+    is_class = isinstance(construct, type)
+    found = inspect.signature(construct.__init__ if is_class else construct)  # type: ignore[misc]
+    parameters = list(found.parameters.values())[is_class:]
+    return inspect.Signature([each.replace(annotation=Parameter.empty) for each in parameters])
+
+
+def _check_call(label: str, own: inspect.Signature, args: tuple, kwargs: dict[str, Any]) -> None:
+    takes_text = [isinstance(each.default, str) for each in own.parameters.values()]
+    for place, value in enumerate(args):
+        if isinstance(value, str) and not any(takes_text[place : place + 1]):
+            raise TypeError(f"{label} got the text {value!r} as a parameter. Write name={value!r}.")
+    try:
+        own.bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{label}: {error}. Its parameters are {own}.") from None
+
+
+def _parameter(value: Any) -> Any:
+    """Lists and pandas objects become arrays; tuples stay, since they may be shapes."""
+    return value if isinstance(value, tuple | dist.Distribution) else as_model_value(value)
+
+
+def _use(
+    label: str,
+    distribution: dist.Distribution,
+    given: dict[str, Any],
+    key_for: Callable[[int | None], jax.Array],
+    caller: FrameType,
+) -> Any:
+    site: dict[str, Any] = _SITE_OPTIONS | given
+    obs = as_model_value(site["obs"])
+    distribution = _shaped(label, distribution, site, obs)
+    if site["create_obj"]:
+        return distribution
+    if site["sample"]:
+        return distribution.sample(key_for(site["seed"]))
+    if not naming.is_inside_model():
+        raise RuntimeError(
+            f"{label} was called outside a model. Add sample=True to draw from it now, or "
+            "create_obj=True to get the distribution. To fit a model, pass the function itself: "
+            "m.fit(model), not m.fit(model())."
+        )
+
+    name = site["name"]
+    if name is None and "obs" in given:
+        name = naming.observed_name(site["obs"])
+    elif name is None:
+        name = naming.assigned_name(caller)
+        if name is None or naming.is_taken(name):
+            cause = f"the name {name!r} is taken" if name else "is not assigned to a variable"
+            raise ValueError(
+                f"{label} on line {caller.f_lineno} has no name, and {cause}. Give it name=."
+            )
+    if distribution.event_shape == (1,) and np.ndim(obs) == 1 and np.size(obs) > 1:
+        obs = obs[:, None]  # one column, given as a vector
+    return numpyro.sample(name, distribution, obs=obs)
+
+
+def _shaped(label: str, distribution: Any, site: dict[str, Any], obs: Any) -> dist.Distribution:
+    shape = tuple(int(length) for length in np.atleast_1d(as_model_value(site["shape"])))
+    try:
+        distribution = distribution.expand(np.broadcast_shapes(distribution.batch_shape, shape))
+    except ValueError:
+        raise ValueError(
+            f"{label}: parameters of batch shape {distribution.batch_shape} do not fit "
+            f"shape={shape}. Give the whole batch shape, with theirs at its end."
+        ) from None
+    event = int(site["event"])
+    if not 0 <= event <= len(distribution.batch_shape):
+        raise ValueError(
+            f"{label}: event={event} needs that many batch axes, but the batch shape is "
+            f"{distribution.batch_shape}. Give shape= as well."
+        )
+    if site["mask"] is None:
+        return distribution.to_event(event)
+    mask = jnp.asarray(as_model_value(site["mask"]), dtype=bool)
+    batch_axes = max(len(distribution.batch_shape), np.ndim(obs) - distribution.event_dim)
+    if mask.ndim > batch_axes:
+        raise ValueError(
+            f"{label}: mask has shape {mask.shape}, but this distribution can leave out only "
+            "whole rows. Give one value a row, such as mask=~np.isnan(data).any(axis=1)."
+        )
+    if mask.ndim == batch_axes:
+        return distribution.mask(mask).to_event(event)
+    return distribution.to_event(event).mask(mask)

@@ -1,0 +1,11 @@
+"""`m.models`: the prebuilt models."""
+
+from bayesforge_lite.models.dpmm import DirichletMixture
+from bayesforge_lite.models.prebuilt import Workbench
+
+
+class Models:
+    """The prebuilt models of one `bf` object."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        self.dpmm = DirichletMixture(workbench)

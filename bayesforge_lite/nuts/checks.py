@@ -1,0 +1,146 @@
+"""Mistakes in a model or its data that would otherwise fit silently, or fail obscurely."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import constraints
+
+from bayesforge_lite.dist.wrappers import unwrap
+
+_MASK_REMEDY = (
+    "Drop those rows, or leave them out of the likelihood with mask=, which is True for the rows "
+    "that count: for example mask=~np.isnan({name})."
+)
+
+
+def check_latent(site: dict[str, Any]) -> None:
+    """A discrete unknown has to be summed out."""
+    if site["fn"].support.is_discrete and not site["fn"].has_enumerate_support:
+        raise ValueError(
+            f"The site {site['name']!r} is a discrete unknown with too many values to sum over, "
+            "and NUTS moves only continuous ones. If it is data, give it obs=."
+        )
+
+
+def check_site(site: dict[str, Any], is_observation: bool) -> None:
+    """What can be seen from shapes and from constants."""
+    if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
+        raise ValueError(f"NUTS needs all the rows. Remove subsample_size from {site['name']!r}.")
+    if site["type"] == "sample":
+        _check_constant_parameters(site["name"], unwrap(site["fn"])[0])
+    if is_observation:
+        _check_observed_shape(site)
+
+
+def _check_constant_parameters(name: str, distribution: Any) -> None:
+    for parameter, constraint in distribution.arg_constraints.items():
+        value = vars(distribution).get(parameter)
+        is_constant = value is not None and not isinstance(value, jax.core.Tracer)
+        if not is_constant or constraints.is_dependent(constraint) or np.isnan(value).any():
+            continue
+        valid = constraint(np.asarray(value))
+        if not isinstance(valid, jax.core.Tracer) and not np.all(valid):
+            raise ValueError(
+                f"The site {name!r} has an invalid {parameter}: {type(distribution).__name__} "
+                f"needs it to be {constraint}."
+            )
+
+
+def _check_observed_shape(site: dict[str, Any]) -> None:
+    observed, expected = jnp.shape(site["value"]), site["fn"].shape()
+    try:
+        joint = math.prod(np.broadcast_shapes(observed, expected))
+    except ValueError:
+        joint = -1
+    # A plate may repeat the observations on purpose; so may a single number.
+    is_deliberate = len(site["cond_indep_stack"]) > 1 or math.prod(observed) == 1
+    if joint != math.prod(observed) and not (is_deliberate and joint == math.prod(expected)):
+        raise ValueError(
+            f"The site {site['name']!r} observes data of shape {observed}, but its distribution "
+            f"has shape {expected}, so they would not pair up one to one. Make the shapes equal; "
+            "a column of shape (N, 1) becomes (N,) with .ravel()."
+        )
+
+
+def explained(error: Exception) -> Exception:
+    """JAX's and NumPyro's errors from running a model, in the user's terms."""
+    first_line = str(error).partition("\n")[0]
+    if isinstance(error, AssertionError):
+        remedy = " Give each site its own name=." if "unique names" in first_line else ""
+        return ValueError(f"The model failed a check: {first_line}.{remedy}")
+    return TypeError(
+        "The model uses an unknown where Python or NumPy needs a plain value. Use jax.numpy for "
+        "anything computed from a parameter: jnp.exp for np.exp, jnp.where for `if`, and "
+        f"jnp.asarray(data)[index]. JAX says: {first_line}"
+    )
+
+
+def check_observations(
+    key: str, name: str, values: np.ndarray, refused: np.ndarray, distribution: Any
+) -> None:
+    """`refused` marks the unmasked observations that the distribution cannot give."""
+    if not refused.any():
+        return
+    rows = values.reshape(refused.size, -1)
+    is_missing = refused & np.isnan(rows).any(axis=1).reshape(refused.shape)
+    if is_missing.any():
+        raise _missing_values(key, is_missing)
+    example = rows[refused.ravel()][0].squeeze()
+    raise ValueError(
+        f"The site {name!r} observes {example} in {_rows(refused)}, which lies outside the support "
+        f"of {type(distribution).__name__}. Correct the data, or choose another distribution."
+    )
+
+
+def check_index(lowest: int, highest: int, length: int, arguments: Mapping[str, Any]) -> None:
+    """JAX would silently use the nearest valid index."""
+    if lowest >= 0 and highest < length:
+        return
+    index = highest if highest >= length else lowest - length
+    holders = [
+        repr(name)
+        for name, value in arguments.items()
+        if np.ndim(value)
+        if isinstance(value, np.ndarray | jax.Array)
+        if value.dtype.kind in "iu"
+        and index in (np.max(np.asarray(value)), np.min(np.asarray(value)))
+    ]
+    source = f" (from {' or '.join(holders)})" if holders else ""
+    raise IndexError(
+        f"The index {index}{source} is out of range for an axis of length {length}. Indexes count "
+        f"from 0, so they must lie between 0 and {length - 1}: subtract 1 from group numbers that "
+        "start at 1, or give the effects a larger shape=."
+    )
+
+
+def no_finite_start(sites: list[str], arguments: Mapping[str, Any]) -> ValueError:
+    """Why the density is nowhere finite, given the sites at which it was not."""
+    for name, value in arguments.items():
+        is_floats = isinstance(value, np.ndarray | jax.Array) and value.dtype.kind == "f"
+        if is_floats and np.isnan(np.asarray(value)).any():
+            return _missing_values(name, np.isnan(np.asarray(value)))
+    if not sites:
+        return ValueError(
+            "The model's gradient is not finite at any starting point. Look for a square root, a "
+            "logarithm or a division of something that can be zero, also inside jnp.where."
+        )
+    return ValueError(
+        f"The density of {', '.join(map(repr, sites))} is not finite at any starting point. Check "
+        "that its data are finite and inside its support, and that its parameters are valid (a "
+        "scale must be positive); or choose the start with init_strategy=."
+    )
+
+
+def _missing_values(name: str, is_missing: np.ndarray) -> ValueError:
+    remedy = _MASK_REMEDY.format(name=name)
+    return ValueError(f"{name!r} is missing (NaN) in {_rows(is_missing)}. {remedy}")
+
+
+def _rows(flags: np.ndarray) -> str:
+    rows = np.unique(np.nonzero(np.atleast_1d(flags))[0])
+    more = f" and {len(rows) - 8} more" if len(rows) > 8 else ""
+    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:8]))}{more}"

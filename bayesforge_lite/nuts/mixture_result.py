@@ -1,0 +1,136 @@
+"""Turn the draws of a hand-written mixture into a `MixtureFit`, whatever its sites are called."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from bayesforge_lite.data.table import Table, read_table
+from bayesforge_lite.dist.gaussian_mixture import Gaussians
+from bayesforge_lite.nuts.density import Observation, Target
+from bayesforge_lite.nuts.mixture_site import MixtureOutputs
+from bayesforge_lite.nuts.numpyro_components import NumPyroComponents
+from bayesforge_lite.nuts.walker import Walker
+from bayesforge_lite.results.components import Components
+from bayesforge_lite.results.gaussian_components import (
+    DiagonalGaussianComponents,
+    GaussianComponents,
+)
+from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.results.mixture_fit import MixtureFit
+
+_NUDGE = 0.1
+
+
+def size(target: Target) -> int:
+    """The number of components, K."""
+    return target.distributions[str(target.layout.mixture)].mixture_size  # type: ignore[attr-defined]
+
+
+def observed_table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
+    """The mixture's rows, under the user's names if they came from pandas. Masked ones are NaN."""
+    count = target.layout.mixture_rows
+    values = np.where(observed.counted.reshape(count, 1), observed.value.reshape(count, -1), np.nan)
+    key = target.model.key_of(observed.value)
+    given = data[key] if key else None
+    if isinstance(given, pd.DataFrame | pd.Series) and len(given) == count:
+        blank = given.notna()  # the same names and index, without the cells that cannot be read
+        return replace(read_table(blank), values=values.astype(float))
+    if observed.value.ndim > 1:
+        return read_table(values)
+    return replace(read_table(values[:, 0]), columns=(key or str(target.layout.mixture),))
+
+
+def build(
+    fields: dict[str, Any],
+    table: Table,
+    recorded: MixtureOutputs,
+    labels: np.ndarray,
+    stride: int,
+    walker: Walker,
+) -> MixtureFit:
+    """`fields` are those of a plain `Fit`; `labels` were kept for every `stride`-th draw."""
+    target = walker.executable.target
+    count = size(target)
+
+    def stored(values: np.ndarray) -> np.ndarray:
+        kept = values[:, stride - 1 :: stride]
+        return kept.reshape(kept.shape[0] * kept.shape[1], *kept.shape[2:])
+
+    weight_sites, component_sites = _label_bound_sites(walker)
+    bound = weight_sites | component_sites
+    components = _components(jax.tree.map(stored, recorded.components), count, target)
+    site_values = {
+        name: np.moveaxis(stored(values), axis, 1).reshape(
+            -1, *np.delete(values.shape[1:], [0, axis])
+        )
+        for name, values in fields["draws"].items()
+        if components is None and name in component_sites and count in values.shape[2:]
+        for axis in [values.shape[2:].index(count) + 1]
+    }
+    log_weights = stored(recorded.log_weights).astype(float)
+    mixture = MixtureDraws(
+        labels, np.full(len(log_weights), count), log_weights.ravel(), components, site_values
+    )
+    label_free = [name for name in fields["judged"] if name not in bound]
+    is_truncated = any(_is_truncation(walker, name, count) for name in weight_sites)
+    return MixtureFit(
+        **fields | {"judged": ("n_clusters", *label_free)},
+        data=table,
+        mixture=mixture,
+        cap=count if is_truncated else None,
+        site=str(target.layout.mixture),
+    )
+
+
+def _components(recorded: Any, count: int, target: Target) -> Components | None:
+    if recorded is None:
+        return None
+    if not isinstance(recorded, Gaussians):
+        return NumPyroComponents(recorded, count, target.dtype == np.float64)
+    means, scales = (part.reshape(-1, *part.shape[2:]).astype(float) for part in recorded)
+    family = GaussianComponents if scales.ndim == 3 else DiagonalGaussianComponents
+    return family(means, scales)
+
+
+def _label_bound_sites(walker: Walker) -> tuple[set[str], set[str]]:
+    """The unknowns that label switching would scramble: the weights', and the components'.
+
+    Each is nudged in turn. One that moves every component alike, or none, is shared.
+    """
+    layout, count = walker.layout, size(walker.executable.target)
+
+    def describe(position: np.ndarray) -> MixtureOutputs:
+        return walker.executable.unpack(walker.look(position).records[0])["mixture"]
+
+    origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
+    before = describe(origin)
+    of_weights, of_components = set(), set()
+    for name, place in layout.places.items():
+        nudged = origin.copy()
+        nudged[place.stop - 1] += _NUDGE
+        after = describe(nudged)
+        moved = np.sum(after.fingerprints != before.fingerprints)
+        if np.any(after.log_weights != before.log_weights):
+            of_weights.add(name)
+        elif 0 < moved < count or (moved == 0 and count in layout.recorded[name]):
+            of_components.add(name)
+    return of_weights, of_components
+
+
+def _is_truncation(walker: Walker, name: str, count: int) -> bool:
+    """Whether a prior on the weights stands in for an infinite one, so that K is only a cap.
+
+    Sticks do, and so does a Dirichlet whose concentration is learned or below 1.
+    """
+    target = walker.executable.target
+    prior, shape = target.distributions[name], target.layout.recorded[name]
+    if isinstance(prior, dist.Dirichlet):
+        slot = target.outputs.concentrations[name]
+        fixed = walker.look(walker.point.position).concentrations[name]
+        return slot in target.program.varying or bool(fixed.min() < 1)
+    return isinstance(prior, dist.Beta) and shape[-1:] in ((count,), (count - 1,))

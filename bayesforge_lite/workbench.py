@@ -1,0 +1,231 @@
+"""The `bf` object: it holds the data, the seed and the last fit, and delegates the rest."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.chains.options import RunOptions, whole_number
+from bayesforge_lite.data.arguments import check_keys, named_parameters, suggestion
+from bayesforge_lite.dist.namespace import Distributions
+from bayesforge_lite.models.namespace import Models
+from bayesforge_lite.models.prebuilt import PrebuiltModel
+from bayesforge_lite.nuts.options import NutsOptions
+from bayesforge_lite.nuts.run import fit_model
+from bayesforge_lite.results.fit import Fit
+from bayesforge_lite.results.mixture_fit import MixtureFit
+from bayesforge_lite.results.problems import warn_of
+from bayesforge_lite.results.sampler_view import SamplerView
+from bayesforge_lite.results.summary import HDI_PROB
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class bf:
+    """Write a model with `m.dist`, or take one from `m.models`; fit it; look at the result.
+
+    Args:
+        platform: Where hand-written models run: `"cpu"`, `"gpu"` or `"tpu"`.
+        cores: How many chains run at once. By default as many as there are cores.
+        rand_seed: `True` for fresh entropy, `False` for seed 0, or the seed itself.
+        float_precision: 64 or 32, for this object's hand-written models. JAX's 64-bit mode is
+            turned on for the process either way.
+
+    Attributes:
+        dist: The distributions.
+        models: The prebuilt models.
+        data_on_model: The model's arguments by name. It is never modified.
+    """
+
+    def __init__(
+        self,
+        platform: str = "cpu",
+        cores: int | None = None,
+        rand_seed: bool | int = True,
+        float_precision: int = 64,
+    ) -> None:
+        if float_precision not in (32, 64):
+            raise ValueError(f"float_precision must be 32 or 64, not {float_precision!r}.")
+        jax.config.update("jax_enable_x64", True)
+        self.platform, self.float_precision = platform, float_precision
+        self.cores = _available_cores() if cores is None else whole_number("cores", cores, 1)
+        self._device = _first_device(platform)
+        if isinstance(rand_seed, bool | np.bool_):
+            rand_seed = secrets.randbits(31) if rand_seed else 0
+        self._seed = whole_number("rand_seed", rand_seed, 0)
+        self.dist = Distributions(np.random.default_rng([self._seed, 1]))
+        self.models = Models(self)
+        self.data_on_model: Mapping[str, Any] | None = None
+        self._result: Fit | None = None
+
+    def get_seed(self) -> int:
+        """The seed that replays this object's fits and draws: `bf(rand_seed=m.get_seed())`."""
+        return self._seed
+
+    def fit(
+        self,
+        model: Callable[..., Any] | PrebuiltModel,
+        obs: Mapping[str, Any] | None = None,
+        num_warmup: int | None = None,
+        num_samples: int | None = None,
+        num_chains: int = 4,
+        thinning: int = 1,
+        progress_bar: bool = True,
+        seed: int | None = None,
+        **nuts_options: Any,
+    ) -> Any:
+        """Fit a model, keep the fit as `m.result`, and return it.
+
+        Args:
+            model: A function of the data, or one of `m.models`.
+            obs: The model's arguments by name, in place of `m.data_on_model`.
+            num_warmup: Draws that each chain discards: 1000 for a hand-written model.
+            num_samples: Draws after those: 1000 for a hand-written model. A prebuilt model
+                chooses both from its diagnostics.
+            num_chains: Independent chains.
+            thinning: Keep one draw in this many.
+            progress_bar: Whether to show one.
+            seed: By default the object's, so the same call gives the same draws.
+            **nuts_options: NumPyro's NUTS options, such as `target_accept_prob`.
+
+        Returns:
+            A `MixtureFit` for any mixture, a `FactorFit` for the Indian buffet, else a `Fit`.
+        """
+        run = RunOptions(
+            seed=self._seed if seed is None else seed,
+            cores=self.cores,
+            num_chains=num_chains,
+            num_warmup=num_warmup,
+            num_samples=num_samples,
+            thinning=thinning,
+            progress_bar=progress_bar,
+        )
+        if isinstance(model, PrebuiltModel):
+            _check_options(nuts_options, list(named_parameters(model.sample))[2:], is_prebuilt=True)
+            fit = model.sample(run, **model.options_from(self._data_for(model.sample, obs)))
+        elif callable(model):
+            _check_options(nuts_options, [option.name for option in fields(NutsOptions)])
+            data = self._data_for(model, obs)
+            check_keys(model, data, "data_on_model" if obs is None else "obs")
+            with self._computing():
+                fit = fit_model(model, data, run, NutsOptions(**nuts_options))
+        else:
+            raise TypeError(
+                f"m.fit takes a model function or one of m.models, not a {type(model).__name__}. "
+                "Pass the function itself, and set its arguments in m.data_on_model."
+            )
+        self._result = fit
+        warn_of(fit.problems)
+        return fit
+
+    @property
+    def result(self) -> Any:
+        """The last fit that succeeded."""
+        if self._result is None:
+            raise NotFittedError("There is no fit yet. Fit a model first, with m.fit(model).")
+        return self._result
+
+    @property
+    def sampler(self) -> SamplerView:
+        """The last fit, behind the methods of NumPyro's `MCMC`."""
+        return SamplerView(self.result)
+
+    @property
+    def posteriors(self) -> dict[str, np.ndarray]:
+        """Each site's draws, shaped `(chains * draws, ...)`."""
+        return self.sampler.get_samples()
+
+    @property
+    def posteriors_by_chain(self) -> dict[str, np.ndarray]:
+        """Each site's draws, shaped `(chains, draws, ...)`."""
+        return self.sampler.get_samples(group_by_chain=True)
+
+    @property
+    def trace(self) -> Any:
+        """The last fit in the installed ArviZ's own container."""
+        return self.result.trace
+
+    def summary(
+        self,
+        var_names: str | Iterable[str] | None = None,
+        hdi_prob: float = HDI_PROB,
+        round_to: int | None = 2,
+    ) -> pd.DataFrame:
+        """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
+        return self.result.summary(var_names, hdi_prob, round_to)
+
+    def plot(
+        self, X: Any = None, sampler: Any = None, kind: str | None = None, **options: Any
+    ) -> "tuple[Figure, Any]":
+        """Draw a fit, and return `(fig, ax)`.
+
+        Args:
+            X: For a mixture, the rows to draw. By default the fitted ones.
+            sampler: `m.sampler` as it was after some fit. By default the last.
+            kind: Which figure. By default the natural one for the model.
+            **options: As for `Fit.plot`.
+        """
+        if isinstance(X, str):
+            raise TypeError(f"The first argument is the data. Write m.plot(kind={X!r}).")
+        fit = self.result if sampler is None else getattr(sampler, "fit", sampler)
+        if not isinstance(fit, Fit):
+            raise TypeError(f"sampler must be m.sampler or a fit, not a {type(sampler).__name__}.")
+        if X is not None and isinstance(fit, MixtureFit) and kind in (None, "clusters"):
+            options["X"] = X
+        return fit.plot(kind, **options)
+
+    def __repr__(self) -> str:
+        state = "no fit yet" if self._result is None else f"last fit: {self._result.model}"
+        return f"<bf on {self.platform}, seed {self._seed}, {state}>"
+
+    def _data_for(self, model: Callable[..., Any], obs: Any) -> dict[str, Any]:
+        data = self.data_on_model if obs is None else obs
+        if data is not None and not hasattr(data, "items"):
+            raise TypeError(
+                f"The model's data must map argument names to values, not be a "
+                f"{type(data).__name__}. Write dict(name=value, ...)."
+            )
+        return {} if data is None else {str(key): value for key, value in data.items()}
+
+    @contextmanager
+    def _computing(self) -> Iterator[None]:
+        with jax.enable_x64(self.float_precision == 64), jax.default_device(self._device):
+            yield
+
+
+class NotFittedError(RuntimeError):
+    """A result was asked for before any fit."""
+
+
+def _available_cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def _first_device(platform: str) -> Any:
+    try:
+        return jax.devices(platform)[0]
+    except RuntimeError:
+        raise ValueError(
+            f"JAX finds no {platform!r} device here. Use platform='cpu', or install JAX's build "
+            "for your accelerator, such as pip install 'jax[cuda13]'."
+        ) from None
+
+
+def _check_options(given: Iterable[str], known: list[str], is_prebuilt: bool = False) -> None:
+    run_options = list(named_parameters(bf.fit))[2:]
+    for name in given:
+        if is_prebuilt and name in known:
+            raise TypeError(f"{name} is an option of the model: put it in m.data_on_model.")
+        if is_prebuilt or name not in known:
+            hint = (
+                suggestion(name, run_options + known) or f"Its options are {run_options + known}."
+            )
+            raise TypeError(f"This fit has no option {name!r}. {hint}")
