@@ -1,6 +1,7 @@
 """`m.models`: the prebuilt models."""
 
 from bayesforge_lite.models.dpmm import DirichletMixture
+from bayesforge_lite.models.ibp import IndianBuffet
 from bayesforge_lite.models.prebuilt import Workbench
 
 
@@ -9,3 +10,4 @@ class Models:
 
     def __init__(self, workbench: Workbench) -> None:
         self.dpmm = DirichletMixture(workbench)
+        self.ibp = IndianBuffet(workbench)

@@ -59,7 +59,9 @@ def match_by_order_and_sign(loadings: np.ndarray, reference: np.ndarray) -> np.n
     # A column that would be further from a factor than zeros are stays unmatched.
     columns, factors = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     selection = np.zeros(products.shape)
-    selection[columns, factors] = np.sign(products[columns, factors]) * (gains[columns, factors] > 0)
+    selection[columns, factors] = np.sign(products[columns, factors]) * (
+        gains[columns, factors] > 0
+    )
     return selection
 
 

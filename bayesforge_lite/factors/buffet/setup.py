@@ -1,0 +1,67 @@
+"""The default priors of the buffet models, and their chains at the start."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.factors.buffet import observations
+from bayesforge_lite.factors.buffet.chain import Chain, ObservationChain, VariableChain, compress
+from bayesforge_lite.factors.buffet.model import BINARY, LOADINGS, SCORES, Prior
+
+KINDS = {"loadings": LOADINGS, "scores": SCORES, "binary": BINARY}
+
+# The least noise variance, on standardised columns, at which the filter keeps its precision.
+LEAST_NOISE = 1e-6
+# A covariance of rank r needs r columns; this leaves far more room than any data can use.
+SPARE_DISHES = 64
+
+
+def default_prior(
+    sparsity: str, shape: tuple[int, ...], alpha_shape: float, alpha_rate: float
+) -> Prior:
+    """The prior for standardised data of that shape."""
+    loading_prior = 1.0 if sparsity == "loadings" else 2.0
+    return Prior(
+        kind=KINDS[sparsity],
+        alpha_shape=alpha_shape,
+        alpha_rate=alpha_rate,
+        loading_shape=loading_prior,
+        loading_scale=loading_prior,
+        noise_shape=1.0,
+        scale_shape=1.0,
+        scale_rate=1.0,
+        noise_floor=LEAST_NOISE * shape[0] / 2,
+        mean_variance=1e10,
+        max_dishes=2 * min(shape) + SPARE_DISHES,
+    )
+
+
+def describe(prior: Prior) -> dict[str, str]:
+    """Entries for `Fit.priors`."""
+    variance = f"v ~ InvGamma({prior.loading_shape:g}, {prior.loading_scale:g})"
+    return {
+        "standardised loadings": (
+            f"0 or Normal(0, v), with each factor's {variance}"
+            if prior.kind == LOADINGS
+            else f"Normal(0, v x noise), {variance}"
+        ),
+        "standardised noise": (
+            f"InvGamma({prior.noise_shape:g}, b), "
+            f"b ~ Gamma({prior.scale_shape:g}, {prior.scale_rate:g})"
+        ),
+    }
+
+
+def start_chains(
+    values: np.ndarray,
+    rounding: np.ndarray,
+    prior: Prior,
+    alpha: float,
+    factors: int | None,
+    generators: list[Generator],
+) -> list[Chain]:
+    """One chain a generator, for standardised `(N, D)` values with NaN where missing."""
+    if prior.kind == LOADINGS:
+        compressed = compress(values)
+        return [VariableChain(compressed, prior, alpha, factors, rng) for rng in generators]
+    rows = observations.Rows(np.nan_to_num(values), np.isnan(values), rounding)
+    return [ObservationChain(rows, prior, alpha, factors, rng) for rng in generators]

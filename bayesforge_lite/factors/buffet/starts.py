@@ -1,0 +1,94 @@
+"""Where chains begin: rotated principal components, a few more or fewer in each chain."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.results.alignment import varimax_rotation
+
+MAX_COMPONENTS = 60
+LEAST_NOISE = 0.01
+
+
+def start_loadings(
+    root: np.ndarray, rows: int, factors: int | None, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sparse `(factors, D)` loadings and the noise, from a `(length, D)` root of the scatter.
+
+    A given number of `factors` is placed at random instead.
+    """
+    variances = np.square(root).sum(axis=0) / rows
+    if factors is not None:
+        weights = _random_pattern(factors, len(variances), rng)
+        weights *= rng.normal(0, (1 + factors) ** -0.5, weights.shape)
+        return weights, np.ones(len(variances))
+    loadings = _components(root, rows, rng)[1]
+    noise = np.maximum(variances - np.square(loadings).sum(axis=1), LEAST_NOISE)
+    loadings = loadings @ varimax_rotation(loadings)
+    loadings *= np.square(loadings) > 6 * noise[:, None] / rows
+    return np.ascontiguousarray(loadings.T[loadings.any(axis=0)]), noise
+
+
+def start_scores(
+    rows: np.ndarray, is_binary: bool, factors: int | None, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sparse `(1 + factors, N)` scores under a row of ones, and the noise."""
+    if factors is not None:
+        weights, noise = _random_pattern(factors, len(rows), rng), np.ones(rows.shape[1])
+        weights *= 1.0 if is_binary else rng.standard_normal(weights.shape)
+    else:
+        scores, loadings = _components(rows, len(rows), rng)
+        noise = np.maximum(rows.var(axis=0) - np.square(loadings).sum(axis=1), LEAST_NOISE)
+        if is_binary:
+            weights = _two_means(scores @ _independent_directions(scores, rng)).T
+        else:
+            scores = scores @ varimax_rotation(scores)
+            weights = (scores * (np.abs(scores - np.median(scores, axis=0)) > 0.3)).T
+    return np.vstack([np.ones(len(rows)), weights[weights.any(axis=1)]]).copy(), noise
+
+
+def _random_pattern(dishes: int, customers: int, rng: Generator) -> np.ndarray:
+    pattern = (rng.random((dishes, customers)) < 0.3).astype(float)
+    pattern[np.arange(dishes), rng.integers(customers, size=dishes)] = 1
+    return pattern
+
+
+def _components(root: np.ndarray, rows: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Unit-variance scores and loadings of about as many components as stand out of the noise."""
+    variables = root.shape[1]
+    basis = root @ rng.standard_normal((variables, min(MAX_COMPONENTS, *root.shape)))
+    for _ in range(3):  # subspace iteration, which unlike an SVD is linear in both sizes
+        basis = np.linalg.qr(root @ np.linalg.qr(root.T @ basis).Q).Q
+    left, singular, right = np.linalg.svd(basis.T @ root, full_matrices=False)
+    variances = singular**2 / rows
+    rank = np.arange(len(variances))
+    unexplained = np.square(root).sum() / rows - np.cumsum(variances) + variances
+    noise = np.maximum(unexplained, 0) / (variables - rank) / (1 - rank / rows)
+    # The Marchenko-Pastur edge: the largest variance that such noise alone would give.
+    stands_out = variances > noise * (1 + np.sqrt(variables / rows)) ** 2
+    count = min(np.cumprod(stands_out).sum(), variables // 2) + rng.integers(-1, 2)
+    count = int(np.clip(count, 0, min(len(variances), rows - 1, variables) - 1))
+    signal = np.sqrt(np.maximum(variances[:count] - noise[count], 0))
+    return basis @ left[:, :count] * np.sqrt(rows), right[:count].T * signal
+
+
+def _independent_directions(scores: np.ndarray, rng: Generator) -> np.ndarray:
+    """FastICA on skewness and kurtosis together, since a two-valued source can lack either."""
+    rotation = np.linalg.qr(rng.standard_normal((scores.shape[1],) * 2)).Q
+    for _ in range(40):
+        sources = scores @ rotation
+        squares = np.square(sources)
+        skewness, kurtosis = (squares * sources).mean(axis=0), np.square(squares).mean(axis=0) - 3
+        pull = 3 * skewness * squares + kurtosis * sources * (squares - 3)
+        left, _, right = np.linalg.svd(scores.T @ pull)
+        rotation = left @ right
+    return rotation
+
+
+def _two_means(sources: np.ndarray) -> np.ndarray:
+    """Each column cut into two groups, the smaller marked 1."""
+    high = sources > (sources.min(axis=0) + sources.max(axis=0)) / 2
+    for _ in range(10):
+        above = (sources * high).sum(axis=0) / np.maximum(high.sum(axis=0), 1)
+        below = (sources * ~high).sum(axis=0) / np.maximum((~high).sum(axis=0), 1)
+        high = sources > (above + below) / 2
+    return (high ^ (high.mean(axis=0) > 0.5)).astype(float)

@@ -1,0 +1,185 @@
+"""`m.models.ibp`: factor analysis that finds its own number of factors."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesforge_lite.chains import RunLength, RunOptions, run_chains
+from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.table import read_table
+from bayesforge_lite.dist.ibp import stick_weights
+from bayesforge_lite.models.factor_data import FactorData, prepare
+from bayesforge_lite.models.partition_options import read_alpha
+from bayesforge_lite.models.prebuilt import PrebuiltModel
+from bayesforge_lite.results.diagnostics import have_mixed
+from bayesforge_lite.results.factor_draws import FactorDraws
+from bayesforge_lite.results.factor_fit import FactorFit
+from bayesforge_lite.results.factor_matching import ROTATIONS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayesforge_lite.factors.buffet.chain import Snapshot
+
+TITLES = {
+    "loadings": "Sparse factor analysis (IBP)",
+    "scores": "Factor analysis with sparse scores (IBP)",
+    "binary": "Binary feature model (IBP)",
+}
+DEFAULT_ALPHA = (1.0, 1.0)
+JUDGED = ("log_density", "n_factors", "alpha", "mean_noise")
+# The run stops with some margin over what `converged` needs.
+TARGET_ESS, TARGET_RHAT = 150, 1.04
+SNAPSHOT_BYTES = 200e6
+TYPICAL_COLUMNS = 30
+
+
+class IndianBuffet(PrebuiltModel[FactorFit]):
+    """Factor models under the Indian buffet process."""
+
+    stick_weights = staticmethod(stick_weights)
+
+    def fit(
+        self,
+        X: Any,
+        *,
+        sparsity: str = "loadings",
+        alpha: Any = None,
+        rotation: str = "auto",
+        start_factors: int | None = None,
+        **run_options: Any,
+    ) -> FactorFit:
+        """Fit `X = mean + scores @ loadings.T + noise`, and learn the number of factors.
+
+        Args:
+            X: `(N, D)` numbers, as an array or a DataFrame. NaN is a missing cell.
+            sparsity: `"loadings"`: each variable chooses its factors. `"scores"`: each row
+                does. `"binary"`: each row holds a factor outright or not at all.
+            alpha: The number of factors that a variable, or a row, is expected to choose. A
+                number fixes it, and `m.dist.gamma(..., create_obj=True)` is its prior. By
+                default it is learned under Gamma(1, 1).
+            rotation: How sparse loadings are reported. `"none"` matches only order and signs.
+                `"varimax"` rotates. `"auto"` rotates where the draws share no orientation, or
+                where that is clearly simpler, as for correlated groups of variables.
+            start_factors: Start each chain from this many random factors, to check that the
+                answer does not depend on the start. By default starts come from the data.
+            **run_options: Those of `m.fit`, such as `num_chains`, `num_samples` and `seed`.
+                Unless `num_samples` is set, the chains run until their diagnostics pass.
+        """
+        options = {
+            "sparsity": sparsity,
+            "alpha": alpha,
+            "rotation": rotation,
+            "start_factors": start_factors,
+        }
+        return self._submit(X, options, run_options)
+
+    @staticmethod
+    def plot_assignments(assignments: Any, **options: Any) -> "tuple[Figure, Any]":
+        """Draw a 0/1 matrix such as `m.dist.ibp(alpha, n, sample=True)`. Returns `(fig, ax)`."""
+        from bayesforge_lite.plots.processes import plot_ibp_assignments
+
+        return plot_ibp_assignments(assignments, **options)
+
+    @staticmethod
+    def sample(
+        run: RunOptions,
+        data: Any,
+        sparsity: str = "loadings",
+        alpha: Any = None,
+        rotation: str = "auto",
+        start_factors: int | None = None,
+    ) -> FactorFit:
+        from bayesforge_lite.compiled import announcing_compilation
+        from bayesforge_lite.factors.buffet import setup
+
+        _check_choices(sparsity, rotation)
+        concentration = read_alpha(alpha, DEFAULT_ALPHA)
+        table = read_table(data)
+        prepared = prepare(table, is_gaussian=sparsity == "loadings")
+        shape = prepared.values.shape
+        prior = setup.default_prior(sparsity, shape, concentration.shape, concentration.rate)
+        if start_factors is not None and (
+            whole_number("start_factors", start_factors, 0) > prior.max_dishes
+        ):
+            raise ValueError(
+                f"start_factors can be at most {prior.max_dishes} for data of this size, "
+                f"not {start_factors}."
+            )
+        chains = setup.start_chains(
+            prepared.values,
+            prepared.rounding,
+            prior,
+            concentration.start,
+            start_factors,
+            run.generators(),
+        )
+        judged = tuple(name for name in JUDGED if name != "alpha" or concentration.is_learned)
+        with announcing_compilation():
+            done = run_chains(
+                chains,
+                run,
+                _run_length(sparsity, shape, run.num_chains),
+                lambda draws: have_mixed({k: draws[k] for k in judged}, TARGET_ESS, TARGET_RHAT),
+            )
+
+        draws = dict(done.draws)
+        observed = (~np.isnan(prepared.values)).sum(axis=0)
+        log_density = draws.pop("log_density") - observed @ np.log(prepared.spread)
+        return FactorFit(
+            model=TITLES[sparsity],
+            draws={k: v.astype(int) if k.startswith("n_") else v for k, v in draws.items()},
+            stats={"log_density": log_density},
+            judged=judged,
+            run=done.record,
+            priors={"alpha": str(concentration)} | setup.describe(prior),
+            notes=prepared.notes,
+            data=table,
+            selection=prepared.selection,
+            centre=prepared.centre,
+            spread=prepared.spread,
+            ignored=prepared.ignored,
+            factors=_collect(done.snapshots, sparsity, prepared),
+            rotation=rotation,
+            cap=prior.max_dishes,
+        )
+
+
+def _check_choices(sparsity: Any, rotation: Any) -> None:
+    for name, value, known in [("sparsity", sparsity, TITLES), ("rotation", rotation, ROTATIONS)]:
+        if not isinstance(value, str) or value not in known:
+            raise ValueError(f"{name} must be one of {list(known)}, not {value!r}.")
+    if rotation == "varimax" and sparsity != "loadings":
+        raise ValueError(
+            f"With sparsity={sparsity!r} the rows' choices fix the orientation, and a rotation "
+            "would undo them. Leave rotation out."
+        )
+
+
+def _run_length(sparsity: str, shape: tuple[int, ...], chains: int) -> RunLength:
+    rows, variables = shape
+    cells = variables * (min(rows, variables) if sparsity == "loadings" else rows)
+    affordable = max(int(SNAPSHOT_BYTES / (8 * TYPICAL_COLUMNS * variables * chains)), 10)
+    return RunLength(
+        warmup=100 if sparsity == "loadings" else 200,
+        sweeps=250,
+        max_sweeps=int(np.clip(2e8 / cells, 1000, 8000)),
+        snapshots=min(250, affordable),
+        max_snapshots=affordable,
+    )
+
+
+def _collect(snapshots: "list[list[Snapshot]]", sparsity: str, data: FactorData) -> FactorDraws:
+    draws = [draw for chain in snapshots for draw in chain]
+    mean, loadings, noise, takers, matters, redundant = zip(*draws, strict=True)
+    held = np.concatenate(takers) / (len(data.values) + 1)
+    return FactorDraws(
+        sparsity=sparsity,
+        lengths=np.reshape(list(map(len, takers)), (len(snapshots), -1)),
+        mean=np.stack(mean),
+        noise=np.stack(noise),
+        loadings=np.concatenate(loadings),
+        shares=np.ones(len(held)) if sparsity == "loadings" else held,
+        matters=np.concatenate(matters),
+        redundant=np.concatenate(redundant),
+    )
