@@ -10,6 +10,7 @@ import numpyro.distributions as dist
 
 from bayesforge_lite.dist.crp import CRP
 from bayesforge_lite.dist.factory import own_signature, site_method, snake_case
+from bayesforge_lite.dist.ibp import IBP
 
 _NOT_DISTRIBUTIONS = {"Distribution"}
 
@@ -59,6 +60,7 @@ CONSTRUCTORS: dict[str, Any] = {
     "LKJ": _also_for_one_column(dist.LKJ),
     "LKJCholesky": _also_for_one_column(dist.LKJCholesky),
     "CRP": CRP,
+    "IBP": IBP,
 }
 
 for _title, _construct in CONSTRUCTORS.items():

@@ -2,6 +2,7 @@
 
 from bayesforge_lite.models.dpmm import DirichletMixture
 from bayesforge_lite.models.ibp import IndianBuffet
+from bayesforge_lite.models.imifa import FactorMixture
 from bayesforge_lite.models.prebuilt import Workbench
 
 
@@ -11,3 +12,4 @@ class Models:
     def __init__(self, workbench: Workbench) -> None:
         self.dpmm = DirichletMixture(workbench)
         self.ibp = IndianBuffet(workbench)
+        self.imifa = FactorMixture(workbench)

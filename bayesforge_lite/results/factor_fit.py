@@ -124,7 +124,7 @@ class FactorFit(Fit):
 
     @cached_property
     def mean(self) -> Any:
-        """`(D,)`: the row whose scores are all zero, so rows are near `mean + loadings @ scores`."""
+        """`(D,)`: the row whose scores are all zero. A row is near `mean + loadings @ scores`."""
         shift = self.factors.mean.mean(axis=0)
         if self.sparsity == "binary":
             shift = shift + self.factors.shares @ self.factors.loadings / len(self.factors)

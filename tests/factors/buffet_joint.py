@@ -1,4 +1,4 @@
-"""Plain NumPy draws from the joint distribution of a tiny buffet model, to test samplers against."""
+"""Plain NumPy draws from the joint distribution of a tiny buffet model."""
 
 from typing import NamedTuple
 

@@ -23,7 +23,11 @@ def customers(world, buffet, rng):
 def dishes(world, buffet, rng):
     totals = np.square(world.data).sum(axis=0)
     weights = update_dishes(buffet._replace(data=world.data), world.weights, totals, rng)
-    return world._replace(weights=weights)
+    # The move integrates the noise out, so that has to be drawn again.
+    signal = weights[1:].T @ weights[1:] * world.hyper.latent_variance + buffet.prior.mean_variance
+    distances = np.vecdot(world.data.T, np.linalg.solve(signal + np.eye(len(signal)), world.data).T)
+    gammas = rng.gamma(buffet.prior.noise_shape + len(signal) / 2, size=len(distances))
+    return world._replace(weights=weights, noise=(world.hyper.noise_scale + distances / 2) / gammas)
 
 
 def doublets(world, buffet, rng):

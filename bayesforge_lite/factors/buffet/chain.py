@@ -163,7 +163,7 @@ def compress(values: np.ndarray) -> variables.Rows:
     complete = values[is_complete]
     centre = complete.sum(axis=0) / max(len(complete), 1)
     # Reflecting the mean onto the first row leaves one row fewer with the same scatter.
-    contrasts = complete[1:] - centre + (complete[:1] - centre) / (1 + np.sqrt(len(complete)))
+    contrasts = complete[1:] - centre - (complete[:1] - centre) / (1 + np.sqrt(len(complete)))
     root = np.linalg.qr(contrasts, mode="r") if len(contrasts) > len(centre) else contrasts
     filled = np.nan_to_num(values[~is_complete])
     return variables.Rows(
