@@ -1,0 +1,137 @@
+"""Operations on the rows of short, wide matrices, such as loadings."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.random import Generator
+
+from bayesforge_lite.compiled import kernel
+from bayesforge_lite.numerics.lean import LEAN_OPTIONS, step
+
+# The counterparts of `lean_kernel` and `step` for code that allocates.
+array_kernel = kernel(**LEAN_OPTIONS | {"_nrt": True})
+array_step: Any = register_jitable(**LEAN_OPTIONS | {"_nrt": True})
+
+# Rows count as orthogonal once a round of rotations starts below this squared cosine: the round
+# itself squares the error.
+_ORTHOGONAL = 1e-12
+_MOST_ROUNDS = 30
+
+
+@array_step
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right`."""
+    return np.dot(left, right)
+
+
+@array_step
+def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T`."""
+    return np.dot(left, right.T)
+
+
+@array_step
+def over_deviations(matrix: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """`matrix / sqrt(variances)`."""
+    result = np.empty(matrix.shape)
+    for j in range(len(variances)):
+        scale = 1 / math.sqrt(variances[j])
+        for h in range(len(matrix)):
+            result[h, j] = matrix[h, j] * scale
+    return result
+
+
+@step
+def inner(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(left)):
+        total += left[j] * right[j]
+    return total
+
+
+@step
+def square(vector: np.ndarray) -> float:
+    return inner(vector, vector)
+
+
+@step
+def add_multiple(target: np.ndarray, multiple: float, vector: np.ndarray) -> None:
+    for j in range(len(target)):
+        target[j] += multiple * vector[j]
+
+
+@step
+def rescale(vector: np.ndarray, multiple: float) -> None:
+    for j in range(len(vector)):
+        vector[j] *= multiple
+
+
+@step
+def project_off(vector: np.ndarray, directions: np.ndarray) -> None:
+    """Remove from `vector` its parts along some orthogonal `directions`."""
+    for h in range(len(directions)):
+        add_multiple(vector, -inner(vector, directions[h]) / square(directions[h]), directions[h])
+
+
+@step
+def normalise(vector: np.ndarray) -> float:
+    """Scale to unit length, and return the length that it had."""
+    length = math.sqrt(square(vector))
+    rescale(vector, 1 / length)
+    return length
+
+
+@step
+def rotate_apart(matrix: np.ndarray) -> float:
+    """One round of Jacobi rotations towards orthogonal rows, longest first.
+
+    Returns the largest squared cosine that it met.
+    """
+    worst = 0.0
+    for h in range(len(matrix)):
+        for k in range(h + 1, len(matrix)):
+            upper, lower = matrix[h], matrix[k]
+            first, second, cross = 0.0, 0.0, 0.0
+            for j in range(len(upper)):
+                first += upper[j] * upper[j]
+                second += lower[j] * lower[j]
+                cross += upper[j] * lower[j]
+            worst = max(worst, cross * cross / (first * second))
+            half_gap = (first - second) / 2
+            reach = abs(half_gap) + math.sqrt(half_gap * half_gap + cross * cross)
+            tangent = cross / reach if reach > 0 else 0.0
+            cosine = 1 / math.sqrt(1 + tangent * tangent)
+            sine = tangent * cosine
+            if half_gap < 0:
+                cosine, sine = sine, cosine
+            for j in range(len(upper)):
+                above, below = upper[j], lower[j]
+                upper[j] = cosine * above + sine * below
+                lower[j] = cosine * below - sine * above
+    return worst
+
+
+@step
+def to_principal_axes(loadings: np.ndarray) -> None:
+    """Rotate the factors until their loadings are orthogonal, strongest first."""
+    for _ in range(_MOST_ROUNDS):
+        if rotate_apart(loadings) < _ORTHOGONAL:
+            break
+
+
+@step
+def fill_normal(vector: np.ndarray, rng: Generator) -> None:
+    for j in range(len(vector)):
+        vector[j] = rng.standard_normal()
+
+
+@array_step
+def draw_bartlett(size: int, dof: float, rng: Generator) -> np.ndarray:
+    """The Cholesky factor of a standard Wishart draw."""
+    factor = np.zeros((size, size))
+    for h in range(size):
+        fill_normal(factor[h, :h], rng)
+        factor[h, h] = math.sqrt(2 * rng.standard_gamma((dof - h) / 2))
+    return factor

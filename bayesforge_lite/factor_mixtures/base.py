@@ -1,0 +1,114 @@
+"""The prior from which every cluster's parameters come.
+
+The loadings have the cumulative shrinkage process (Legramanti, Durante & Dunson 2020) with its
+spike at zero, so that the number of factors is finite. Each factor's loadings have an inverse
+gamma variance, as there. Jointly these variances are the diagonal of an inverse Wishart matrix,
+which makes the prior a matrix t that no rotation changes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.factor_mixtures.algebra import (
+    array_kernel,
+    draw_bartlett,
+    fill_normal,
+    square,
+    to_principal_axes,
+)
+from bayesforge_lite.factor_mixtures.analyser import Analyser
+from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.linalg import solve_upper
+from bayesforge_lite.numerics.variates import draw_categorical, draw_gamma
+
+SLAB_DOF = 3.0
+LOG_PI = math.log(math.pi)
+
+
+class Base(NamedTuple):
+    """The base measure. The first four fields are learned.
+
+    Attributes:
+        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level).
+        noise_level: `(columns,)`.
+        slab_scale: A factor's loadings have the variance InvGamma(SLAB_DOF / 2, slab_scale / 2).
+        mean_variance: `(columns,)`: mean ~ Normal(0, mean_variance).
+        log_rank_prior: The log probability of each number of factors, from 0.
+        blur: `(columns,)` variances of the rounding error in each cell.
+    """
+
+    noise_shape: float
+    noise_level: np.ndarray
+    slab_scale: float
+    mean_variance: np.ndarray
+    log_rank_prior: np.ndarray
+    blur: np.ndarray
+
+
+@step
+def slab_dof(rank: int) -> float:
+    """The inverse Wishart's degrees of freedom."""
+    return SLAB_DOF + rank - 1
+
+
+@step
+def log_multigamma(value: float, size: int) -> float:
+    total = size * (size - 1) / 4 * LOG_PI
+    for h in range(size):
+        total += math.lgamma(value - h / 2)
+    return total
+
+
+@step
+def log_rotations(rank: int) -> float:
+    """The log volume of the rotations of `rank` factors, their signs apart."""
+    return rank * rank / 2 * LOG_PI - log_multigamma(rank / 2, rank)
+
+
+@step
+def log_slab_constant(rank: int, width: int, scale: float) -> float:
+    """The log normalising constant of the matrix t."""
+    dof = slab_dof(rank)
+    gammas = log_multigamma((dof + width) / 2, rank) - log_multigamma(dof / 2, rank)
+    return gammas + rank * (dof * math.log(scale) - width * LOG_PI) / 2
+
+
+@step
+def log_slab(loadings: np.ndarray, scale: float) -> float:
+    """The log prior density of orthogonal loadings, given their number."""
+    rank, width = loadings.shape
+    total = log_slab_constant(rank, width, scale)
+    for h in range(rank):
+        total -= (slab_dof(rank) + width) / 2 * math.log(scale + square(loadings[h]))
+    return total
+
+
+@step
+def log_noise_prior(noise: np.ndarray, shape: float, level: np.ndarray) -> float:
+    """The log prior density of the logs of the noise variances."""
+    total = -len(noise) * math.lgamma(shape)
+    for j in range(len(noise)):
+        standard = shape * level[j] / noise[j]
+        total += shape * math.log(standard) - standard
+    return total
+
+
+@array_kernel
+def draw_analyser(base: Base, rng: Generator) -> Analyser:
+    """A draw from the base measure."""
+    width = len(base.noise_level)
+    rank = draw_categorical(base.log_rank_prior.copy(), len(base.log_rank_prior), rng)
+    mean, noise, loadings = np.empty(width), np.empty(width), np.empty((rank, width))
+    root, column = draw_bartlett(rank, slab_dof(rank), rng), np.empty(rank)
+    for j in range(width):
+        mean[j] = math.sqrt(base.mean_variance[j]) * rng.standard_normal()
+        noise[j] = 1 / draw_gamma(base.noise_shape, base.noise_shape * base.noise_level[j], rng)
+        fill_normal(column, rng)
+        solve_upper(root, column, rank)
+        for h in range(rank):
+            loadings[h, j] = math.sqrt(base.slab_scale) * column[h]
+    to_principal_axes(loadings)
+    return Analyser(mean, noise, loadings)

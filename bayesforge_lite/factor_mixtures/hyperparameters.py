@@ -1,0 +1,113 @@
+"""Learn the base measure from the clusters."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.factor_mixtures.algebra import array_kernel, array_step
+from bayesforge_lite.factor_mixtures.analyser import LOG_2PI, Analyser, sum_of_logs
+from bayesforge_lite.factor_mixtures.base import Base, log_slab
+from bayesforge_lite.numerics.lean import lean_kernel, step
+from bayesforge_lite.numerics.variates import accepts, draw_categorical, draw_gamma
+
+_METROPOLIS_STEPS = 3
+
+
+class Hyperprior(NamedTuple):
+    """The noise shape is log-uniform, each noise level Exponential(1), and the slab scale gamma."""
+
+    least_noise_shape: float
+    most_noise_shape: float
+    slab_shape: float
+    slab_rate: float
+    least_slab_scale: float
+
+
+class Ladder(NamedTuple):
+    """The values that a column's `mean_variance` can take, and their log prior probabilities."""
+
+    variances: np.ndarray
+    log_weights: np.ndarray
+
+
+@array_kernel
+def rung_log_weights(ladder: Ladder, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """`(columns, rungs)` log joint densities of each rung and the `(clusters, columns)` means.
+
+    The means are seen with errors of these variances.
+    """
+    n_clusters, width = means.shape
+    table, totals = np.empty((width, len(ladder.variances))), np.empty(n_clusters)
+    for j in range(width):
+        for rung in range(len(ladder.variances)):
+            distance = n_clusters * LOG_2PI
+            for k in range(n_clusters):
+                totals[k] = ladder.variances[rung] + errors[k, j]
+                distance += means[k, j] * means[k, j] / totals[k]
+            table[j, rung] = ladder.log_weights[rung] - (distance + sum_of_logs(totals)) / 2
+    return table
+
+
+@lean_kernel
+def draw_rungs(ladder: Ladder, table: np.ndarray, variances: np.ndarray, rng: Generator) -> None:
+    """Fill `variances` with draws by the log weights in `table`, which is spoilt."""
+    for j in range(len(table)):
+        variances[j] = ladder.variances[draw_categorical(table[j], table.shape[1], rng)]
+
+
+@array_step
+def draw_noise_prior(
+    clusters: list[Analyser], base: Base, prior: Hyperprior, rng: Generator
+) -> float:
+    """Draw the noise shape with the levels integrated out, then the levels in place."""
+    n_clusters, width = len(clusters), len(base.noise_level)
+    precisions, log_noise = np.zeros(width), 0.0
+    for cluster in clusters:
+        log_noise += sum_of_logs(cluster.noise)
+        for j in range(width):
+            precisions[j] += 1 / cluster.noise[j]
+
+    shape, rates = base.noise_shape, np.empty(width)
+    current = _log_noise_marginal(shape, n_clusters, precisions, log_noise, rates)
+    for attempt in range(_METROPOLIS_STEPS):
+        # One cluster says nothing of the shape, so long steps are tried too.
+        reach = 1.0 if attempt == 0 else 3 / math.sqrt(width * n_clusters)
+        proposed = shape * math.exp(reach * rng.standard_normal())
+        if prior.least_noise_shape < proposed < prior.most_noise_shape:
+            target = _log_noise_marginal(proposed, n_clusters, precisions, log_noise, rates)
+            if accepts(target - current, rng):
+                shape, current = proposed, target
+    for j in range(width):
+        base.noise_level[j] = draw_gamma(1 + n_clusters * shape, 1 + shape * precisions[j], rng)
+    return shape
+
+
+@step
+def _log_noise_marginal(
+    shape: float, n_clusters: int, precisions: np.ndarray, log_noise: float, rates: np.ndarray
+) -> float:
+    total_shape = n_clusters * shape
+    for j in range(len(rates)):
+        rates[j] = 1 + shape * precisions[j]
+    each = total_shape * math.log(shape) - n_clusters * math.lgamma(shape)
+    each += math.lgamma(total_shape + 1)
+    return len(rates) * each - shape * log_noise - (total_shape + 1) * sum_of_logs(rates)
+
+
+@array_step
+def draw_slab_scale(
+    clusters: list[Analyser], scale: float, prior: Hyperprior, rng: Generator
+) -> float:
+    """A Metropolis step on the log scale."""
+    factors = 0
+    for cluster in clusters:
+        factors += len(cluster.loadings)
+    proposed = scale * math.exp(
+        2 * rng.standard_normal() / math.sqrt(prior.slab_shape + 2 * factors)
+    )
+    log_ratio = prior.slab_shape * math.log(proposed / scale) - prior.slab_rate * (proposed - scale)
+    for cluster in clusters:
+        log_ratio += log_slab(cluster.loadings, proposed) - log_slab(cluster.loadings, scale)
+    return proposed if proposed > prior.least_slab_scale and accepts(log_ratio, rng) else scale

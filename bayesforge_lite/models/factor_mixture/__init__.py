@@ -1,0 +1,1 @@
+"""From the options of `m.models.imifa` to its result."""

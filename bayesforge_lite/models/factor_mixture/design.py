@@ -1,0 +1,114 @@
+"""The data and options of a mixture of factor analysers, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.columns import select_columns
+from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
+from bayesforge_lite.data.table import Selection, Table, read_table
+from bayesforge_lite.models.partition_options import (
+    Alpha,
+    PartitionOptions,
+    read_partition_options,
+)
+
+MAX_ROWS = 200_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 10_000_000
+MAX_LEARNED_FACTORS = 50
+MAX_FIXED_FACTORS = 200
+DIRICHLET_WEIGHT = 4.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """What is to be fitted. `scales` are those of the selected columns."""
+
+    table: Table
+    selection: Selection
+    scales: Scales
+    notes: tuple[str, ...]
+    clusters: int | None
+    factors: int | None
+    partition: PartitionOptions
+
+    @property
+    def values(self) -> np.ndarray:
+        """The modelled columns, standardised."""
+        return self.scales.standardise(self.selection.pick(self.table.values))
+
+    @property
+    def most_factors(self) -> int:
+        return min(MAX_LEARNED_FACTORS, len(self.selection.kept) - 1)
+
+    @property
+    def title(self) -> str:
+        if self.clusters == 1:
+            return "Infinite factor analysis" if self.factors is None else "Factor analysis"
+        analysers = "infinite factor analysers" if self.factors is None else "factor analysers"
+        return f"{'Mixture' if self.clusters else 'Infinite mixture'} of {analysers}"
+
+    def describe_partition(self) -> dict[str, str]:
+        """Entries for `Fit.priors`."""
+        if self.clusters is None:
+            return self.partition.describe()
+        weights = f"Dirichlet({-self.partition.discount:g}) weights on {self.clusters} components"
+        return {"the partition": weights} if self.clusters > 1 else {}
+
+
+def read_design(
+    data: Any, clusters: Any, factors: Any, prior: Any, alpha: Any, discount: Any
+) -> Design:
+    clusters = None if clusters is None else whole_number("clusters", clusters, 1)
+    factors = None if factors is None else whole_number("factors", factors, 0)
+    partition = read_partition_options(prior, alpha, discount)
+    if clusters is not None:
+        partition = _finite_mixture(clusters, partition, alpha is not None)
+
+    table = read_table(data, text_remedy="Leave it out, or use m.models.dpmm with family=.")
+    _check_size(*table.values.shape)
+    selection, notes = select_columns(table)
+    modelled = table.take(selection.kept)
+    scales = measure_columns(modelled.values)
+    check_reach(modelled, scales)
+    n_rows, width = modelled.values.shape
+    if clusters is not None and clusters > n_rows:
+        raise ValueError(
+            f"There are too few rows, {n_rows}, for clusters={clusters}. Ask for fewer."
+        )
+    if factors is not None and factors > min(width - 1, MAX_FIXED_FACTORS):
+        raise ValueError(
+            f"factors={factors} is too many: it must be below the {width} columns that are "
+            f"modelled, and at most {MAX_FIXED_FACTORS}. Lower it, or leave it out to learn it."
+        )
+    return Design(
+        table=table,
+        selection=selection,
+        scales=scales,
+        notes=notes,
+        clusters=clusters,
+        factors=factors,
+        partition=partition,
+    )
+
+
+def _finite_mixture(clusters: int, given: PartitionOptions, has_alpha: bool) -> PartitionOptions:
+    if given.name != "dp" or (has_alpha and given.alpha.is_learned):
+        raise ValueError(
+            f"clusters={clusters} fixes the number of clusters, so prior= and a prior on alpha "
+            "have nothing to learn. Leave them out, or leave out clusters=."
+        )
+    total = given.alpha.start if has_alpha else DIRICHLET_WEIGHT * clusters
+    return PartitionOptions("dp", Alpha(total), -total / clusters, clusters)
+
+
+def _check_size(n_rows: int, width: int) -> None:
+    if n_rows > MAX_ROWS or width > MAX_COLUMNS or n_rows * width > MAX_CELLS:
+        raise ValueError(
+            f"{n_rows:,} rows of {width:,} columns are past this model's limits: {MAX_ROWS:,} rows, "
+            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit a sample of the rows and "
+            "predict the rest, keep fewer columns, or use m.models.dpmm."
+        )

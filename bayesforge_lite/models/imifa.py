@@ -1,0 +1,58 @@
+"""`m.models.imifa`: clusters and factors together."""
+
+from typing import Any
+
+from bayesforge_lite.chains import RunOptions
+from bayesforge_lite.models.prebuilt import PrebuiltModel
+from bayesforge_lite.results.factor_mixture_fit import FactorMixtureFit
+
+
+class FactorMixture(PrebuiltModel[FactorMixtureFit]):
+    """Mixtures of factor analysers, from plain factor analysis to IMIFA."""
+
+    def fit(
+        self,
+        X: Any,
+        *,
+        clusters: int | None = None,
+        factors: int | None = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        **run_options: Any,
+    ) -> FactorMixtureFit:
+        """Cluster the rows, and find the factors within each cluster.
+
+        Args:
+            X: An array of shape `(N,)` or `(N, D)`, a Series or a DataFrame. NaN is a missing cell.
+            clusters: The number of clusters; 1 is factor analysis. By default it is learned.
+            factors: The number of factors in every cluster, from 0. By default each cluster
+                learns its own.
+            prior: Where the number of clusters is learned: `"dp"`, `"pitman_yor"`, or `"mfm"`, the
+                mixture of finite mixtures.
+            alpha: A number fixes the concentration, and `m.dist.gamma(..., create_obj=True)` is
+                its prior. By default it is learned. With `clusters=g` the weights are
+                Dirichlet(alpha / g), and alpha is a number, by default `4 * g`.
+            discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
+            **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
+                `progress_bar`, as in `bf.fit`. By default the chains run until they have
+                converged, up to a budget.
+        """
+        options: dict[str, Any] = {"clusters": clusters, "factors": factors}
+        options |= {"prior": prior, "alpha": alpha, "discount": discount}
+        return self._submit(X, options, run_options)
+
+    @staticmethod
+    def sample(
+        run: RunOptions,
+        data: Any,
+        clusters: int | None = None,
+        factors: int | None = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+    ) -> FactorMixtureFit:
+        from bayesforge_lite.models.factor_mixture.design import read_design
+        from bayesforge_lite.models.factor_mixture.sampling import fit_factor_mixture
+
+        return fit_factor_mixture(read_design(data, clusters, factors, prior, alpha, discount), run)

@@ -1,0 +1,71 @@
+"""Components that are factor analysers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.results.components import Components
+from bayesforge_lite.results.gaussian_components import location_and_spread
+from bayesforge_lite.results.low_rank import LowRankGaussian
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankComponents(Components):
+    """Gaussians whose covariance is `loadings loadings' + diag(noise)`, in the data's units.
+
+    Attributes:
+        means: `(components, D)`.
+        noises: `(components, D)` variances.
+        loadings: `(factors, D)`: each component's factors in turn, strongest first.
+        ranks: `(components,)`, how many rows of `loadings` each has.
+    """
+
+    means: np.ndarray
+    noises: np.ndarray
+    loadings: np.ndarray
+    ranks: np.ndarray
+
+    def __getitem__(self, component: int) -> LowRankGaussian:
+        end = self._ends[component]
+        loadings = self.loadings[end - self.ranks[component] : end].T
+        return LowRankGaussian(self.means[component], loadings, self.noises[component])
+
+    def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        densities = [self[component].log_density(rows) for component in chosen]
+        return np.reshape(densities, (len(chosen), len(rows)))
+
+    def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        expected = np.zeros(rows.shape)
+        for component, share in zip(chosen, shares, strict=True):
+            likely = share > 1e-12
+            expected[likely] += share[likely, None] * self[component].impute(rows[likely])
+        return expected
+
+    def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+        return location_and_spread(self.means[chosen], self.deviations(chosen), table)
+
+    def simulate(
+        self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        rows = np.empty(given.shape)
+        components, counts = np.unique(chosen, return_counts=True)
+        places = np.split(np.argsort(chosen, kind="stable"), counts.cumsum())
+        for component, count, place in zip(components, counts, places, strict=False):
+            rows[place] = self[component].simulate(count, rng)
+        return rows
+
+    def deviations(self, chosen: np.ndarray) -> np.ndarray:
+        """`(chosen, D)` standard deviations of the columns."""
+        common = [np.square(self[component].loadings).sum(axis=1) for component in chosen]
+        return np.sqrt(self.noises[chosen] + common)
+
+    def strengths(self, component: int) -> np.ndarray:
+        """The eigenvalues of `loadings' inv(noise) loadings`, which no rotation changes."""
+        gaussian = self[component]
+        return (np.square(gaussian.loadings) / gaussian.noise[:, None]).sum(axis=0)
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.cumsum(self.ranks)
