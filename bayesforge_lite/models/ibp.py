@@ -1,5 +1,6 @@
 """`m.models.ibp`: factor analysis that finds its own number of factors."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +30,8 @@ TITLES = {
 DEFAULT_ALPHA = (1.0, 1.0)
 JUDGED = ("log_density", "n_factors", "alpha", "mean_noise")
 # The run stops with some margin over what `converged` needs.
-TARGET_ESS, TARGET_RHAT = 150, 1.04
+TARGET_ESS, TARGET_RHAT = 120, 1.04
+PATIENCE = 800
 SNAPSHOT_BYTES = 200e6
 TYPICAL_COLUMNS = 30
 
@@ -120,12 +122,14 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
                 chains,
                 run,
                 _run_length(sparsity, shape, run.num_chains),
-                lambda draws: have_mixed({k: draws[k] for k in judged}, TARGET_ESS, TARGET_RHAT),
+                partial(_is_enough, judged=judged),
             )
 
         draws = dict(done.draws)
         observed = (~np.isnan(prepared.values)).sum(axis=0)
-        log_density = draws.pop("log_density") - observed @ np.log(prepared.spread)
+        log_volume = observed @ np.log(prepared.spread)
+        log_density = draws.pop("log_density") - log_volume
+        draws["deviance"] = draws["deviance"] + 2 * log_volume
         return FactorFit(
             model=TITLES[sparsity],
             draws={k: v.astype(int) if k.startswith("n_") else v for k, v in draws.items()},
@@ -154,6 +158,12 @@ def _check_choices(sparsity: Any, rotation: Any) -> None:
             f"With sparsity={sparsity!r} the rows' choices fix the orientation, and a rotation "
             "would undo them. Leave rotation out."
         )
+
+
+def _is_enough(draws: dict[str, np.ndarray], judged: tuple[str, ...]) -> bool:
+    """Up to a point, the run also waits for the chains to share their patterns of zeros."""
+    names = judged if draws["deviance"].shape[1] > PATIENCE else (*judged, "deviance")
+    return have_mixed({name: draws[name] for name in names}, TARGET_ESS, TARGET_RHAT)
 
 
 def _run_length(sparsity: str, shape: tuple[int, ...], chains: int) -> RunLength:

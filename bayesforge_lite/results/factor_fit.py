@@ -1,7 +1,7 @@
 """The result of a factor model. No answer depends on the order or signs of a draw's columns."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesforge_lite.chains.options import whole_number
 from bayesforge_lite.data.table import Selection, Table
-from bayesforge_lite.results import problems
+from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.factor_draws import FactorDraws, RowPosterior
 from bayesforge_lite.results.factor_matching import Matching, match_factors, reported_features
 from bayesforge_lite.results.fit import Fit, count_posterior
@@ -358,9 +358,12 @@ class FactorFit(Fit):
         return table
 
     def _report(self) -> Report:
-        report = super()._report()
+        report, notes = super()._report(), []
         if self.is_rotated:
-            report.details.insert(
-                0, "Loadings are rotated by varimax; rotation='none' turns it off."
+            notes.append("Loadings are rotated by varimax; rotation='none' turns that off.")
+        if self.converged and diagnostics.rhat(self.draws["deviance"]) > diagnostics.MAX_RHAT:
+            notes.append(
+                "The chains favour different patterns of zeros that are about equally probable, "
+                "so read small loadings and `inclusion` as rough."
             )
-        return report
+        return replace(report, details=notes + report.details)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factors.buffet import observations, relevance, starts, variables
-from bayesforge_lite.factors.buffet.model import BINARY, Hyper, Prior, count_takers
-from bayesforge_lite.factors.buffet.row_algebra import allocating_kernel
+from bayesforge_lite.factors.buffet.model import BINARY, Hyper, Prior
 
-QUANTITIES = ("log_density", "n_factors", "n_columns", "n_links", "alpha", "mean_noise")
+QUANTITIES = ("log_density", "deviance", "n_factors", "n_columns", "alpha", "mean_noise")
+TRIAL_SWEEPS = 20
 
 
 class Snapshot(NamedTuple):
@@ -32,71 +32,109 @@ class Snapshot(NamedTuple):
 
 
 class Chain(ABC):
-    """What the chains share."""
+    """What the chains share.
+
+    Some patterns are parted by barriers that exact moves cross too seldom. So early in the warm-up
+    a chain tries other arrangements of its factors, each for a few sweeps, and keeps the best.
+    """
 
     rows: Any
     state: Any
     prior: Prior
     rng: Generator
     verdicts: np.ndarray
+    n_trials: int
+    clock = 0
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
-        record = np.empty((len(QUANTITIES), count))
-        self.state, self.verdicts = self._run(self.rows, self.state, self.prior, record, self.rng)
-        return dict(zip(QUANTITIES, record, strict=True))
+        record = np.empty((count, len(QUANTITIES)))
+        for row in record:
+            trial, rest = divmod(self.clock, TRIAL_SWEEPS)
+            if warmup and rest == 0 and 1 <= trial <= self.n_trials:
+                self._try_other_start(trial - 1)
+            log_density, log_likelihood = self._step()
+            self.verdicts = self._judge()
+            row[:] = (
+                log_density,
+                -2 * log_likelihood,
+                np.count_nonzero(self.verdicts == relevance.MATTERS),
+                len(self.verdicts),
+                self.state.hyper.alpha,
+                self.state.noise.sum() / len(self.state.noise),
+            )
+            self.clock += 1
+        return dict(zip(QUANTITIES, record.T, strict=True))
 
-    @staticmethod
+    def _try_other_start(self, trial: int) -> None:
+        other = self._other_start(trial)
+        if other is None:
+            return
+        to_beat = self._merit(TRIAL_SWEEPS // 4)
+        rows, state = self.rows, self.state
+        self.rows, self.state = _own_imputations(rows), other
+        for _ in range(TRIAL_SWEEPS):
+            self._step()
+        if self._merit(TRIAL_SWEEPS // 4) < to_beat:
+            self.rows, self.state = rows, state
+
+    def _merit(self, sweeps: int) -> float:
+        return sum(self._step()[0] for _ in range(sweeps))
+
     @abstractmethod
-    def _run(rows: Any, state: Any, prior: Prior, record: np.ndarray, rng: Generator) -> tuple:
-        """Fill `record`, and return the last state and the verdicts on its columns."""
+    def _step(self) -> tuple[float, float]:
+        """Sweep once, and return the log density and the log likelihood."""
+
+    @abstractmethod
+    def _judge(self) -> np.ndarray:
+        """The verdict on each column."""
+
+    @abstractmethod
+    def _other_start(self, trial: int) -> Any:
+        """A state to try in place of the present one, or `None`."""
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
         """The present draw."""
 
 
-@allocating_kernel
-def _record(
-    record: np.ndarray,
-    log_density: float,
-    verdicts: np.ndarray,
-    dishes: np.ndarray,
-    noise: np.ndarray,
-    alpha: float,
-) -> None:
-    factors, links, mean_noise = 0, 0, 0.0
-    for verdict in verdicts:
-        factors += verdict == relevance.MATTERS
-    for dish in range(len(dishes)):
-        links += count_takers(dishes, dish)
-    for variance in noise:
-        mean_noise += variance / len(noise)
-    record[0], record[1], record[2] = log_density, factors, len(dishes)
-    record[3], record[4], record[5] = links, alpha, mean_noise
+def _own_imputations(rows: Any) -> Any:
+    return rows._replace(filled=rows.filled.copy()) if rows.is_missing.any() else rows
 
 
 class VariableChain(Chain):
     """A chain of the model in which variables choose factors."""
 
+    n_trials = len(starts.ARRANGEMENTS)
+
     def __init__(
         self, rows: variables.Rows, prior: Prior, alpha: float, factors: int | None, rng: Generator
     ) -> None:
-        self.rows, self.prior, self.rng = rows._replace(filled=rows.filled.copy()), prior, rng
+        self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
         root = np.vstack([rows.root.T, rows.centre * np.sqrt(rows.complete), rows.filled])
         weights, noise = starts.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
         hyper = Hyper(alpha, 1.0, float(noise.min()))
         self.state = variables.State(weights, np.zeros(len(noise)), noise, hyper)
 
-    @staticmethod
-    @allocating_kernel
-    def _run(rows: Any, state: Any, prior: Prior, record: np.ndarray, rng: Generator) -> tuple:
-        verdicts, count = np.empty(0, np.int64), rows.complete + len(rows.filled)
-        for sweep in range(record.shape[1]):
-            state, log_density = variables.sweep(rows, state, prior, rng)
-            weights, _, noise, hyper = state
-            verdicts = relevance.judge_loadings(weights, noise, count)
-            _record(record[:, sweep], log_density, verdicts, weights, noise, hyper.alpha)
-        return state, verdicts
+    @property
+    def _count(self) -> int:
+        return self.rows.complete + len(self.rows.filled)
+
+    def _step(self) -> tuple[float, float]:
+        self.state, log_likelihood = variables.sweep(self.rows, self.state, self.prior, self.rng)
+        log_prior = variables.log_prior(self.state, self.prior, self._count)
+        return log_likelihood + log_prior, log_likelihood
+
+    def _judge(self) -> np.ndarray:
+        return relevance.judge_loadings(self.state.weights, self.state.noise, self._count)
+
+    def _other_start(self, trial: int) -> variables.State | None:
+        draw = self.snapshot()
+        strong = draw.loadings[draw.matters | draw.redundant]
+        if len(strong) == 0 or np.count_nonzero(strong) < 1.5 * strong.any(axis=0).sum():
+            return None  # factors that hardly overlap have one arrangement
+        weights = starts.rearrange(strong, draw.matters.sum(), trial, self.rng)
+        weights = weights[: self.prior.max_dishes]
+        return self.state._replace(weights=weights, mean=draw.mean, noise=draw.noise)
 
     def snapshot(self) -> Snapshot:
         weights, mean, noise, _ = self.state
@@ -116,6 +154,8 @@ class VariableChain(Chain):
 class ObservationChain(Chain):
     """A chain of a model in which rows choose factors."""
 
+    n_trials = 0
+
     def __init__(
         self,
         rows: observations.Rows,
@@ -124,35 +164,32 @@ class ObservationChain(Chain):
         factors: int | None,
         rng: Generator,
     ) -> None:
-        if rows.is_missing.any():
-            rows = rows._replace(filled=rows.filled.copy())
-        self.rows, self.prior, self.rng = rows, prior, rng
+        self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
         weights, noise = starts.start_scores(rows.filled, prior.kind == BINARY, factors, rng)
         signal = 4 * float(np.mean(1 / noise)) / len(weights)
         hyper = Hyper(alpha, signal, float(noise.min()))
         self.state = observations.State(weights, np.empty((0, 0)), noise, hyper)
 
-    @staticmethod
-    @allocating_kernel
-    def _run(rows: Any, state: Any, prior: Prior, record: np.ndarray, rng: Generator) -> tuple:
-        verdicts = np.empty(0, np.int64)
-        for sweep in range(record.shape[1]):
-            state, log_density = observations.sweep(rows, state, prior, rng)
-            weights, latent, noise, hyper = state
-            verdicts = relevance.judge_features(weights, latent, prior, hyper)
-            _record(record[:, sweep], log_density, verdicts, weights[1:], noise, hyper.alpha)
-        return state, verdicts
+    def _step(self) -> tuple[float, float]:
+        self.state, log_likelihood = observations.sweep(self.rows, self.state, self.prior, self.rng)
+        return log_likelihood, log_likelihood
+
+    def _judge(self) -> np.ndarray:
+        weights, latent, _, hyper = self.state
+        return relevance.judge_features(weights, latent, self.prior, hyper)[1:]
+
+    def _other_start(self, trial: int) -> None:
+        return None
 
     def snapshot(self) -> Snapshot:
         latent = self.state.latent * np.sqrt(self.state.noise)
-        verdicts = self.verdicts[1:]
         return Snapshot(
             latent[0],
             latent[1:],
             self.state.noise.copy(),
             np.count_nonzero(self.state.weights[1:], axis=1),
-            verdicts == relevance.MATTERS,
-            verdicts == relevance.REDUNDANT,
+            self.verdicts == relevance.MATTERS,
+            self.verdicts == relevance.REDUNDANT,
         )
 
 

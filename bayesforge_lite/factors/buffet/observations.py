@@ -26,7 +26,6 @@ from bayesforge_lite.factors.buffet.model import (
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.factors.buffet.row_algebra import add_row, allocating_kernel, dot_rows
 from bayesforge_lite.numerics.lean import lean_kernel
-from bayesforge_lite.numerics.variates import draw_gamma
 
 
 class Rows(NamedTuple):
@@ -53,44 +52,26 @@ class State(NamedTuple):
     hyper: Hyper
 
 
-@allocating_kernel
 def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State, float]:
     """One sweep, and the log likelihood of the observed cells given the state after it."""
     weights, _, noise, hyper = state
     count, variables = rows.filled.shape
-    unit_noise, totals = np.empty(count), np.zeros(variables)
-    for row in range(count):
-        unit_noise[row] = 1.0
-        for variable in range(variables):
-            totals[variable] += rows.filled[row, variable] ** 2 + rows.rounding[variable]
-    raw = Buffet(rows.filled, unit_noise, variables, prior, hyper)
-    whitened = Buffet(np.empty((count, variables)), unit_noise, variables, prior, hyper)
-    _divide_by_noise(rows.filled, noise, whitened.data)
+    raw = Buffet(rows.filled, np.ones(count), variables, prior, hyper)
+    whitened = raw._replace(data=rows.filled * noise**-0.5)
+    totals = np.einsum("ij,ij->j", rows.filled, rows.filled) + count * rows.rounding
     weights = update_dishes(raw, update_customers(whitened, weights, rng), totals, rng)
 
     fit = regress(raw, weights, totals)
     log_evidence(fit, raw)
-    for variable in range(variables):
-        scale = hyper.noise_scale + prior.noise_floor + fit.unexplained[variable] / 2
-        noise[variable] = 1 / draw_gamma(prior.noise_shape + count / 2, scale, rng)
-    _divide_by_noise(rows.filled, noise, whitened.data)
-    _divide_by_noise(fit.shift, noise, fit.shift)
-    latent = draw_latent(Whitened(fit.factor, fit.shift), variables, rng)
+    scales = hyper.noise_scale + prior.noise_floor + fit.unexplained / 2
+    noise = scales / rng.standard_gamma(prior.noise_shape + count / 2, variables)
+    np.multiply(rows.filled, noise**-0.5, out=whitened.data)
+    latent = draw_latent(Whitened(fit.factor, fit.shift * noise**-0.5), variables, rng)
     if prior.kind == SCORES:
         mix_pairs(whitened, weights, latent, rng)
         rescale_dishes(whitened, weights, latent, rng)
     state = State(weights, latent, noise, draw_hyper(weights, latent, noise, prior, hyper, rng))
     return state, _impute(rows, whitened.data, state, prior.kind, rng)
-
-
-@allocating_kernel
-def _divide_by_noise(values: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
-    scales = np.empty(len(noise))
-    for variable in range(len(noise)):
-        scales[variable] = 1 / math.sqrt(noise[variable])
-    for row in range(len(values)):
-        for variable in range(len(noise)):
-            out[row, variable] = values[row, variable] * scales[variable]
 
 
 @allocating_kernel

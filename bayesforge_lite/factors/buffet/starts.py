@@ -28,6 +28,37 @@ def start_loadings(
     return np.ascontiguousarray(loadings.T[loadings.any(axis=0)]), noise
 
 
+def _one_for_each_group(loadings: np.ndarray, rng: Generator) -> np.ndarray:
+    return loadings * (np.abs(loadings) > 0.1)
+
+
+def _general_and_groups(loadings: np.ndarray, rng: Generator) -> np.ndarray:
+    """Each variable on its main factor alone, and those factors' correlation as one more."""
+    rank = loadings.shape[1]
+    main = loadings * (np.abs(loadings).argmax(axis=1)[:, None] == np.arange(rank))
+    mixing = np.linalg.lstsq(main, loadings)[0]
+    products = mixing @ mixing.T
+    values, vectors = np.linalg.eigh(products - np.diag(products.diagonal()))
+    general = vectors[:, -1] * np.sqrt(max(values[-1], 0) * rank / max(rank - 1, 1))
+    return np.c_[main @ general, main * np.sqrt(np.maximum(products.diagonal() - general**2, 0.1))]
+
+
+def _dense_with_spares(loadings: np.ndarray, rng: Generator) -> np.ndarray:
+    rank = loadings.shape[1]
+    return loadings @ np.linalg.qr(rng.standard_normal((rank + 3, rank))).Q.T
+
+
+ARRANGEMENTS = (_dense_with_spares, _one_for_each_group, _general_and_groups)
+
+
+def rearrange(weights: np.ndarray, rank: int, arrangement: int, rng: Generator) -> np.ndarray:
+    """Other `(factors, D)` loadings with about the same covariance, by one of `ARRANGEMENTS`."""
+    _, singular, right = np.linalg.svd(weights, full_matrices=False)
+    loadings = right[:rank].T * singular[:rank]
+    loadings = ARRANGEMENTS[arrangement](loadings @ varimax_rotation(loadings), rng)
+    return np.ascontiguousarray(loadings.T[loadings.any(axis=0)])
+
+
 def start_scores(
     rows: np.ndarray, is_binary: bool, factors: int | None, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factors.buffet.customers import update_customers
-from bayesforge_lite.factors.buffet.latent import draw_latent, normal_equations, whiten
+from bayesforge_lite.factors.buffet.latent import Whitened, draw_latent, normal_equations, whiten
 from bayesforge_lite.factors.buffet.model import (
     Buffet,
     Hyper,
     Prior,
     count_takers,
     draw_hyper,
+    harmonic_number,
+    log_dish_prior,
     log_noise_prior_ratio,
     log_slab_density,
 )
@@ -27,7 +29,8 @@ from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import accepts
 
-PASSES = 4
+# A sweep passes over the variables until it has made about this many visits, within these bounds.
+VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
 # Past this many variables, taking the scatter's root again costs more than it saves.
 MAX_RECOMPRESSED = 150
 
@@ -59,16 +62,34 @@ class State(NamedTuple):
     hyper: Hyper
 
 
-@allocating_kernel
 def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State, float]:
-    """One sweep, and the log likelihood of the observed cells after it."""
+    """Draw the mean, the factors and the missing cells. Also returns the log likelihood."""
     weights, mean, noise, hyper = state
-    count = rows.complete + len(rows.filled)
     _draw_mean(rows, state, rng)
-    data = _scatter_root(rows, mean, len(rows.filled))
-    if 2 * len(noise) < data.shape[1] and len(noise) <= MAX_RECOMPRESSED:
-        data = _square_root(data)
-    for _ in range(PASSES):
+    data = root = _scatter_root(rows, mean)
+    if 2 * len(noise) < root.shape[1] and len(noise) <= MAX_RECOMPRESSED:
+        data = root @ root.T
+        cholesky(data, len(data))
+        data = np.tril(data)
+    buffet = Buffet(data, noise, rows.complete + len(rows.filled), prior, hyper)
+    passes = min(max(VISITS // len(noise), FEWEST_PASSES), MOST_PASSES)
+    weights, hyper = _update_factors(buffet, weights, passes, rng)
+
+    state = State(weights, mean, noise, hyper)
+    complete = np.ascontiguousarray(root[:, : root.shape[1] - len(rows.filled)])
+    buffet = Buffet(complete, noise, rows.complete, prior, hyper)
+    log_likelihood = _log_likelihood(buffet, whiten(buffet, weights))
+    if len(rows.filled):
+        log_likelihood += _impute(rows, state, normal_equations(buffet, weights)[0], rng)
+    return state, log_likelihood
+
+
+@allocating_kernel
+def _update_factors(
+    buffet: Buffet, weights: np.ndarray, passes: int, rng: Generator
+) -> tuple[np.ndarray, Hyper]:
+    data, noise, count, prior, hyper = buffet
+    for _ in range(passes):
         buffet = Buffet(data, noise, count, prior, hyper)
         weights = update_customers(buffet, weights, rng)
         slide_doublets(buffet, weights, rng)
@@ -76,12 +97,28 @@ def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State
         mix_pairs(buffet, weights, latent, rng)
         rescale_dishes(buffet, weights, latent, rng)
         hyper = draw_hyper(weights, latent, noise, prior, hyper, rng)
+    return weights, hyper
 
-    state = State(weights, mean, noise, hyper)
-    complete = Buffet(_scatter_root(rows, mean, 0), noise, rows.complete, prior, hyper)
-    log_likelihood = _log_likelihood(complete, weights)
-    precision = normal_equations(complete, weights)[0]
-    return state, log_likelihood + _impute(rows, state, precision, rng)
+
+@lean_kernel
+def log_prior(state: State, prior: Prior, rows: int) -> float:
+    """The log prior of the loadings given alpha.
+
+    Patterns differ in dimension, so the unit of a loading matters. Each is measured in about the
+    width of its posterior, which makes the joint density a guide to a pattern's probability.
+    """
+    weights, _, noise, hyper = state
+    shape, variables = prior.loading_shape, len(noise)
+    total = -hyper.alpha * harmonic_number(variables)
+    for dish in range(len(weights)):
+        takers, energy = count_takers(weights, dish), dot_rows(weights, dish, weights, dish)
+        total += math.log(hyper.alpha) + log_dish_prior(takers, variables)
+        total += log_slab_density(takers, energy, prior) + shape * math.log(prior.loading_scale)
+        total += math.lgamma(shape + takers / 2) - math.lgamma(shape)
+        for variable in range(variables):
+            if weights[dish, variable] != 0:
+                total += math.log(2 * math.e * noise[variable] / rows) / 2
+    return total
 
 
 @lean_kernel
@@ -127,9 +164,9 @@ def _draw_mean(rows: Rows, state: State, rng: Generator) -> None:
 
 
 @allocating_kernel
-def _scatter_root(rows: Rows, mean: np.ndarray, filled: int) -> np.ndarray:
-    """A root of the scatter about `mean` of the complete rows and the first `filled` others."""
-    variables, rank = rows.root.shape
+def _scatter_root(rows: Rows, mean: np.ndarray) -> np.ndarray:
+    """A root of the scatter about `mean` of all the rows, with the incomplete ones last."""
+    (variables, rank), filled = rows.root.shape, len(rows.filled)
     start = rank + min(rows.complete, 1)
     root = np.empty((variables, start + filled))
     for variable in range(variables):
@@ -144,19 +181,9 @@ def _scatter_root(rows: Rows, mean: np.ndarray, filled: int) -> np.ndarray:
     return root
 
 
-@allocating_kernel
-def _square_root(root: np.ndarray) -> np.ndarray:
-    square = np.zeros((len(root), len(root)))
-    for variable in range(len(root)):
-        for other in range(variable + 1):
-            square[variable, other] = dot_rows(root, variable, root, other)
-    cholesky(square, len(root))
-    return square
-
-
-@allocating_kernel
-def _log_likelihood(buffet: Buffet, weights: np.ndarray) -> float:
-    factor, shift = whiten(buffet, weights)
+@lean_kernel
+def _log_likelihood(buffet: Buffet, posterior: Whitened) -> float:
+    factor, shift = posterior
     volume, distance = 2 * log_diagonal(factor, 0, len(factor)), 0.0
     for variable in range(len(buffet.noise)):
         volume += math.log(2 * math.pi * buffet.noise[variable])
