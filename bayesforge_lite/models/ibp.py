@@ -171,7 +171,7 @@ def _run_length(sparsity: str, shape: tuple[int, ...], chains: int) -> RunLength
     cells = variables * (min(rows, variables) if sparsity == "loadings" else rows)
     affordable = max(int(SNAPSHOT_BYTES / (8 * TYPICAL_COLUMNS * variables * chains)), 10)
     return RunLength(
-        warmup=100 if sparsity == "loadings" else 200,
+        warmup=100,
         sweeps=250,
         max_sweeps=int(np.clip(2e8 / cells, 1000, 8000)),
         snapshots=min(250, affordable),

@@ -154,7 +154,7 @@ class VariableChain(Chain):
 class ObservationChain(Chain):
     """A chain of a model in which rows choose factors."""
 
-    n_trials = 0
+    n_trials = 3
 
     def __init__(
         self,
@@ -165,21 +165,34 @@ class ObservationChain(Chain):
         rng: Generator,
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
-        weights, noise = starts.start_scores(rows.filled, prior.kind == BINARY, factors, rng)
-        signal = 4 * float(np.mean(1 / noise)) / len(weights)
-        hyper = Hyper(alpha, signal, float(noise.min()))
-        self.state = observations.State(weights, np.empty((0, 0)), noise, hyper)
+        weights = starts.start_scores(rows.filled, prior.kind == BINARY, factors, rng)
+        self.state = self._state_from(weights, alpha)
+
+    def _state_from(self, weights: np.ndarray, alpha: float) -> observations.State:
+        """Least squares gives the rest of the state."""
+        data, (dishes, count) = self.rows.filled, weights.shape
+        latent = np.linalg.solve(weights @ weights.T + 0.1 * np.eye(dishes), weights @ data)
+        noise = np.square(data - weights.T @ latent).sum(axis=0) / max(count - dishes, 1)
+        noise = np.maximum(noise, starts.LEAST_NOISE)
+        latent /= np.sqrt(noise)
+        variance = (1 + np.square(latent[1:]).sum()) / (1 + latent[1:].size)
+        return observations.State(
+            weights, latent, noise, Hyper(alpha, variance, float(noise.min()))
+        )
 
     def _step(self) -> tuple[float, float]:
         self.state, log_likelihood = observations.sweep(self.rows, self.state, self.prior, self.rng)
-        return log_likelihood, log_likelihood
+        return log_likelihood + observations.log_prior(self.state, self.prior), log_likelihood
 
     def _judge(self) -> np.ndarray:
         weights, latent, _, hyper = self.state
         return relevance.judge_features(weights, latent, self.prior, hyper)[1:]
 
-    def _other_start(self, trial: int) -> None:
-        return None
+    def _other_start(self, trial: int) -> observations.State:
+        centred = self.rows.filled - self.rows.filled.mean(axis=0)
+        whitened = centred / np.sqrt(self.state.noise)
+        weights = starts.start_scores(whitened, self.prior.kind == BINARY, None, self.rng)
+        return self._state_from(weights, self.state.hyper.alpha)
 
     def snapshot(self) -> Snapshot:
         latent = self.state.latent * np.sqrt(self.state.noise)

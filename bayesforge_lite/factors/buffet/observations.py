@@ -22,6 +22,8 @@ from bayesforge_lite.factors.buffet.model import (
     Prior,
     count_takers,
     draw_hyper,
+    harmonic_number,
+    log_dish_prior,
 )
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.factors.buffet.row_algebra import add_row, allocating_kernel, dot_rows
@@ -72,6 +74,28 @@ def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State
         rescale_dishes(whitened, weights, latent, rng)
     state = State(weights, latent, noise, draw_hyper(weights, latent, noise, prior, hyper, rng))
     return state, _impute(rows, whitened.data, state, prior.kind, rng)
+
+
+@lean_kernel
+def log_prior(state: State, prior: Prior) -> float:
+    """The log prior of the dishes and their loadings, given the hyperparameters.
+
+    Each real number is measured in about the width of its posterior, so that the joint density
+    can be compared between states of different dimension.
+    """
+    weights, latent, _, hyper = state
+    (dishes, rows), variables = weights.shape, latent.shape[1]
+    total = -hyper.alpha * harmonic_number(rows)
+    for dish in range(1, dishes):
+        takers, size = count_takers(weights, dish), dot_rows(latent, dish, latent, dish)
+        squares = dot_rows(weights, dish, weights, dish)
+        total += math.log(hyper.alpha) + log_dish_prior(takers, rows)
+        if prior.kind == SCORES:
+            total += (takers * (1 - math.log1p(size)) - squares) / 2
+        squares -= dot_rows(weights, dish, weights, 0) ** 2 / rows
+        total += variables * (1 - math.log1p(max(squares, 0.0) * hyper.latent_variance)) / 2
+        total -= size / hyper.latent_variance / 2
+    return total
 
 
 @allocating_kernel

@@ -19,13 +19,14 @@ def default_prior(
     sparsity: str, shape: tuple[int, ...], alpha_shape: float, alpha_rate: float
 ) -> Prior:
     """The prior for standardised data of that shape."""
-    loading_prior = 1.0 if sparsity == "loadings" else 2.0
+    # Both keep the variance from 0, where useless factors would cost nothing.
+    loading_shape, loading_scale = (1.0, 1.0) if sparsity == "loadings" else (4.0, 8.0)
     return Prior(
         kind=KINDS[sparsity],
         alpha_shape=alpha_shape,
         alpha_rate=alpha_rate,
-        loading_shape=loading_prior,
-        loading_scale=loading_prior,
+        loading_shape=loading_shape,
+        loading_scale=loading_scale,
         noise_shape=1.0,
         scale_shape=1.0,
         scale_rate=1.0,

@@ -21,7 +21,7 @@ def start_loadings(
         weights = _random_pattern(factors, len(variances), rng)
         weights *= rng.normal(0, (1 + factors) ** -0.5, weights.shape)
         return weights, np.ones(len(variances))
-    loadings = _components(root, rows, rng)[1]
+    loadings = _principal_loadings(root, rows, rng)
     noise = np.maximum(variances - np.square(loadings).sum(axis=1), LEAST_NOISE)
     loadings = loadings @ varimax_rotation(loadings)
     loadings *= np.square(loadings) > 6 * noise[:, None] / rows
@@ -61,20 +61,25 @@ def rearrange(weights: np.ndarray, rank: int, arrangement: int, rng: Generator) 
 
 def start_scores(
     rows: np.ndarray, is_binary: bool, factors: int | None, rng: Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sparse `(1 + factors, N)` scores under a row of ones, and the noise."""
+) -> np.ndarray:
+    """Sparse `(1 + factors, N)` scores under a row of ones.
+
+    `rows` are in units of the noise, or of an upper bound on it, which errs towards too few
+    factors. That is the safe side: births succeed far more easily than deaths.
+    """
     if factors is not None:
-        weights, noise = _random_pattern(factors, len(rows), rng), np.ones(rows.shape[1])
+        weights = _random_pattern(factors, len(rows), rng)
         weights *= 1.0 if is_binary else rng.standard_normal(weights.shape)
     else:
-        scores, loadings = _components(rows, len(rows), rng)
-        noise = np.maximum(rows.var(axis=0) - np.square(loadings).sum(axis=1), LEAST_NOISE)
+        scores, variances, _ = _components(rows, len(rows), rng)
+        scores = scores[:, variances > 1.1 * _noise_edge(*rows.shape)]
         if is_binary:
             weights = _two_means(scores @ _independent_directions(scores, rng)).T
         else:
             scores = scores @ varimax_rotation(scores)
-            weights = (scores * (np.abs(scores - np.median(scores, axis=0)) > 0.3)).T
-    return np.vstack([np.ones(len(rows)), weights[weights.any(axis=1)]]).copy(), noise
+            errors = variances[: scores.shape[1]].min(initial=np.inf) ** -0.5
+            weights = (scores * (np.abs(scores - np.median(scores, axis=0)) > errors)).T
+    return np.vstack([np.ones(len(rows)), weights[weights.any(axis=1)]]).copy()
 
 
 def _random_pattern(dishes: int, customers: int, rng: Generator) -> np.ndarray:
@@ -83,23 +88,33 @@ def _random_pattern(dishes: int, customers: int, rng: Generator) -> np.ndarray:
     return pattern
 
 
-def _components(root: np.ndarray, rows: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Unit-variance scores and loadings of about as many components as stand out of the noise."""
-    variables = root.shape[1]
-    basis = root @ rng.standard_normal((variables, min(MAX_COMPONENTS, *root.shape)))
-    for _ in range(3):  # subspace iteration, which unlike an SVD is linear in both sizes
-        basis = np.linalg.qr(root @ np.linalg.qr(root.T @ basis).Q).Q
+def _noise_edge(rows: int, variables: int) -> float:
+    """The largest principal variance that unit noise would give (Marchenko & Pastur 1967)."""
+    return (1 + (variables / rows) ** 0.5) ** 2
+
+
+def _components(
+    root: np.ndarray, rows: int, rng: Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The leading principal components: unit-variance scores, variances and directions."""
+    basis = root @ rng.standard_normal((root.shape[1], min(MAX_COMPONENTS, *root.shape)))
+    for _ in range(3 * (min(root.shape) > MAX_COMPONENTS)):  # unlike an SVD, linear in both sizes
+        basis = root @ np.linalg.qr(root.T @ basis).Q
+    basis = np.linalg.qr(basis).Q
     left, singular, right = np.linalg.svd(basis.T @ root, full_matrices=False)
-    variances = singular**2 / rows
-    rank = np.arange(len(variances))
+    return basis @ left * np.sqrt(rows), singular**2 / rows, right.T
+
+
+def _principal_loadings(root: np.ndarray, rows: int, rng: Generator) -> np.ndarray:
+    """About as many components as stand out of the variance that they leave."""
+    _, variances, directions = _components(root, rows, rng)
+    variables, rank = root.shape[1], np.arange(len(variances))
     unexplained = np.square(root).sum() / rows - np.cumsum(variances) + variances
     noise = np.maximum(unexplained, 0) / (variables - rank) / (1 - rank / rows)
-    # The Marchenko-Pastur edge: the largest variance that such noise alone would give.
-    stands_out = variances > noise * (1 + np.sqrt(variables / rows)) ** 2
+    stands_out = variances > noise * _noise_edge(rows, variables)
     count = min(np.cumprod(stands_out).sum(), variables // 2) + rng.integers(-1, 2)
-    count = int(np.clip(count, 0, min(len(variances), rows - 1, variables) - 1))
-    signal = np.sqrt(np.maximum(variances[:count] - noise[count], 0))
-    return basis @ left[:, :count] * np.sqrt(rows), right[:count].T * signal
+    count = max(min(count, len(variances) - 1, rows - 2), 0)
+    return directions[:, :count] * np.sqrt(np.maximum(variances[:count] - noise[count], 0))
 
 
 def _independent_directions(scores: np.ndarray, rng: Generator) -> np.ndarray:
