@@ -31,7 +31,6 @@ DEFAULT_ALPHA = (1.0, 1.0)
 JUDGED = ("log_density", "n_factors", "alpha", "mean_noise")
 # The run stops with some margin over what `converged` needs.
 TARGET_ESS, TARGET_RHAT = 120, 1.04
-PATIENCE = 800
 SNAPSHOT_BYTES = 200e6
 TYPICAL_COLUMNS = 30
 
@@ -117,12 +116,13 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             run.generators(),
         )
         judged = tuple(name for name in JUDGED if name != "alpha" or concentration.is_learned)
+        length = _run_length(sparsity, shape, run.num_chains)
         with announcing_compilation():
             done = run_chains(
                 chains,
                 run,
-                _run_length(sparsity, shape, run.num_chains),
-                partial(_is_enough, judged=judged),
+                length,
+                partial(_is_enough, judged=judged, patience=length.max_sweeps // 10),
             )
 
         draws = dict(done.draws)
@@ -160,9 +160,9 @@ def _check_choices(sparsity: Any, rotation: Any) -> None:
         )
 
 
-def _is_enough(draws: dict[str, np.ndarray], judged: tuple[str, ...]) -> bool:
-    """Up to a point, the run also waits for the chains to share their patterns of zeros."""
-    names = judged if draws["deviance"].shape[1] > PATIENCE else (*judged, "deviance")
+def _is_enough(draws: dict[str, np.ndarray], judged: tuple[str, ...], patience: int) -> bool:
+    """For `patience` draws, the run also waits for the chains to share their patterns of zeros."""
+    names = judged if draws["deviance"].shape[1] >= patience else (*judged, "deviance")
     return have_mixed({name: draws[name] for name in names}, TARGET_ESS, TARGET_RHAT)
 
 
@@ -172,7 +172,7 @@ def _run_length(sparsity: str, shape: tuple[int, ...], chains: int) -> RunLength
     affordable = max(int(SNAPSHOT_BYTES / (8 * TYPICAL_COLUMNS * variables * chains)), 10)
     return RunLength(
         warmup=100,
-        sweeps=250,
+        sweeps=250 if cells < 50_000 else 100,
         max_sweeps=int(np.clip(2e8 / cells, 1000, 8000)),
         snapshots=min(250, affordable),
         max_snapshots=affordable,

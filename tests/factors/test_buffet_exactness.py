@@ -8,6 +8,7 @@ from bayesforge_lite.factors.buffet.dishes import update_dishes
 from bayesforge_lite.factors.buffet.latent import draw_latent, whiten
 from bayesforge_lite.factors.buffet.model import BINARY, LOADINGS, SCORES
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
+from bayesforge_lite.factors.buffet.patterns import redraw_patterns
 from bayesforge_lite.factors.buffet.setup import KINDS
 from bayesforge_lite.factors.buffet.variables import slide_doublets
 from tests.factors import buffet_joint as joint
@@ -45,6 +46,16 @@ def scales(world, buffet, rng):
     return world
 
 
+def patterns(world, buffet, rng):
+    for _ in range(4):
+        redraw_patterns(buffet, world.weights, world.latent, rng)
+    return world
+
+
+def wrong_data(buffet):
+    return buffet._replace(data=1.2 * buffet.data)
+
+
 def wrong_alpha(buffet):
     return buffet._replace(hyper=buffet.hyper._replace(alpha=1.3 * buffet.hyper.alpha))
 
@@ -72,13 +83,14 @@ MOVES = [
     (SCORES, scales, wrong_length),
     (BINARY, customers, wrong_alpha),
     (BINARY, dishes, wrong_alpha),
+    (BINARY, patterns, wrong_data),
 ]
 
 
 def drift(kind, move, worlds, planted=lambda buffet: buffet):
     """The largest z-score of a change that the move makes, over independent exact draws."""
     rng, prior = np.random.default_rng(0), joint.light_tailed_prior(kind)
-    with_latent, changes = move in (pairs, scales), []
+    with_latent, changes = move in (pairs, scales, patterns), []
     for _ in range(worlds):
         world = joint.draw_world(prior, SHAPE, rng)
         before, buffet = joint.statistics(world, prior, with_latent), joint.as_buffet(world, prior)

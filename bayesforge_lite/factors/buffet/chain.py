@@ -188,10 +188,12 @@ class ObservationChain(Chain):
         weights, latent, _, hyper = self.state
         return relevance.judge_features(weights, latent, self.prior, hyper)[1:]
 
-    def _other_start(self, trial: int) -> observations.State:
+    def _other_start(self, trial: int) -> observations.State | None:
         centred = self.rows.filled - self.rows.filled.mean(axis=0)
         whitened = centred / np.sqrt(self.state.noise)
         weights = starts.start_scores(whitened, self.prior.kind == BINARY, None, self.rng)
+        if trial > 0 and len(weights) - 1 == np.count_nonzero(self.verdicts == relevance.MATTERS):
+            return None
         return self._state_from(weights, self.state.hyper.alpha)
 
     def snapshot(self) -> Snapshot:

@@ -26,6 +26,7 @@ from bayesforge_lite.factors.buffet.model import (
     log_dish_prior,
 )
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
+from bayesforge_lite.factors.buffet.patterns import redraw_patterns
 from bayesforge_lite.factors.buffet.row_algebra import add_row, allocating_kernel, dot_rows
 from bayesforge_lite.numerics.lean import lean_kernel
 
@@ -72,6 +73,8 @@ def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State
     if prior.kind == SCORES:
         mix_pairs(whitened, weights, latent, rng)
         rescale_dishes(whitened, weights, latent, rng)
+    else:
+        redraw_patterns(whitened, weights, latent, rng)
     state = State(weights, latent, noise, draw_hyper(weights, latent, noise, prior, hyper, rng))
     return state, _impute(rows, whitened.data, state, prior.kind, rng)
 
