@@ -20,11 +20,12 @@ from bayesforge_lite.mixtures.partition import (
 from bayesforge_lite.mixtures.partition_priors import PartitionPrior
 from bayesforge_lite.mixtures.starts import k_means
 
-SPLIT_MERGES = 8
 MAX_SLOT_BYTES = 500_000_000
 _PILOT_ROWS = 2000
 _PILOT_SWEEPS = 40
 _SETTLING_SWEEPS = 5
+_SPLIT_MERGES = 8
+_MOST_SPLIT_MERGES = 120
 
 
 class Block(Protocol):
@@ -127,9 +128,11 @@ class MixtureSampler:
         self._chain: Chain | None = None
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
-        self._chain = self._chain or self._start()
         n_vectorised = self._problem.n_vectorised
-        quantities = self._chain.run(count, Schedule(n_vectorised, SPLIT_MERGES), n_vectorised)
+        if self._chain is None:
+            self._chain = self._start()
+            self._schedule = Schedule(n_vectorised, self._split_merges(self._chain))
+        quantities = self._chain.run(count, self._schedule, n_vectorised)
         return dict(zip(QUANTITIES, quantities.T, strict=True))
 
     def snapshot(self) -> Snapshot:
@@ -143,15 +146,24 @@ class MixtureSampler:
         labels = partition.labels.astype(np.min_scalar_type(len(partition.slots.sizes) - 1))
         return Snapshot(labels, slots, partition.slots.weights[slots], parameters)
 
+    def _split_merges(self, chain: Chain) -> int:
+        """How many to try in each sweep. The number must not follow the state, so it is set once.
+
+        Among more clusters each try costs less, and the sweep over the rows costs more.
+        """
+        n_clusters = int(chain.partition.status["n_clusters"][0])
+        share = 1 if self._problem.n_vectorised == 0 else _PILOT_ROWS / len(chain.is_incomplete)
+        return int(np.clip(share * n_clusters**2 / 3, _SPLIT_MERGES, _MOST_SPLIT_MERGES))
+
     def _start(self) -> Chain:
-        """From k-means; for many rows, from a short run on some of them."""
+        """A short run from k-means. Among many rows it takes a sample, then seats the rest."""
         problem, n_rows = self._problem, len(self._problem.is_incomplete)
         stride = max(1, n_rows // _PILOT_ROWS)
         rows = slice(self._rng.integers(stride), None, stride)
         pilot = self._from_k_means(rows)
+        pilot.run(_PILOT_SWEEPS, Schedule(0, _SPLIT_MERGES))
         if stride == 1:
             return pilot
-        pilot.run(_PILOT_SWEEPS, Schedule(0, SPLIT_MERGES))
 
         families = []
         for block, known in zip(problem.blocks, pilot.families, strict=True):

@@ -3,11 +3,10 @@
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
 from bayesforge_lite.mixtures.partition_priors import PartitionPrior
-from bayesforge_lite.numerics.lean import inlined_step
+from bayesforge_lite.mixtures.steps import inlined_step, section
 
 AnySlots = TypeVar("AnySlots", bound=tuple)
 
@@ -100,7 +99,7 @@ def _log_join_weights(prior: PartitionPrior, n_rows: int) -> np.ndarray:
     return np.r_[-np.inf, np.log(np.arange(1, n_rows + 1) - prior.discount)]
 
 
-@njit(inline="always")  # a lean function cannot return a view
+@section
 def occupied(partition: Partition) -> np.ndarray:
     return partition.order[: partition.status[0].n_clusters]
 

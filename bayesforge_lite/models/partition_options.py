@@ -20,7 +20,7 @@ _TITLES = {
     "pitman_yor": "Pitman-Yor process",
     "mfm": "Mixture of finite mixtures",
 }
-_DEFAULT_GAMMA = {"dp": (1.0, 1.0), "pitman_yor": (1.0, 1.0), "mfm": (1.0, 0.25)}
+_DEFAULT_GAMMA = {"dp": (1.0, 4.0), "pitman_yor": (1.0, 4.0), "mfm": (1.0, 0.25)}
 
 
 @dataclass(frozen=True)

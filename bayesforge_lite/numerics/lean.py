@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from numba.extending import register_jitable
-
 from bayesforge_lite.compiled import kernel
 
 # Without reference counts, a named tuple of arrays is cheap to pass and quick to compile. The
@@ -16,8 +14,3 @@ LEAN_OPTIONS: dict[str, Any] = {
 }
 
 lean_kernel = kernel(**LEAN_OPTIONS)
-
-# Steps are compiled and cached only as part of the kernels that call them, which spares each a
-# Python entry point. An inlined step also spares its caller the passing of every array.
-step: Any = register_jitable(**LEAN_OPTIONS)
-inlined_step: Any = register_jitable(**LEAN_OPTIONS | {"forceinline": True})

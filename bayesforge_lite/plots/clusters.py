@@ -43,11 +43,16 @@ class Points:
 def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> Axes:
     """The natural picture of a mixture: of the fitted rows, or of the rows `X`."""
     points = points_to_draw(fit, X)
-    ax = axes_or_new(ax, (9, 5.5))
-    if points.rows.shape[1] == 1:
-        _draw_line(fit, points, ax)
+    if any(levels is not None for levels in fit.modelled.levels):
+        from bayesforge_lite.plots.classes import draw_profiles
+
+        ax = draw_profiles(fit, ax)
     else:
-        _draw_plane(fit, points, ax)
+        from bayesforge_lite.plots.regressions import draw_regressions
+
+        ax = axes_or_new(ax, (9, 5.5))
+        draw = _draw_line if points.rows.shape[1] == 1 else _draw_plane
+        (draw_regressions if fit.has_response and len(points.names) > 1 else draw)(fit, points, ax)
     ax.set_title(counted(fit.n_clusters, "cluster") + ("" if fit.converged else " (not converged)"))
     return ax
 

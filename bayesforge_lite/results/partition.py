@@ -28,7 +28,7 @@ def point_partition(partitions: np.ndarray) -> np.ndarray:
         # Cutting the best partition along another draw offers it every split that the draw has.
         refined = _compact(best * (start.max() + 1) + start)
         best = min(best, search.improve(refined), search.improve(start), key=search.loss)
-    return by_falling_size(best[group_of_row])
+    return by_falling_size(search.without_passing_clusters(best)[group_of_row])
 
 
 def by_falling_size(labels: np.ndarray) -> np.ndarray:
@@ -75,6 +75,7 @@ class _Search:
         self.group_sizes = group_sizes.astype(float)
         ends = np.cumsum(draws.max(axis=1).astype(int) + 1)
         self.components = draws.T + np.r_[0, ends[:-1]]  # (groups, draws), unique across draws
+        self.draw_of = np.repeat(np.arange(self.n_draws), np.diff(ends, prepend=0))
         starts = np.arange(groups + 1) * self.n_draws
         self.incidence = sparse.csr_array(
             (np.ones(draws.size), self.components.ravel(), starts), shape=(groups, ends[-1])
@@ -94,6 +95,30 @@ class _Search:
                 break
             labels, overlaps = changed
         return labels
+
+    def without_passing_clusters(self, labels: np.ndarray) -> np.ndarray:
+        """Disband each cluster that fewer than half of the draws hold, and reseat its rows.
+
+        The loss alone sets apart any row that is torn among several clusters, though no draw does.
+        A draw holds a cluster if that is the largest part of one of its own.
+        """
+        while True:
+            by_size = np.argsort(-np.bincount(labels, self.group_sizes), stable=True)
+            labels = np.argsort(by_size)[labels]  # ties then go to the larger cluster
+            overlaps, sizes = self._overlaps(labels), np.bincount(labels, self.group_sizes)
+            filled = np.flatnonzero(np.diff(overlaps.indptr))
+            is_held = np.zeros((self.n_draws, len(sizes)), bool)
+            is_held[self.draw_of[filled], overlaps.toarray().argmax(axis=1)[filled]] = True
+            support = is_held.mean(axis=0)
+            if support.min() >= 0.5 or len(sizes) == 1:
+                return labels
+            # The weakest go first, since those that they join may then be held.
+            passing = support <= np.quantile(support[support < 0.5], 0.5, method="lower")
+            passing[support.argmax()] = False
+            moving = np.flatnonzero(passing[labels])
+            agreement = self.incidence[moving] @ _one_more(overlaps.toarray()) * (2 / self.n_draws)
+            labels[moving] = np.where(passing, np.inf, _one_more(sizes) - agreement).argmin(axis=1)
+            labels = _compact(labels)
 
     def _overlaps(self, labels: np.ndarray) -> sparse.csr_array:
         """How many rows each sampled cluster shares with each of ours."""

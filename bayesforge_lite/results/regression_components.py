@@ -23,7 +23,7 @@ class RegressionComponents(Components):
     predictor_sds: np.ndarray
 
     def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        means, variances = self._moments(chosen, rows)
+        means, variances = self.moments(chosen, rows)
         densities = -((rows[:, -1] - means) ** 2 / variances + np.log(variances) + LOG_2PI) / 2
         return np.where(np.isnan(rows[:, -1]), 0.0, densities)
 
@@ -47,12 +47,12 @@ class RegressionComponents(Components):
         return rows
 
     def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        means, variances = self._moments(chosen, rows)
+        means, variances = self.moments(chosen, rows)
         pulls = shares * np.nan_to_num((rows[:, -1] - means) / variances)
         predictors = self.predictor_means + pulls.T @ self.slopes[chosen] * self.predictor_sds**2
         return np.c_[predictors, (shares * means).sum(axis=0)]
 
-    def _moments(self, chosen: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, chosen: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`(chosen, n)` means and variances of the response, given the observed predictors."""
         offsets, slopes = (rows[:, :-1] - self.predictor_means).T, self.slopes[chosen]
         unknown = (slopes * self.predictor_sds) ** 2 @ np.isnan(offsets)

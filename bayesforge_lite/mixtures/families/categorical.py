@@ -10,7 +10,7 @@ from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.mixtures.families.interface import implements
 from bayesforge_lite.mixtures.partition import Partition, occupied
-from bayesforge_lite.numerics.lean import inlined_step
+from bayesforge_lite.mixtures.steps import inlined_step
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_gamma
 
@@ -119,7 +119,7 @@ def draw_parameters(family: Categorical, slot: int, rng: Generator) -> None:
 @implements(interface.update_base, Categorical)
 def update_base(family: Categorical, partition: Partition, rng: Generator) -> None:
     n_parameters = family.bounds[-1] - len(family.terms)
-    update_hyperparameter(family, family.base, n_parameters, partition, rng)
+    update_hyperparameter(family, family.base[0], n_parameters, partition, rng)
     for slot in occupied(partition):
         interface.draw_parameters(family, slot, rng)
 

@@ -10,17 +10,21 @@ from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.mixtures.families.interface import TILE, implements
 from bayesforge_lite.mixtures.families.normal_base import (
+    EXCESS_DF,
+    KAPPA,
     LOG_2PI,
     LOG_PI,
+    REMOTENESS,
     SUMMARY,
     Cells,
     NormalBase,
-    log_student_constant,
+    draw_kappa,
     prior_df,
     rounded_move,
+    set_student_constants,
 )
 from bayesforge_lite.mixtures.partition import Partition, occupied
-from bayesforge_lite.numerics.lean import inlined_step
+from bayesforge_lite.mixtures.steps import section
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_gamma, draw_gamma_above
 
@@ -55,7 +59,7 @@ def new_diagonal(cells: Cells, base: NormalBase) -> Diagonal:
 def clear(family: Diagonal, slot: int, variant: int) -> None:
     slots = family.slots
     slots.summaries[slot].count = 0
-    slots.summaries[slot].variant = variant
+    slots.summaries[slot].closeness = REMOTENESS ** (-2.0 * variant)
     for j in range(len(family.terms)):
         slots.means[slot, j] = slots.scatters[slot, j] = 0
 
@@ -73,7 +77,7 @@ def pool(family: Diagonal, slot: int, source: int) -> None:
         slots.scatters[slot, j] += slots.scatters[source, j]
 
 
-@inlined_step
+@section
 def _add_point(slots: DiagonalSlots, slot: int, point: np.ndarray, weight: float) -> None:
     before = slots.summaries[slot].count
     slots.summaries[slot].count = before + weight
@@ -88,22 +92,16 @@ def _add_point(slots: DiagonalSlots, slot: int, point: np.ndarray, weight: float
 def refresh(family: Diagonal, slot: int) -> None:
     base, slots, width = family.base, family.slots, len(family.terms)
     summary = slots.summaries[slot]
-    kappa, df = base.kappa[0] * base.remoteness[summary.variant], prior_df(base)
+    kappa, df = base.hyperparameters[KAPPA].value * summary.closeness, prior_df(base)
     summary.kappa, summary.df = kappa + summary.count, df + summary.count
     share = summary.count / summary.kappa
     for j in range(width):
-        offset = slots.means[slot, j] - base.mean[j]
-        slots.centres[slot, j] = base.mean[j] + share * offset
+        offset = slots.means[slot, j] - base.columns[j].mean
+        slots.centres[slot, j] = base.columns[j].mean + share * offset
         spread = max(slots.scatters[slot, j], 0.0) + kappa * share * offset**2
-        slots.inverse_scales[slot, j] = 1 / (
-            df * base.volume[summary.variant] * base.typical[0, j] + spread
-        )
+        slots.inverse_scales[slot, j] = 1 / (df * base.typical[0, j] + spread)
     summary.log_root = -log_product(slots.inverse_scales[slot]) / 2
-    constant = log_student_constant(summary.df, summary.kappa, 1)
-    summary.log_constant = width * constant - summary.log_root
-    if summary.count > 1:
-        constant = log_student_constant(summary.df - 1, summary.kappa - 1, 1)
-        summary.log_member_constant = width * constant - summary.log_root
+    set_student_constants(summary, 1, width)
 
 
 @implements(interface.log_normaliser, Diagonal)
@@ -156,22 +154,23 @@ def draw_parameters(family: Diagonal, slot: int, rng: Generator) -> None:
 @implements(interface.update_base, Diagonal)
 def update_base(family: Diagonal, partition: Partition, rng: Generator) -> None:
     base, slots, width = family.base, family.slots, len(family.terms)
-    update_hyperparameter(family, base.excess_df, width, partition, rng)
+    update_hyperparameter(family, base.hyperparameters[EXCESS_DF], width, partition, rng)
     clusters, df = occupied(partition), prior_df(base)
     for slot in clusters:
         interface.draw_parameters(family, slot, rng)
-    if base.kappa_shape == 0:
+    if base.hyperparameters[KAPPA].log_sd == 0:
         return
-    kappa_rate = base.kappa_rate
+    squares = 0.0
     for j in range(width):
-        rate = base.typical_rate
+        column = base.columns[j]
+        rate = 1 / column.target
         for slot in clusters:
-            precision, offset = slots.precisions[slot, j], slots.locations[slot, j] - base.mean[j]
-            rate += df * precision * base.volume[slots.summaries[slot].variant]
-            kappa_rate += base.remoteness[slots.summaries[slot].variant] * precision * offset**2 / 2
-        shape = base.typical_df + df * len(clusters)
-        base.typical[0, j] = draw_gamma_above(shape / 2, rate / 2, base.least_variance[j], rng)
-    base.kappa[0] = draw_gamma(base.kappa_shape + len(clusters) * width / 2, kappa_rate, rng)
+            precision, offset = slots.precisions[slot, j], slots.locations[slot, j] - column.mean
+            rate += df * precision
+            squares += slots.summaries[slot].closeness * precision * offset * offset
+        shape = 1 + df * len(clusters)
+        base.typical[0, j] = draw_gamma_above(shape / 2, rate / 2, column.least_variance, rng)
+    draw_kappa(base.hyperparameters[KAPPA], len(clusters) * width, squares, rng)
 
 
 @implements(interface.update_cells, Diagonal)

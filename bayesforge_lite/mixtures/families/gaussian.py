@@ -14,15 +14,17 @@ from numpy.random import Generator
 from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.interface import TILE, implements
 from bayesforge_lite.mixtures.families.normal_base import (
+    KAPPA,
     LOG_PI,
+    REMOTENESS,
     SUMMARY,
     Cells,
     NormalBase,
-    log_student_constant,
     prior_df,
+    set_student_constants,
 )
+from bayesforge_lite.mixtures.steps import section, step
 from bayesforge_lite.numerics import linalg
-from bayesforge_lite.numerics.lean import inlined_step, step
 from bayesforge_lite.numerics.variates import draw_gamma
 
 
@@ -67,7 +69,7 @@ def new_gaussian(cells: Cells, base: NormalBase, n_predictors: int) -> Gaussian:
 def clear(family: Gaussian, slot: int, variant: int) -> None:
     slots = family.slots
     slots.summaries[slot].count = 0
-    slots.summaries[slot].variant = variant
+    slots.summaries[slot].closeness = REMOTENESS ** (-2.0 * variant)
     for i in range(slots.means.shape[1]):
         slots.means[slot, i] = 0
         for j in range(i + 1):
@@ -88,7 +90,7 @@ def pool(family: Gaussian, slot: int, source: int) -> None:
             slots.scatters[slot, i, j] += slots.scatters[source, i, j]
 
 
-@inlined_step
+@section
 def _add_point(family: Gaussian, slot: int, point: np.ndarray, weight: float) -> None:
     """Welford's update, which keeps the digits of a tight cluster far from the origin."""
     slots, gap = family.slots, family.vectors[0]
@@ -108,29 +110,25 @@ def refresh(family: Gaussian, slot: int) -> None:
     base, slots, first = family.base, family.slots, family.n_predictors
     summary, factor, gap = slots.summaries[slot], slots.factors[slot], family.vectors[0]
     width = len(gap)
-    kappa, df = base.kappa[0] * base.remoteness[summary.variant], prior_df(base)
+    kappa, df = base.hyperparameters[KAPPA].value * summary.closeness, prior_df(base)
     summary.kappa, summary.df = kappa + summary.count, df + summary.count
 
     share = summary.count / summary.kappa
     for i in range(width):
-        offset = slots.means[slot, i] - base.mean[i]
-        slots.centres[slot, i] = base.mean[i] + share * offset
+        offset = slots.means[slot, i] - base.columns[i].mean
+        slots.centres[slot, i] = base.columns[i].mean + share * offset
         gap[i] = math.sqrt(kappa * share) * offset
         for j in range(i + 1):
             factor[i, j] = slots.scatters[slot, i, j]
         if i < first:
             factor[i, i] += kappa
         for j in range(i + 1 - first):
-            factor[i, first + j] += df * base.volume[summary.variant] * base.typical[i - first, j]
+            factor[i, first + j] += df * base.typical[i - first, j]
     linalg.cholesky(factor, width)
     linalg.update_cholesky(factor, gap, width)  # added after, a distant mean costs no digits
 
     summary.log_root = linalg.log_diagonal(factor, first, width)
-    constant = log_student_constant(summary.df, summary.kappa, width - first)
-    summary.log_constant = constant - summary.log_root
-    if summary.count > 1:
-        constant = log_student_constant(summary.df - 1, summary.kappa - 1, width - first)
-        summary.log_member_constant = constant - summary.log_root
+    set_student_constants(summary, width - first, 1)
 
 
 @implements(interface.log_normaliser, Gaussian)
@@ -176,7 +174,7 @@ def log_predictive(family: Gaussian, slot: int, row: int, is_member: bool) -> fl
 @step
 def _log_partial_predictive(family: Gaussian, slot: int, row: int) -> float:
     inflation, distance, df = _project_out_missing(family, slot, row)
-    n_missing, summary = family.cells.n_missing[row], family.slots.summaries[slot]
+    n_missing, summary = int(family.cells.n_missing[row]), family.slots.summaries[slot]
     seen = len(family.base.typical) - n_missing
     log_root = summary.log_root + linalg.log_diagonal(family.matrices[1], 0, n_missing)
     gammas = math.lgamma(df / 2) - math.lgamma((df - seen) / 2)
@@ -186,7 +184,7 @@ def _log_partial_predictive(family: Gaussian, slot: int, row: int) -> float:
 
 @implements(interface.impute, Gaussian)
 def impute(family: Gaussian, slot: int, row: int, rng: Generator) -> None:
-    cells, n_missing = family.cells, family.cells.n_missing[row]
+    cells, n_missing = family.cells, np.int64(family.cells.n_missing[row])
     if not n_missing:
         return
     inflation, distance, df = _project_out_missing(family, slot, row)
@@ -212,7 +210,7 @@ def _project_out_missing(family: Gaussian, slot: int, row: int) -> tuple[float, 
     cells, first, factor = family.cells, family.n_predictors, family.slots.factors[slot]
     whitened, pull = family.vectors[0], family.vectors[1]
     directions, precision = family.matrices[0], family.matrices[1]
-    width, n_missing = len(whitened), cells.n_missing[row]
+    width, n_missing = len(whitened), np.int64(cells.n_missing[row])
     k = 0
     for i in range(width):
         whitened[i] = cells.values[row, i] - family.slots.centres[slot, i]

@@ -7,13 +7,11 @@ from numpy.random import Generator
 
 from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.gaussian import Gaussian
-from bayesforge_lite.mixtures.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.mixtures.families.interface import TILE, implements
-from bayesforge_lite.mixtures.families.normal_base import LOG_2PI, prior_df, rounded_move
-from bayesforge_lite.mixtures.partition import Partition, occupied
+from bayesforge_lite.mixtures.families.normal_base import LOG_2PI, rounded_move
+from bayesforge_lite.mixtures.steps import section
 from bayesforge_lite.numerics import linalg
-from bayesforge_lite.numerics.lean import inlined_step
-from bayesforge_lite.numerics.variates import accepts, draw_gamma, draw_gamma_above
+from bayesforge_lite.numerics.variates import draw_gamma
 
 
 @implements(interface.draw_parameters, Gaussian)
@@ -36,97 +34,6 @@ def draw_parameters(family: Gaussian, slot: int, rng: Generator) -> None:
         offsets[pivot] = (noise - linalg.dot(whitener[i], offsets, pivot)) / whitener[i, pivot]
     for j in range(len(offsets)):
         slots.locations[slot, j] = slots.centres[slot, j] + offsets[j]
-
-
-@implements(interface.update_base, Gaussian)
-def update_base(family: Gaussian, partition: Partition, rng: Generator) -> None:
-    base, width = family.base, len(family.base.typical)
-    update_hyperparameter(family, base.excess_df, width * (width + 1) // 2, partition, rng)
-    for slot in occupied(partition):
-        interface.draw_parameters(family, slot, rng)
-    if base.kappa_shape > 0:
-        _draw_kappa(family, occupied(partition), rng)
-        _draw_typical(family, occupied(partition), rng)
-
-
-@inlined_step
-def _draw_kappa(family: Gaussian, clusters: np.ndarray, rng: Generator) -> None:
-    base, first, residuals = family.base, family.n_predictors, family.vectors[1]
-    rate = base.kappa_rate
-    for slot in clusters:
-        _whiten(family, slot, base.mean)
-        squares = 0.0
-        for i in range(len(base.typical)):
-            whitener = family.slots.whiteners[slot, i]
-            squares += residuals[i] ** 2 + linalg.dot(whitener, whitener, first)
-        rate += base.remoteness[family.slots.summaries[slot].variant] * squares / 2
-    shape = base.kappa_shape + len(clusters) * len(base.typical) * (first + 1) / 2
-    base.kappa[0] = draw_gamma(shape, rate, rng)
-
-
-@inlined_step
-def _draw_typical(family: Gaussian, clusters: np.ndarray, rng: Generator) -> None:
-    """A Wishart draw, in whose Bartlett form the floors truncate independent chi-squares.
-
-    The factor of the inverse of its rate matrix comes from the rate's own, in reversed order.
-    """
-    base, rate, root = family.base, family.matrices[0], family.matrices[1]
-    width, last, df = len(base.typical), rate.shape[0] - 1, prior_df(base)
-    typical_df = base.typical_df + base.shrink[0].value
-    for i in range(width):
-        for j in range(i):
-            rate[i, j] = 0
-        rate[i, i] = typical_df / base.targets[width - 1 - i]
-    for slot in clusters:
-        for whitener in family.slots.whiteners[slot]:
-            for i in range(width):
-                scaled = df * whitener[last - i] * base.volume[family.slots.summaries[slot].variant]
-                for j in range(i + 1):
-                    rate[i, j] += scaled * whitener[last - j]
-    linalg.cholesky(rate, width)
-
-    for column in range(width):
-        pivot = width - 1 - column
-        for j in range(pivot):
-            root[column, j] = rng.standard_normal()
-        shape = (typical_df + df * len(clusters) - column) / 2
-        least = base.least_variance[column] * rate[pivot, pivot] ** 2
-        root[column, pivot] = math.sqrt(draw_gamma_above(shape, 0.5, least, rng))
-        linalg.solve_upper(rate, root[column], pivot + 1)
-    for i in range(width):
-        for j in range(i + 1):
-            total = 0.0
-            for column in range(j + 1):
-                total += root[column, width - 1 - i] * root[column, width - 1 - j]
-            base.typical[i, j] = total
-    # EXPERIMENT
-    h = base.shrink[0]
-    if h.log_sd > 0:
-        ld = 0.0
-        for j in range(width):
-            base.targets[j] = 1 / draw_gamma(
-                typical_df / 2 + 0.5, typical_df * base.typical[j, j] / 2 + 0.5 * 0.01, rng
-            )
-            ld += (
-                2 * math.log(root[j, width - 1 - j])
-                - math.log(base.targets[j])
-                - base.typical[j, j] / base.targets[j]
-            )
-        for _ in range(3):
-            new = h.value * math.exp(rng.standard_normal() * min(1.0, 5 / width))
-            r = 0.0
-            for v, s in ((new, 1.0), (h.value, -1.0)):
-                e = base.typical_df + v
-                t = (
-                    e / 2 * ld
-                    + e * width / 2 * math.log(e / 2)
-                    - math.log(v / h.median) ** 2 / 2 / h.log_sd**2
-                )
-                for j in range(width):
-                    t -= math.lgamma((e - j) / 2)
-                r += s * t
-            if new < h.most and accepts(r, rng):
-                h.value = new
 
 
 @implements(interface.update_cells, Gaussian)
@@ -157,7 +64,7 @@ def update_cells(family: Gaussian, labels: np.ndarray, rng: Generator) -> bool:
     return True
 
 
-@inlined_step
+@section
 def _whiten(family: Gaussian, slot: int, point: np.ndarray) -> None:
     """Leave a point's whitened residuals in `vectors[1]`."""
     gap, whitener = family.vectors[0], family.slots.whiteners[slot]

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bayesforge_lite.mixtures.families.interface import Family, log_normaliser, refresh
 from bayesforge_lite.mixtures.partition import Partition, occupied
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.mixtures.steps import section, step
 from bayesforge_lite.numerics.variates import accepts
 
 HYPERPARAMETER = np.dtype(
@@ -20,31 +20,38 @@ def log_normal(median: float, log_sd: float, most: float) -> np.ndarray:
     return np.array([(median, median, log_sd, most)], HYPERPARAMETER)
 
 
+def describe(median: float, log_sd: float, most: float) -> str:
+    return f"LogNormal(log {median:g}, {log_sd:g}) up to {most:g}"
+
+
 def fixed(value: float) -> np.ndarray:
     return log_normal(value, 0.0, value)
 
 
-@step
+@section
 def update_hyperparameter(
-    family: Family, hyperparameter: np.ndarray, n_parameters: int, partition: Partition, rng: Generator
-) -> None:  # fmt: skip
+    family: Family, hyper: np.record, n_parameters: int, partition: Partition, rng: Generator
+) -> None:
     """A random-walk step on the log scale. `n_parameters`, a cluster's, sets its length."""
-    hyper = hyperparameter[0]
     if hyper.log_sd == 0:
         return
     informed = math.sqrt(2 / (n_parameters * partition.status[0].n_clusters))
     current = hyper.value
     jump = min(informed * (2 + 6 * rng.random()), 2 * hyper.log_sd) * rng.standard_normal()
-    if current * math.exp(jump) > hyper.most:
-        return
-    offset = math.log(current / hyper.median)
-    log_ratio = (offset**2 - (offset + jump) ** 2) / (2 * hyper.log_sd**2)
-    log_ratio -= log_evidence(family, partition)
+    log_ratio = log_prior_ratio(hyper, jump) - log_evidence(family, partition)
     hyper.value = current * math.exp(jump)
     refresh_all(family, partition)
     if not accepts(log_ratio + log_evidence(family, partition), rng):
         hyper.value = current
         refresh_all(family, partition)
+
+
+@step
+def log_prior_ratio(hyper: np.record, jump: float) -> float:
+    """For adding `jump` to the log of a hyperparameter."""
+    if hyper.value * math.exp(jump) > hyper.most:
+        return -math.inf
+    return -jump * (math.log(hyper.value / hyper.median) + jump / 2) / (hyper.log_sd * hyper.log_sd)
 
 
 @step

@@ -20,24 +20,16 @@ Family = Any
 TILE = 256  # the vectorised sweep takes rows in tiles that start at multiples of this
 
 
-class Operation:
-    """A function of compiled code that dispatches on the class of its first argument."""
-
-    def __init__(self, signature: Callable, inline: bool) -> None:
-        self.by_family: dict[type, Callable] = {}
-
-        def choose(family: Any, *_: Any) -> Callable | None:
-            return self.by_family.get(family.instance_class)
-
-        options = LEAN_OPTIONS | {"forceinline": inline}
-        overload(signature, jit_options=options, strict=False)(choose)
-
-
-_OPERATIONS: dict[Callable, Operation] = {}
+_IMPLEMENTATIONS: dict[tuple[Callable, type], Callable] = {}
 
 
 def _operation(signature: Callable, inline: bool = False) -> Any:
-    _OPERATIONS[signature] = Operation(signature, inline)
+    """Make compiled calls of `signature` dispatch on the class of their first argument."""
+
+    def choose(family: Any, *_: Any) -> Callable:
+        return _IMPLEMENTATIONS[signature, family.instance_class]
+
+    overload(signature, jit_options=LEAN_OPTIONS | {"forceinline": inline}, strict=False)(choose)
     return signature
 
 
@@ -49,7 +41,7 @@ def implements(operation: Callable, *families: type) -> Callable[[Callable], Cal
     """Register the decorated function as `operation` for these families."""
 
     def register(function: Callable) -> Callable:
-        _OPERATIONS[operation].by_family.update(dict.fromkeys(families, function))
+        _IMPLEMENTATIONS.update({(operation, family): function for family in families})
         return function
 
     return register

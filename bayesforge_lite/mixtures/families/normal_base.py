@@ -1,4 +1,4 @@
-"""The normal-inverse-Wishart base measure of the Gaussian families, and its latent cells."""
+"""The normal-inverse-Wishart base measure of the Gaussian families, and their latent cells."""
 
 import math
 from typing import NamedTuple
@@ -6,16 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.numerics.lean import inlined_step, step
-from bayesforge_lite.numerics.variates import accepts
+from bayesforge_lite.mixtures.steps import inlined_step, section, step
+from bayesforge_lite.numerics.variates import accepts, draw_gamma
 
 LOG_PI = math.log(math.pi)
 LOG_2PI = math.log(2 * math.pi)
 
+# Each variant of the base measure spreads the centres this much wider than the one before.
+REMOTENESS = 10.0
+
 SUMMARY = np.dtype(
     [
         ("count", float),
-        ("variant", int),
+        ("closeness", float),  # the factor by which the slot's variant multiplies kappa
         ("kappa", float),  # of the posterior, as is df
         ("df", float),
         ("log_root", float),  # half the log determinant of the posterior's scale matrix
@@ -25,6 +28,17 @@ SUMMARY = np.dtype(
     ],
     align=True,
 )
+COLUMN = np.dtype(
+    [
+        ("mean", float),
+        ("least_variance", float),  # a floor under `typical`, which ties would drive to zero
+        ("target", float),  # the prior mean of its entry in `typical`
+    ],
+    align=True,
+)
+# Positions in `NormalBase.hyperparameters`.
+KAPPA, EXCESS_DF, TYPICAL_EXCESS_DF = range(3)
+TARGET_SHAPE = 0.5
 
 
 class NormalBase(NamedTuple):
@@ -32,28 +46,17 @@ class NormalBase(NamedTuple):
 
     Attributes:
         typical: A cluster's typical covariance, `(d, d)`; or its variances, `(1, d)`.
-        kappa: One value.
-        excess_df: A hyperparameter: df, less `least_df`.
-        remoteness: The factor by which each variant of the base measure multiplies kappa.
-        least_variance: Floors on the pivots of `typical`, which tied values would drive to zero.
-        kappa_shape: With `kappa_rate`, the gamma prior of kappa. At 0, kappa and `typical` are fixed.
-        typical_df: With `typical_rate`, the prior Wishart(typical_df, I / typical_rate).
+        columns: A `COLUMN` record for each column.
+        hyperparameters: Kappa; df less `least_df`; and the df of the Wishart prior of `typical`,
+            less d. If kappa is fixed, so is `typical`.
+        target_rate: Each target's inverse has the prior Gamma(`TARGET_SHAPE`, `target_rate`).
     """
 
-    mean: np.ndarray
     typical: np.ndarray
-    kappa: np.ndarray
-    excess_df: np.ndarray
+    columns: np.ndarray
+    hyperparameters: np.ndarray
     least_df: float
-    remoteness: np.ndarray
-    volume: np.ndarray
-    least_variance: np.ndarray
-    kappa_shape: float
-    kappa_rate: float
-    typical_df: float
-    typical_rate: float
-    shrink: np.ndarray
-    targets: np.ndarray
+    target_rate: float
 
 
 class Cells(NamedTuple):
@@ -76,28 +79,48 @@ class Cells(NamedTuple):
 
 def new_cells(recorded: np.ndarray, steps: np.ndarray, n_predictors: int = 0) -> Cells:
     missing = np.isnan(recorded)
-    is_latent = missing.any() or steps.any()
     return Cells(
-        values=np.where(missing, 0.0, recorded) if is_latent else recorded,
+        values=np.where(missing, 0.0, recorded) if missing.any() or steps.any() else recorded,
         recorded=recorded,
-        n_missing=missing[:, n_predictors:].sum(axis=1, dtype=int)
-        if is_latent
-        else np.zeros(len(recorded), int),
+        n_missing=missing[:, n_predictors:].sum(axis=1, dtype=np.int16),
         steps=steps,
         needs_update=bool(steps.any() or missing[:, :n_predictors].any()),
     )
 
 
-@inlined_step
+@section
 def prior_df(base: NormalBase) -> float:
-    return base.least_df + base.excess_df[0].value
+    return base.least_df + base.hyperparameters[EXCESS_DF].value
 
 
 @step
-def log_student_constant(df: float, kappa: float, width: int) -> float:
-    """Of the predictive density in `width` dimensions, for an identity scale matrix."""
-    gammas = math.lgamma((df + 1) / 2) - math.lgamma((df + 1 - width) / 2)
-    return gammas - width / 2 * (LOG_PI + math.log1p(1 / kappa))
+def set_student_constants(summary: np.record, joint: int, copies: int) -> None:
+    """For `copies` independent groups of `joint` columns, once `log_root` is set."""
+    df, kappa = summary.df, summary.kappa
+    gammas = math.lgamma((df + 1) / 2) - math.lgamma((df + 1 - joint) / 2)
+    each = gammas - joint / 2 * math.log(math.pi * (kappa + 1) / kappa)
+    summary.log_constant = copies * each - summary.log_root
+    if summary.count > 1:
+        gammas = math.lgamma(df / 2) - math.lgamma((df - joint) / 2)
+        each = gammas - joint / 2 * math.log(math.pi * kappa / (kappa - 1))
+        summary.log_member_constant = copies * each - summary.log_root
+
+
+@step
+def draw_kappa(kappa: np.record, n_offsets: int, squares: float, rng: Generator) -> None:
+    """Given the squares of so many whitened offsets. A priori its root is uniform up to `most`."""
+    shape, rate = (1 + n_offsets) / 2, squares / 2
+    bound = kappa.most * rate
+    while bound > shape - math.sqrt(shape) / 2:
+        kappa.value = draw_gamma(shape, rate, rng)
+        if kappa.value <= kappa.most:
+            return
+    # In the tail, reject from the tangent to the log density of log kappa at the bound.
+    while True:
+        depth = rng.standard_exponential() / (shape - bound)
+        if accepts(-bound * (math.expm1(-depth) + depth), rng):
+            kappa.value = kappa.most * math.exp(-depth)
+            return
 
 
 @inlined_step

@@ -117,7 +117,7 @@ def draw_parameters(family: Poisson, slot: int, rng: Generator) -> None:
 
 @implements(interface.update_base, Poisson)
 def update_base(family: Poisson, partition: Partition, rng: Generator) -> None:
-    update_hyperparameter(family, family.base, len(family.means), partition, rng)
+    update_hyperparameter(family, family.base[0], len(family.means), partition, rng)
     for slot in occupied(partition):
         interface.draw_parameters(family, slot, rng)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.mixtures.families import gaussian_parameters, interface  # noqa: F401
+from bayesforge_lite.mixtures.families import gaussian_base, gaussian_parameters, interface  # noqa: F401
 from bayesforge_lite.mixtures.families.categorical import Categorical
 from bayesforge_lite.mixtures.families.diagonal import Diagonal
 from bayesforge_lite.mixtures.families.gaussian import Gaussian

@@ -13,11 +13,11 @@ from bayesforge_lite.mixtures.families.interface import Family, impute, log_pred
 from bayesforge_lite.mixtures.moves.seating import open_cluster, seat, unseat
 from bayesforge_lite.mixtures.partition import UNSEATED, Partition, draw_variant, lacks_room
 from bayesforge_lite.mixtures.partition_priors import open_weight
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.mixtures.steps import section
 from bayesforge_lite.numerics.variates import draw_categorical
 
 
-@step
+@section
 def gibbs_sweep(
     partition: Partition, family: Family, is_incomplete: np.ndarray, room: int, rng: Generator
 ) -> bool:

@@ -11,7 +11,7 @@ from bayesforge_lite.mixtures.partition import (
     occupy,
     vacate,
 )
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.mixtures.steps import step
 
 
 @step

@@ -21,7 +21,7 @@ from bayesforge_lite.mixtures.families.interface import (
 from bayesforge_lite.mixtures.moves.seating import reset_slot
 from bayesforge_lite.mixtures.partition import Partition, draw_variant, free_slot, occupy, vacate
 from bayesforge_lite.mixtures.partition_priors import log_split_ratio
-from bayesforge_lite.numerics.lean import inlined_step, step
+from bayesforge_lite.mixtures.steps import inlined_step, section, step
 from bayesforge_lite.numerics.variates import accepts, draw_index
 
 SCRATCH_SLOTS = 3
@@ -31,7 +31,7 @@ _FEWEST_CHOICES = 4
 _REFRESH_GROWTH = 1.04
 
 
-@step
+@section
 def split_or_merge(partition: Partition, family: Family, rng: Generator) -> None:
     n_clusters = partition.status[0].n_clusters
     choices = max(n_clusters, _FEWEST_CHOICES)
@@ -44,7 +44,7 @@ def split_or_merge(partition: Partition, family: Family, rng: Generator) -> None
         _try_merge(partition, family, partition.order[first], partition.order[second], rng)
 
 
-@inlined_step
+@section
 def _try_split(partition: Partition, family: Family, whole: int, rng: Generator) -> None:
     size, n_clusters = partition.slots.sizes[whole], partition.status[0].n_clusters
     if size < 2 or n_clusters >= partition.prior.max_clusters:
@@ -68,7 +68,7 @@ def _try_split(partition: Partition, family: Family, whole: int, rng: Generator)
         vacate(partition, whole)
 
 
-@inlined_step
+@section
 def _try_merge(partition: Partition, family: Family, left: int, right: int, rng: Generator) -> None:
     sizes, variants = partition.slots.sizes, partition.slots.variants
     whole = free_slot(partition, 2)

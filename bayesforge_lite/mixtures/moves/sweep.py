@@ -26,7 +26,8 @@ from bayesforge_lite.mixtures.partition_priors import (
     draw_weights,
     log_partition_probability,
 )
-from bayesforge_lite.numerics.lean import inlined_step, lean_kernel
+from bayesforge_lite.mixtures.steps import section
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_index
 
 QUANTITIES = ("n_clusters", "alpha", "log_density")
@@ -45,11 +46,6 @@ class Schedule(NamedTuple):
     split_merges: int
     recount_every: int = 16
 
-    @property
-    def room(self) -> int:
-        """How many free slots a sweep needs."""
-        return self.split_merges + SCRATCH_SLOTS + 1
-
 
 @lean_kernel
 def run_sweeps(
@@ -60,8 +56,9 @@ def run_sweeps(
     quantities: np.ndarray,
     rng: Generator,
 ) -> int:
-    """Fill each row of `quantities` by one sweep. Returns how many it finished before it ran out
-    of free slots; given more, it resumes where it stopped.
+    """Fill each row of `quantities` by one sweep, and return how many it finished.
+
+    It stops early for want of free slots. Given more, it resumes at the row where it stopped.
     """
     status, room = partition.status[0], schedule.split_merges + SCRATCH_SLOTS + 1
     for sweep in range(len(quantities)):
@@ -94,7 +91,7 @@ def run_sweeps(
     return len(quantities)
 
 
-@inlined_step
+@section
 def _update_variants(partition: Partition, family: Family, rng: Generator) -> None:
     """Offer each cluster another variant of the base measure."""
     weights, trial = partition.variant_weights, free_slot(partition, 0)
@@ -114,9 +111,9 @@ def _update_variants(partition: Partition, family: Family, rng: Generator) -> No
             refresh(family, slot)
 
 
-@inlined_step
+@section
 def _draw_weights_and_unseen(partition: Partition, family: Family, rng: Generator) -> None:
-    """Draw the weights, and in the first free slot a component to stand for all that hold no row."""
+    """Draw the weights, and in the first free slot a component to stand for the unseen ones."""
     sizes, weights = partition.slots.sizes, partition.slots.weights
     for slot in partition.order[partition.status[0].n_clusters :]:
         sizes[slot] = 0

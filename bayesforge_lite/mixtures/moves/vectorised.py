@@ -30,7 +30,8 @@ from bayesforge_lite.mixtures.families.interface import (
 from bayesforge_lite.mixtures.moves.seating import open_cluster, seat, unseat
 from bayesforge_lite.mixtures.partition import Partition, draw_variant, lacks_room, occupied
 from bayesforge_lite.mixtures.partition_priors import open_weight
-from bayesforge_lite.numerics.lean import inlined_step, lean_kernel, step
+from bayesforge_lite.mixtures.steps import inlined_step, section, step
+from bayesforge_lite.numerics.lean import lean_kernel
 
 CUTOFF = 10.0
 _LARGEST_EXPONENT = 600.0
@@ -84,7 +85,7 @@ def vectorised_sweep(
     return True
 
 
-@step
+@section
 def _fill_table(partition: Partition, family: Family, start: int, end: int, table: Table) -> int:
     """Evaluate the tile's own clusters, then those others that are near. Returns how many."""
     labels, own = partition.labels[start:end], table.own
@@ -116,7 +117,7 @@ def _fill_table(partition: Partition, family: Family, start: int, end: int, tabl
     return n_near
 
 
-@step
+@section
 def _reseat_tile(
     partition: Partition,
     family: Family,
@@ -182,7 +183,7 @@ def _reseat_tile(
     return end
 
 
-@step
+@section
 def _reseat_lone_row(
     partition: Partition, family: Family, row: int, table: Table, rng: Generator
 ) -> None:

@@ -152,7 +152,7 @@ def _block(kind: Any, modelled: Table, columns: np.ndarray, base: Any) -> AnyBlo
     scales = measure_columns(table.values)
     check_reach(table, scales)
     fixed = None if base is None else read_base(base, len(columns), kind == "diagonal")
-    return NormalBlock(kind, columns, scales.standardise(table.values), scales, fixed, np.ones(1))
+    return NormalBlock(kind, columns, scales.standardise(table.values), scales, fixed)
 
 
 def _regression_design(data: Any, y: Any, family: Any, base: Any) -> Design:

@@ -16,10 +16,6 @@ CONCENTRATION = {"median": 0.7, "log_sd": 1.0, "most": 1.5}
 RATE_SHAPE = {"median": 1.0, "log_sd": 1.0, "most": 3.0}
 
 
-def _log_normal(median: float, log_sd: float, most: float) -> str:
-    return f"LogNormal(log {median:g}, {log_sd:g}) up to {most:g}"
-
-
 @dataclass(frozen=True, eq=False)
 class _DiscreteBlock:
     """`values` holds the cells of the modelled columns at the positions `columns`."""
@@ -60,7 +56,7 @@ class CategoricalBlock(_DiscreteBlock):
         return CategoricalComponents(log_probabilities, np.r_[0, np.cumsum(self.n_levels)])
 
     def describe(self) -> dict[str, str]:
-        prior = f"Dirichlet(c, ..., c), with c ~ {_log_normal(**CONCENTRATION)}"
+        prior = f"Dirichlet(c, ..., c), with c ~ {hyperparameter.describe(**CONCENTRATION)}"
         return {"a cluster's category probabilities": prior}
 
 
@@ -92,5 +88,5 @@ class PoissonBlock(_DiscreteBlock):
         return PoissonComponents(log_rates)
 
     def describe(self) -> dict[str, str]:
-        prior = f"Gamma(s, s / the column's mean), with s ~ {_log_normal(**RATE_SHAPE)}"
+        prior = f"Gamma(s, s / the column's mean), with s ~ {hyperparameter.describe(**RATE_SHAPE)}"
         return {"a cluster's Poisson rates": prior}

@@ -11,7 +11,7 @@ _KEYS = ["mean", "kappa", "df", "scale"]
 
 @dataclass(frozen=True, eq=False)
 class FixedBase:
-    """Covariance ~ InvWishart(df, scale), centre ~ N(mean, covariance / kappa), in the data's units."""
+    """Covariance ~ InvWishart(df, scale) and centre ~ N(mean, covariance / kappa), unscaled."""
 
     mean: np.ndarray
     kappa: float

@@ -1,4 +1,4 @@
-"""Numeric columns under a Gaussian family: their default prior, and their draws in the data's units."""
+"""Numeric columns under a Gaussian family: their default prior, and their draws."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from bayesforge_lite.mixtures.families import hyperparameter
 from bayesforge_lite.mixtures.families.diagonal import new_diagonal
 from bayesforge_lite.mixtures.families.gaussian import new_gaussian
 from bayesforge_lite.mixtures.families.interface import Family
-from bayesforge_lite.mixtures.families.normal_base import NormalBase, new_cells
+from bayesforge_lite.mixtures.families.normal_base import COLUMN, NormalBase, new_cells
 from bayesforge_lite.models.mixture.fixed_base import FixedBase
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
@@ -19,9 +19,14 @@ from bayesforge_lite.results.gaussian_components import (
 )
 from bayesforge_lite.results.regression_components import RegressionComponents
 
-X = dict(
-    ex=(5.0, 1.0, 1000.0), exd=0.0, ks=0.5, kr=0.5, kd=0.0, tdf=1.0, shrink=None, vol=None, c0=0.5
-)
+# The default prior, for standardised columns.
+TYPICAL_VARIANCE = 0.5
+TARGET_RATE = 0.005
+EXCESS_DF = {"median": 5.0, "log_sd": 1.0, "most": 1000.0}
+TYPICAL_EXCESS_DF = {"median": 10.0, "log_sd": 2.0, "most": 500.0}
+KAPPA_LIMITS = 0.001, 0.1
+# Chains start with clusters of much the same shape, which shows faint ones in many dimensions.
+START_EXCESS_DF = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,6 @@ class NormalBlock:
         columns: Their positions among the modelled columns.
         values: Their cells, standardised.
         fixed: The user's base measure, or `None` to learn one.
-        remoteness: The factor on kappa of each variant of the base measure.
     """
 
     kind: Literal["gaussian", "diagonal", "regression"]
@@ -40,8 +44,6 @@ class NormalBlock:
     values: np.ndarray
     scales: Scales
     fixed: FixedBase | None
-    remoteness: np.ndarray
-    volume: np.ndarray = None
 
     @property
     def n_predictors(self) -> int:
@@ -101,37 +103,52 @@ class NormalBlock:
         )
 
     def describe(self) -> dict[str, str]:
-        return {}
+        """Entries for `Fit.priors`."""
+        if self.fixed is not None:
+            return {"a cluster's parameters": str(self.fixed)}
+        spread = "a cluster's " + ("covariance" if self.kind == "gaussian" else "variance")
+        location = "a cluster's " + ("coefficients" if self.kind == "regression" else "centre")
+        return {
+            f"{spread} V": f"InvWishart(df, df * C), with C learned and df ~ {self._joint + 1} + "
+            + hyperparameter.describe(**EXCESS_DF),
+            location: f"N(0, V / kappa) for standardised columns, with kappa ~ {self._most_kappa:.2g} * "
+            "Uniform(0, 1)^2",
+        }
+
+    @property
+    def _joint(self) -> int:
+        """How many columns share a covariance matrix."""
+        return len(self.columns) if self.kind == "gaussian" else 1
+
+    @property
+    def _most_kappa(self) -> float:
+        """A free kappa makes clusters so cheap that they trace every departure from normality.
+
+        More rows show more such departures, and more columns make each cluster dearer.
+        """
+        return float(np.clip(len(self.columns) / len(self.values), *KAPPA_LIMITS))
 
     def _learned_base(self) -> NormalBase:
-        width = len(self.columns) - self.n_predictors
-        joint = 1 if self.kind == "diagonal" else width
+        columns = np.zeros(len(self.columns), COLUMN)
+        columns["least_variance"], columns["target"] = self.scales.least_variance, TYPICAL_VARIANCE
+        hyperparameters = [
+            hyperparameter.log_normal(self._most_kappa, 1.0, self._most_kappa),
+            hyperparameter.log_normal(**EXCESS_DF),
+            hyperparameter.log_normal(**TYPICAL_EXCESS_DF),
+        ]
+        hyperparameters[1]["value"] = START_EXCESS_DF
         return NormalBase(
-            mean=np.zeros(len(self.columns)),
-            typical=np.eye(width) / 4,
-            kappa=np.array([0.1]),
-            excess_df=hyperparameter.log_normal(X["ex"][0] + X["exd"] * joint, *X["ex"][1:]),
-            least_df=joint + 1.0,
-            remoteness=self.remoteness,
-            volume=self.volume,
-            least_variance=self.scales.least_variance[self.n_predictors :].copy(),
-            kappa_shape=X["ks"],
-            kappa_rate=X["kr"] * width + X["kd"],
-            typical_df=joint + X["tdf"] - 1,
-            typical_rate=(joint + X["tdf"] - 1) / X["c0"],
-            shrink=hyperparameter.log_normal(*X["shrink"])
-            if X["shrink"]
-            else hyperparameter.fixed(0.0),
-            targets=np.full(width, X["c0"]),
+            typical=TYPICAL_VARIANCE * np.eye(len(self.columns) - self.n_predictors),
+            columns=columns,
+            hyperparameters=np.concatenate(hyperparameters),
+            least_df=self._joint + 1.0,
+            target_rate=TARGET_RATE,
         )
 
     def _fixed_base(self, fixed: FixedBase) -> NormalBase:
-        centre, spread = self.scales.centre, self.scales.spread
-        return self._learned_base()._replace(
-            mean=(fixed.mean - centre) / spread,
-            typical=fixed.scale / spread / spread[:, None] / fixed.df,
-            kappa=np.array([fixed.kappa]),
-            excess_df=hyperparameter.fixed(fixed.df),
-            least_df=0.0,
-            kappa_shape=0.0,
-        )
+        columns, spread = np.zeros(len(self.columns), COLUMN), self.scales.spread
+        columns["mean"] = self.scales.standardise(fixed.mean)
+        values = fixed.kappa, fixed.df, 0.0
+        hyperparameters = np.concatenate([hyperparameter.fixed(value) for value in values])
+        typical = fixed.scale / spread / spread[:, None] / fixed.df
+        return NormalBase(typical, columns, hyperparameters, least_df=0.0, target_rate=0.0)

@@ -32,7 +32,7 @@ def prior_clusters(n_rows: int, options: PartitionOptions) -> pd.Series:
 
 
 def _quadrature(alpha: Alpha) -> tuple[np.ndarray, np.ndarray]:
-    """Values of alpha and their weights: the trapezoid rule on the logit of the prior's quantile."""
+    """Values of alpha and their weights: the trapezoid rule on the logit of its quantile."""
     if not alpha.is_learned:
         return np.array([alpha.start]), np.ones(1)
     above = special.expit(np.linspace(-18, 18, _NODES))

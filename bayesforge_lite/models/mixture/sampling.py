@@ -10,16 +10,18 @@ from bayesforge_lite.compiled import announcing_compilation
 from bayesforge_lite.mixtures.chain import MixtureSampler, Problem, Snapshot
 from bayesforge_lite.mixtures.starts import neighbours_together
 from bayesforge_lite.models.mixture.design import AnyBlock, Design
-from bayesforge_lite.models.mixture.normal_block import NormalBlock, X
+from bayesforge_lite.models.mixture.normal_block import NormalBlock
 from bayesforge_lite.models.partition_options import PartitionOptions
 from bayesforge_lite.results.diagnostics import have_mixed
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
 
-VECTORISED_FROM = 2000  # rows
+VECTORISED_FROM = 1500  # rows
 START_CLUSTERS = (20, 5, 10, 3)
 REMOTE_SHARE = 0.02
+BUDGET = 1.5e9  # the work of one chain
+SWEEP_LIMITS = 640, 25_600
 
 _WILD = 8.0  # spreads from the centre
 _KINDS = {
@@ -32,11 +34,11 @@ _KINDS = {
 
 
 def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
-    problem, blocks, order = _problem(design.blocks, partition, run.seed)
+    problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
     starts = zip(cycle(START_CLUSTERS), run.generators())
     samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
     with announcing_compilation():
-        result = run_chains(samplers, run, _run_length(blocks, run.num_chains), have_mixed)
+        result = run_chains(samplers, run, _run_length(problem, blocks, run.num_chains), have_mixed)
 
     draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
     if partition.alpha.is_learned:
@@ -63,7 +65,7 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
     )
 
 
-def _problem(
+def pose_problem(
     blocks: list[AnyBlock], partition: PartitionOptions, seed: int
 ) -> tuple[Problem, list[AnyBlock], np.ndarray]:
     """The chains' problem, its blocks, and the order in which these hold the rows."""
@@ -80,26 +82,14 @@ def _problem(
         blocks = [replace(block, values=block.values[order]) for block in blocks]
 
     variants = _row_variants(blocks)
-    remoteness = 100.0 ** -np.arange(variants.max() + 1)
-    weights = np.full(len(remoteness), REMOTE_SHARE / len(remoteness))
-    weights[0] += 1 - REMOTE_SHARE
-    volume = np.ones(len(weights))
-    for v, r, w in X["vol"] or ():
-        volume, remoteness, weights = np.r_[volume, v], np.r_[remoteness, r], np.r_[weights, w]
-        weights[0] -= w
-    blocks = [
-        replace(block, remoteness=remoteness, volume=volume)
-        if isinstance(block, NormalBlock)
-        else block
-        for block in blocks
-    ]
+    weights = np.r_[1.0, np.full(variants.max(), REMOTE_SHARE / max(variants.max(), 1))]
     problem = Problem(
         blocks=blocks,
         prior=partition.for_kernels(),
         alpha=partition.alpha.start,
         is_incomplete=is_incomplete[order],
         n_vectorised=n_vectorised,
-        variant_weights=weights,
+        variant_weights=weights / weights.sum(),
         start_variants=variants,
     )
     return problem, blocks, order
@@ -118,15 +108,18 @@ def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
     return np.where(reach > _WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
 
 
-def _run_length(blocks: list[AnyBlock], n_chains: int) -> RunLength:
+def _run_length(problem: Problem, blocks: list[AnyBlock], n_chains: int) -> RunLength:
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
-    snapshot_bytes = n_chains * (n_rows + 200 * numbers)
+    # A sweep's work, in multiplications for each cluster. The vectorised one does several at once.
+    rows = n_rows - 0.85 * problem.n_vectorised + 5 * len(blocks[0].columns)
+    affordable = BUDGET / (rows * (numbers + 60))
+    snapshot_bytes = n_chains * (n_rows + 150 * numbers)
     is_large = n_rows >= 20_000
     return RunLength(
-        warmup=20 if is_large else 100,
+        warmup=20 if is_large else 60,
         sweeps=80 if is_large else 200,
-        max_sweeps=X.get("max", 1600),
-        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, 50 if is_large else 200)),
+        max_sweeps=int(np.clip(affordable, *SWEEP_LIMITS)),
+        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, 40 if is_large else 200)),
         max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
     )
 
