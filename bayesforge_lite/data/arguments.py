@@ -50,6 +50,8 @@ def _own_copy(value: Any) -> Any:
     if isinstance(value, tuple):
         return value  # a shape, or a group of arrays
     value = as_model_value(value)
+    if isinstance(value, jax.Array) and value.dtype == np.float64 and not jax.config.jax_enable_x64:
+        return jax.device_put(np.asarray(value))
     return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
 

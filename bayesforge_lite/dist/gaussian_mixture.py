@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     Attributes:
         values: `(D, N)`.
         counts: `(N,)`, how much each row counts; 0 for a masked one.
-        pinned: `(N,)`, the component that each row is held in, or -1 for the mixture itself.
+        pinned: `(N,)`, the component that each row is held in, or a negative number for none.
     """
 
     values: Array

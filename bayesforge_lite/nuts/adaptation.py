@@ -67,11 +67,11 @@ def estimate_scale(
     for block in dense_blocks:
         if is_known[block].all():
             shrink = ridge * np.eye(len(block))
-            spread = np.cov(positions[:, block] / sds[block], rowvar=False) + shrink
+            covariance = np.cov(positions[:, block] / sds[block], rowvar=False) + shrink
             root = _matrix_power(
                 np.cov(gradients[:, block] * sds[block], rowvar=False) + shrink, 0.5
             )
-            half = np.linalg.solve(root, _matrix_power(root @ spread @ root, 0.25))
+            half = np.linalg.solve(root, _matrix_power(root @ covariance @ root, 0.25))
             scale[np.ix_(block, block)] = sds[block, None] * half
     return scale.astype(previous.dtype)
 

@@ -52,7 +52,7 @@ class Target:
     model: Model
     layout: Layout
     program: Program
-    distributions: dict[str, dist.Distribution]
+    distributions: dict[str, Any]
 
     @property
     def outputs(self) -> Outputs:
@@ -118,7 +118,7 @@ def _log_probs(site: Site) -> Array:
     is_loose = type(unwrap(site["fn"])[0]) in (dist.TransformedDistribution, dist.MixtureGeneral)
     needs_check = site["is_observed"] or is_loose
     with nullcontext() if needs_check else numpyro.validation_enabled(False):
-        log_probs = jnp.asarray(site["fn"].log_prob(site["value"]))
+        log_probs = jnp.asarray(site["fn"].log_prob(jnp.asarray(site["value"])))
     return log_probs if site["scale"] is None else site["scale"] * log_probs
 
 

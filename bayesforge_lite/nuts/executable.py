@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayesforge_lite.nuts import kernel
+from bayesforge_lite.nuts import integrator, kernel
 from bayesforge_lite.nuts.adaptation import StepSize, adapt_step_size
 from bayesforge_lite.nuts.density import Target
 from bayesforge_lite.nuts.indexing import find_lookups
 from bayesforge_lite.nuts.kernel import Point
+from bayesforge_lite.nuts.options import NutsOptions
 from bayesforge_lite.nuts.program import Values
 
 CHUNK_NUMBERS = 2**17
@@ -56,9 +57,9 @@ class Chunk(NamedTuple):
 class Executable:
     """A target's sampler. It compiles in the background; the first call waits for it."""
 
-    def __init__(self, target: Target, dense: bool, depth_limit: int, forward_mode: bool) -> None:
+    def __init__(self, target: Target, options: NutsOptions) -> None:
         self.target = target
-        self._depth_limit, self._forward_mode = depth_limit, forward_mode
+        self._options = options
         outputs, program = target.outputs, target.program
         self._recorded: dict[str, Any] = {"values": outputs.values}
         if outputs.mixture:
@@ -79,7 +80,7 @@ class Executable:
 
         self._constants = jax.device_put(program.constants)
         whole, flag = np.int32(0), np.bool_(False)
-        scale = floats(size, size) if dense else floats(size)
+        scale = floats(*options.initial_scale(target.layout).shape)
         lowered = jax.jit(self._run_chunk).lower(
             self._constants,
             Point(floats(size), floats(), floats(size)),
@@ -117,29 +118,28 @@ class Executable:
         seeds: Array,
     ) -> Chunk:
         program, outputs = self.target.program, self.target.outputs
-        fixed = program.fixed_part(constants, outputs)
-        value_and_gradient = self._value_and_gradient(fixed, settings)
+        fixed = program.fixed_part(constants, (outputs, program.effects), settings.pinned)
+        integrate = integrator.leapfrog(self._value_and_gradient(fixed, settings), settings.scale)
+        if outputs.mixture:
+            integrate = integrator.refined(integrate)
 
         def draw(point: Point, step_size: StepSize, number: Array) -> tuple:
             seed = seeds[number]
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
             jitter = 1 + STEP_JITTER * (2 * kernel.uniform(~seed, 0) - 1)
             point, outcome = kernel.transition(
-                value_and_gradient,
+                integrate,
                 point,
                 momenta[number],
                 seed,
                 step_size=step * jitter,
-                scale=settings.scale,
                 max_depth=settings.max_depth,
-                depth_limit=self._depth_limit,
+                depth_limit=max(self._options.depths),
             )
             adapted = adapt_step_size(step_size, outcome.accept_prob, settings.target_accept)
-            step_size = jax.tree.map(
-                lambda *pair: jnp.where(settings.adapts, *pair), adapted, step_size
-            )
+            step_size = integrator.choose(settings.adapts, adapted, step_size)
             stats = outcome._asdict() | {"step_size": step}
-            return point, step_size, *self._record(fixed, point, stats, settings.pinned, seed)
+            return point, step_size, *self._record(fixed, point, stats, seed)
 
         # Tracing `draw` once tells the buffers' shapes and gives the loop its body.
         traced, shapes = jax.make_jaxpr(draw, return_shape=True)(point, step_size, jnp.int32(0))
@@ -157,7 +157,7 @@ class Executable:
         buffers = [jnp.zeros((self.capacity, *each.shape), each.dtype) for each in shapes[2:]]
         state = lax.fori_loop(jnp.int32(0), settings.count, body, (point, step_size, *buffers))
         wanted = (outputs.observations, outputs.concentrations)
-        facts = program.evaluate(fixed, wanted, state[0].position, settings.pinned)
+        facts = program.evaluate(fixed, wanted, state[0].position)
         return Chunk(*state, *facts, [lookup.extremes(fixed) for lookup in self.lookups])
 
     def _value_and_gradient(self, fixed: Values, settings: Settings) -> Callable:
@@ -172,19 +172,20 @@ class Executable:
 
         def log_density(position: Array) -> Array:
             wanted = self.target.outputs.log_density
-            return program.evaluate(fixed, wanted, position, settings.pinned).astype(position.dtype)
+            return program.evaluate(fixed, wanted, position).astype(position.dtype)
 
-        if self._forward_mode:
+        if self._options.forward_mode_differentiation:
             return lambda position: (log_density(position), jax.jacfwd(log_density)(position))
         return jax.value_and_grad(log_density)
 
     def _record(
-        self, fixed: Values, point: Point, stats: dict[str, Array], pinned: Array, seed: Array
+        self, fixed: Values, point: Point, stats: dict[str, Array], seed: Array
     ) -> tuple[Array, Array]:
         """One draw's record, packed into a vector, and its sampled labels."""
         mixture = self.target.outputs.mixture
-        wanted = (self._recorded, mixture and (mixture.logits, mixture.counted))
-        record, rows = self.target.program.evaluate(fixed, wanted, point.position, pinned)
+        program = self.target.program
+        wanted = (self._recorded, mixture and (mixture.logits, mixture.counted), program.effects)
+        record, rows, _ = program.evaluate(fixed, wanted, point.position)
         labels = jnp.zeros(0, np.int8)
         if rows:
             labels = _sample_labels(rows[0], seed)

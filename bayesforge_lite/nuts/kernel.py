@@ -1,20 +1,17 @@
 """The No-U-Turn sampler (Hoffman & Gelman 2014), with multinomial draws (Betancourt 2017).
 
 The tree is built iteratively (Phan, Pradhan & Jankowiak 2019). The gradient appears once and the
-random numbers come from outside, which keeps compilation short. Momenta are in whitened units:
-`scale`, a vector or a Cholesky factor, maps them to the position's.
+random numbers come from outside, which keeps compilation short.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-DIVERGENT_ENERGY = 1000.0
+from bayesforge_lite.nuts.integrator import State, Step, choose
 
-Tree = TypeVar("Tree")
+DIVERGENT_ENERGY = 1000.0
 
 
 class Point(NamedTuple):
@@ -32,12 +29,6 @@ class Transition(NamedTuple):
     diverging: Array
 
 
-class _Edge(NamedTuple):
-    position: Array
-    momentum: Array
-    gradient: Array
-
-
 class _Progress(NamedTuple):
     """What has been gathered along a stretch of the trajectory."""
 
@@ -47,6 +38,7 @@ class _Progress(NamedTuple):
     momentum_sum: Array
     accept_sum: Array
     steps: Array
+    gradients: Array
     turning: Array
     diverging: Array
 
@@ -63,29 +55,19 @@ def uniform(seed: Array, counter: Array | int) -> Array:
 
 
 def transition(
-    value_and_gradient: Callable[[Array], tuple[Array, Array]],
+    integrate: Step,
     start: Point,
     momentum: Array,
     seed: Array,
     *,
     step_size: Array,
-    scale: Array,
     max_depth: Array,
     depth_limit: int,
 ) -> tuple[Point, Transition]:
     """One draw. `depth_limit` is the largest `max_depth` that the compiled code can take."""
     start_energy = (momentum**2).sum() / 2 - start.log_density
 
-    def leapfrog(edge: _Edge, step: Array) -> tuple[_Edge, Array]:
-        def kick(momentum: Array, gradient: Array) -> Array:
-            return momentum + step / 2 * (gradient * scale if scale.ndim == 1 else gradient @ scale)
-
-        halfway = kick(edge.momentum, edge.gradient)
-        position = edge.position + step * (scale * halfway if scale.ndim == 1 else scale @ halfway)
-        log_density, gradient = value_and_gradient(position)
-        return _Edge(position, kick(halfway, gradient), gradient), log_density
-
-    def grow_branch(edge: _Edge, step: Array, tree: _Progress) -> tuple[_Edge, _Progress]:
+    def grow_branch(edge: State, step: Array, tree: _Progress) -> tuple[State, _Progress]:
         """A subtree as long as the whole tree so far, unless it turns or diverges first."""
 
         def is_growing(state: tuple) -> Array:
@@ -94,24 +76,25 @@ def transition(
 
         def add_leaf(state: tuple) -> tuple:
             edge, branch, checkpoints = state
-            edge, log_density = leapfrog(edge, step)
-            energy = (edge.momentum**2).sum() / 2 - log_density
-            energy = jnp.where(jnp.isfinite(energy), energy, jnp.inf)
+            edge, gradients, is_reversible = integrate(edge, step)
+            energy = edge.energy
             leaf_weight = jnp.where(jnp.isfinite(start_energy), start_energy - energy, 0)
             log_weight = jnp.logaddexp(branch.log_weight, leaf_weight)
             chance = jnp.exp(leaf_weight - log_weight)
             is_chosen = uniform(seed, 2 * (tree.steps + branch.steps)) < chance
-            leaf = Point(edge.position, log_density, edge.gradient)
+            leaf = Point(edge.position, edge.log_density, edge.gradient)
             # Trapezoid sums: a difference of two is the distance between their leaves.
             travelled = branch.momentum_sum + edge.momentum / 2
             checkpoints, turning = _look_back(checkpoints, branch.steps, edge.momentum, travelled)
             branch = _Progress(
-                *_choose(is_chosen, (leaf, energy), (branch.proposal, branch.energy)),
+                *choose(is_chosen, (leaf, energy), (branch.proposal, branch.energy)),
                 log_weight,
                 branch.momentum_sum + edge.momentum,
-                branch.accept_sum + jnp.exp(jnp.minimum(leaf_weight, 0)),
+                # For tuning, a step that had to be divided counts as rejected.
+                branch.accept_sum + jnp.exp(jnp.minimum(leaf_weight, 0)) * (gradients == 1),
                 branch.steps + 1,
-                turning,
+                branch.gradients + gradients,
+                turning | ~is_reversible,
                 leaf_weight < -DIVERGENT_ENERGY,
             )
             return edge, branch, checkpoints
@@ -128,29 +111,30 @@ def transition(
         back, front, tree = state
         forwards = uniform(seed, 4 * tree.steps + 1) < 0.5
         step = jnp.where(forwards, step_size, -step_size)
-        edge, branch = grow_branch(_choose(forwards, front, back), step, tree)
-        back, front = _choose(forwards, (back, edge), (edge, front))
+        edge, branch = grow_branch(choose(forwards, front, back), step, tree)
+        back, front = choose(forwards, (back, edge), (edge, front))
         is_sound = ~branch.turning & ~branch.diverging
         chance = jnp.exp(branch.log_weight - tree.log_weight)
         is_chosen = is_sound & (uniform(seed, 4 * tree.steps + 3) < chance)
         momentum_sum = tree.momentum_sum + branch.momentum_sum
         span = momentum_sum - (back.momentum + front.momentum) / 2
         tree = _Progress(
-            *_choose(is_chosen, (branch.proposal, branch.energy), (tree.proposal, tree.energy)),
+            *choose(is_chosen, (branch.proposal, branch.energy), (tree.proposal, tree.energy)),
             jnp.logaddexp(tree.log_weight, branch.log_weight),
             momentum_sum,
             tree.accept_sum + branch.accept_sum,
             tree.steps + branch.steps,
+            tree.gradients + branch.gradients,
             branch.turning | _turns_back(span, back.momentum, front.momentum),
             branch.diverging,
         )
         return back, front, tree
 
-    zero, no = jnp.zeros_like(start_energy), jnp.bool_(False)
-    seedling = _Progress(start, start_energy, zero, momentum, zero, jnp.int32(0), no, no)
-    edge = _Edge(start.position, momentum, start.gradient)
+    zero, none, no = jnp.zeros_like(start_energy), jnp.int32(0), jnp.bool_(False)
+    seedling = _Progress(start, start_energy, zero, momentum, zero, none, none, no, no)
+    edge = State(start.position, momentum, start.gradient, start.log_density)
     tree = lax.while_loop(is_open, double, (edge, edge, seedling))[2]
-    outcome = Transition(tree.energy, tree.accept_sum / tree.steps, tree.steps, tree.diverging)
+    outcome = Transition(tree.energy, tree.accept_sum / tree.steps, tree.gradients, tree.diverging)
     return tree.proposal, outcome
 
 
@@ -174,7 +158,3 @@ def _look_back(
 
 def _turns_back(span: Array, first: Array, last: Array) -> Array:
     return jnp.minimum((span * first).sum(), (span * last).sum()) <= 0
-
-
-def _choose(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
-    return jax.tree.map(lambda a, b: lax.select(condition, a, b), if_true, if_false)

@@ -1,7 +1,7 @@
 """Turn the draws of a hand-written mixture into a `MixtureFit`, whatever its sites are called."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -26,13 +26,67 @@ from bayesforge_lite.results.mixture_fit import MixtureFit
 _NUDGE = 0.1
 
 
-def size(target: Target) -> int:
-    """The number of components, K."""
-    return target.distributions[str(target.layout.mixture)].mixture_size  # type: ignore[attr-defined]
+@dataclass(frozen=True)
+class MixtureModel:
+    """What is known of a hand-written mixture before any draw.
+
+    Attributes:
+        table: Its rows, under the user's names if they came from pandas. Masked ones are NaN.
+        size: The number of components, K.
+        weight_sites: The unknowns behind the weights.
+        component_sites: The unknowns that belong to single components.
+        is_truncated: Whether K stands in for infinity.
+    """
+
+    target: Target
+    table: Table
+    size: int
+    weight_sites: set[str]
+    component_sites: set[str]
+    is_truncated: bool
+
+    def fit(
+        self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray, stride: int
+    ) -> MixtureFit:
+        """`fields` are those of a plain `Fit`; `labels` were kept for every `stride`-th draw."""
+
+        def stored(values: np.ndarray) -> np.ndarray:
+            return np.concatenate(list(values[:, stride - 1 :: stride]))
+
+        components = _components(jax.tree.map(stored, recorded.components), self.size, self.target)
+        site_values = {}
+        for name, values in fields["draws"].items():
+            if (
+                components is None
+                and name in self.component_sites
+                and self.size in values.shape[2:]
+            ):
+                by_component = np.moveaxis(stored(values), 1 + values.shape[2:].index(self.size), 1)
+                site_values[name] = np.concatenate(list(by_component))
+        log_weights = stored(recorded.log_weights).astype(float)
+        lengths = np.full(len(log_weights), self.size)
+        bound = self.weight_sites | self.component_sites
+        judged = ("n_clusters", *(name for name in fields["judged"] if name not in bound))
+        return MixtureFit(
+            **fields | {"judged": judged},
+            data=self.table,
+            mixture=MixtureDraws(labels, lengths, log_weights.ravel(), components, site_values),
+            cap=self.size if self.is_truncated else None,
+            site=str(self.target.layout.mixture),
+        )
 
 
-def observed_table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
-    """The mixture's rows, under the user's names if they came from pandas. Masked ones are NaN."""
+def describe(walker: Walker, observed: Observation, data: Mapping[str, Any]) -> MixtureModel:
+    """Learn the mixture's structure by probing its compiled density."""
+    target = walker.executable.target
+    size = target.distributions[str(target.layout.mixture)].mixture_size
+    weight_sites, component_sites = _label_bound_sites(walker, size)
+    is_truncated = any(_is_truncation(walker, name, size) for name in weight_sites)
+    table = _table(target, observed, data)
+    return MixtureModel(target, table, size, weight_sites, component_sites, is_truncated)
+
+
+def _table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
     count = target.layout.mixture_rows
     values = np.where(observed.counted.reshape(count, 1), observed.value.reshape(count, -1), np.nan)
     key = target.model.key_of(observed.value)
@@ -45,48 +99,6 @@ def observed_table(target: Target, observed: Observation, data: Mapping[str, Any
     return replace(read_table(values[:, 0]), columns=(key or str(target.layout.mixture),))
 
 
-def build(
-    fields: dict[str, Any],
-    table: Table,
-    recorded: MixtureOutputs,
-    labels: np.ndarray,
-    stride: int,
-    walker: Walker,
-) -> MixtureFit:
-    """`fields` are those of a plain `Fit`; `labels` were kept for every `stride`-th draw."""
-    target = walker.executable.target
-    count = size(target)
-
-    def stored(values: np.ndarray) -> np.ndarray:
-        kept = values[:, stride - 1 :: stride]
-        return kept.reshape(kept.shape[0] * kept.shape[1], *kept.shape[2:])
-
-    weight_sites, component_sites = _label_bound_sites(walker)
-    bound = weight_sites | component_sites
-    components = _components(jax.tree.map(stored, recorded.components), count, target)
-    site_values = {
-        name: np.moveaxis(stored(values), axis, 1).reshape(
-            -1, *np.delete(values.shape[1:], [0, axis])
-        )
-        for name, values in fields["draws"].items()
-        if components is None and name in component_sites and count in values.shape[2:]
-        for axis in [values.shape[2:].index(count) + 1]
-    }
-    log_weights = stored(recorded.log_weights).astype(float)
-    mixture = MixtureDraws(
-        labels, np.full(len(log_weights), count), log_weights.ravel(), components, site_values
-    )
-    label_free = [name for name in fields["judged"] if name not in bound]
-    is_truncated = any(_is_truncation(walker, name, count) for name in weight_sites)
-    return MixtureFit(
-        **fields | {"judged": ("n_clusters", *label_free)},
-        data=table,
-        mixture=mixture,
-        cap=count if is_truncated else None,
-        site=str(target.layout.mixture),
-    )
-
-
 def _components(recorded: Any, count: int, target: Target) -> Components | None:
     if recorded is None:
         return None
@@ -97,23 +109,23 @@ def _components(recorded: Any, count: int, target: Target) -> Components | None:
     return family(means, scales)
 
 
-def _label_bound_sites(walker: Walker) -> tuple[set[str], set[str]]:
+def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
     """The unknowns that label switching would scramble: the weights', and the components'.
 
     Each is nudged in turn. One that moves every component alike, or none, is shared.
     """
-    layout, count = walker.layout, size(walker.executable.target)
+    layout = walker.layout
 
-    def describe(position: np.ndarray) -> MixtureOutputs:
+    def draw_at(position: np.ndarray) -> MixtureOutputs:
         return walker.executable.unpack(walker.look(position).records[0])["mixture"]
 
     origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
-    before = describe(origin)
+    before = draw_at(origin)
     of_weights, of_components = set(), set()
     for name, place in layout.places.items():
         nudged = origin.copy()
         nudged[place.stop - 1] += _NUDGE
-        after = describe(nudged)
+        after = draw_at(nudged)
         moved = np.sum(after.fingerprints != before.fingerprints)
         if np.any(after.log_weights != before.log_weights):
             of_weights.add(name)
@@ -131,6 +143,6 @@ def _is_truncation(walker: Walker, name: str, count: int) -> bool:
     prior, shape = target.distributions[name], target.layout.recorded[name]
     if isinstance(prior, dist.Dirichlet):
         slot = target.outputs.concentrations[name]
-        fixed = walker.look(walker.point.position).concentrations[name]
+        fixed = walker.look(np.zeros(walker.layout.size)).concentrations[name]
         return slot in target.program.varying or bool(fixed.min() < 1)
     return isinstance(prior, dist.Beta) and shape[-1:] in ((count,), (count - 1,))

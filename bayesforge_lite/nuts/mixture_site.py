@@ -14,6 +14,10 @@ from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.nuts.numpyro_components import Family
 from bayesforge_lite.nuts.sites import Site
 
+# Pinned labels that name no component: the row follows the mixture, or is left out.
+FREE = -1
+IGNORED = -2
+
 
 class MixtureOutputs(NamedTuple):
     """One draw of the mixture.
@@ -50,13 +54,17 @@ def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOut
         value = jnp.where(is_kept, value, mixture.support.feasible_like(value))
     counts = (counted * (1.0 if site["scale"] is None else site["scale"])).reshape(count)
     if pinned is None or len(pinned) != count:
-        pinned = jnp.full(count, -1)
+        pinned = jnp.full(count, FREE)
+    counts = jnp.where(pinned == IGNORED, 0, counts)
     rows = Rows(value.reshape(count, -1).T.astype(float), counts.astype(float), pinned)
 
     def by_component(array: Array) -> Array:
         return jnp.broadcast_to(array, (*batch_shape, size)).reshape(count, size).T
 
     log_weights = gaussian_mixture.log_weights(mixture.mixing_distribution)
+    # A row pinned to a component of no weight must not drown the rest of the density.
+    is_hopeless = (pinned.max() >= 0) & (log_weights <= gaussian_mixture.IMPOSSIBLE)
+    log_weights = jnp.where(is_hopeless, -100, log_weights)
     varies_by_row = math.prod(mixture.batch_shape) > 1
     gaussians = None if mixture.batch_shape else gaussian_mixture.as_gaussians(family)
     if gaussians is None:

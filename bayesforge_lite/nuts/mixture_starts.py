@@ -9,13 +9,18 @@ import copy
 
 import numpy as np
 
+from bayesforge_lite.nuts.adaptation import StepSize
 from bayesforge_lite.nuts.kmeans import kmeans
-from bayesforge_lite.nuts.walker import FREE, Draws, Walker
-from bayesforge_lite.results.partition import by_falling_size, point_partition
+from bayesforge_lite.nuts.mixture_site import FREE, IGNORED
+from bayesforge_lite.nuts.walker import Draws, Walker
+from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
 
 ROUND = 15
 MAX_ROUNDS = 20
 DEPTH = 5
+FIRST_STEP = 0.25
+RECENT_DRAWS = 50
+SMALLEST_CLUSTER = 5
 
 
 def start_from_data(walker: Walker, rows: np.ndarray, components: int) -> Walker:
@@ -28,9 +33,8 @@ def start_from_data(walker: Walker, rows: np.ndarray, components: int) -> Walker
 
     # Stick breaking wants falling sizes. But a prior may order the means, or say where each
     # component lies, so those orders get a trial too.
-    walker.guess_scale()
     best, best_level = _settle(walker, by_size)
-    for labels in (by_place, FREE):
+    for labels in (by_place, _by_prior(walker, by_size, components)):
         rival, level = _settle(walker, labels)
         if level > best_level + _noise(walker):
             best, best_level = rival, level
@@ -38,38 +42,61 @@ def start_from_data(walker: Walker, rows: np.ndarray, components: int) -> Walker
 
 
 def reorder(walker: Walker, recent: Draws) -> Walker:
-    """The walker with its clusters first, by falling size, unless that fits clearly worse.
+    """The walker with its clusters first, by falling size, unless that fits worse.
 
-    A spare component left early in a stick-breaking prior would inflate alpha for good.
+    A spare component left early in a stick-breaking prior would inflate alpha for good, and two
+    components that share one cluster would take long to settle which of them keeps it.
     """
-    half = len(recent.records) // 2
-    labels = point_partition(recent.labels[half:])
-    if np.mean(recent.labels[-1] == labels) > 0.999:
-        return walker
-    rival, level = _settle(walker, labels)
-    current = walker.read(recent)["point"].log_density[half:].mean()
-    return rival if level > current - _noise(walker) else walker
+    sampled = recent.labels[len(recent.labels) // 2 :]
+    sampled = sampled[evenly_spaced(len(sampled), RECENT_DRAWS)]
+    sizes = np.bincount(sampled.ravel()) / len(sampled)
+    log_densities = walker.read(recent)["point"].log_density
+    level = log_densities[len(log_densities) // 2 :].mean()
+
+    proposals = []
+    merged = point_partition(sampled)
+    if np.sum(sizes >= SMALLEST_CLUSTER) > np.sum(np.bincount(merged) >= SMALLEST_CLUSTER):
+        proposals.append(merged)
+    if np.any(sizes[1:] - sizes[:-1] > 1 + np.sqrt(sizes[1:] + sizes[:-1])):
+        proposals.append(np.argsort(np.argsort(-sizes))[sampled[-1]])
+    for labels in proposals:
+        rival, rival_level = _settle(walker, labels, free_rounds=3)
+        if rival_level > level - _noise(walker) / 2:
+            return rival
+    return walker
 
 
-def _settle(origin: Walker, labels: np.ndarray | int) -> tuple[Walker, float]:
+def _by_prior(origin: Walker, labels: np.ndarray, components: int) -> np.ndarray:
+    """The clusters, each given to the component that its prior alone most often puts near it."""
+    from scipy.optimize import linear_sum_assignment
+
+    walker = copy.copy(origin)
+    walker.pin(IGNORED)
+    _climb(walker)
+    sampled = walker.walk(ROUND, DEPTH, adapts=True).labels[:, labels != FREE]
+    votes = np.zeros((labels.max() + 1, components))
+    np.add.at(votes, (labels[labels != FREE], sampled), 1)
+    return np.where(labels == FREE, FREE, linear_sum_assignment(-votes)[1][labels])
+
+
+def _settle(origin: Walker, labels: np.ndarray, free_rounds: int = 1) -> tuple[Walker, float]:
     """A fork that has settled with its rows pinned, then free; and its log density."""
     walker = copy.copy(origin)
     if not walker.pin(labels):
         return origin, -np.inf
-    level = _climb(walker)
-    if labels is not FREE:
-        walker.pin(FREE)
-        level = _round(walker)
-    return walker, level
+    walker.guess_scale()
+    walker.step_size = StepSize.starting_at(FIRST_STEP, walker.dtype)
+    _climb(walker)
+    walker.pin(FREE)
+    return walker, float(np.mean([_round(walker) for _ in range(free_rounds)]))
 
 
-def _climb(walker: Walker) -> float:
+def _climb(walker: Walker) -> None:
     level = float(walker.point.log_density)
     for _ in range(MAX_ROUNDS):
         previous, level = level, _round(walker)
         if level < previous + _noise(walker):
             break
-    return level
 
 
 def _round(walker: Walker) -> float:

@@ -4,7 +4,7 @@ The user's function runs only while it is traced. Every array that it used, from
 from its closure, becomes an input of the compiled sampler, which can therefore serve refits.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +31,7 @@ class Step:
         result = cheaper_form(self.primitive.name, operands, self.params)
         if result is None:
             result = self.primitive.bind(*operands, **self.primitive.get_bind_params(self.params))
-        results = result if self.primitive.multiple_results else [result]
+        results = (result or [None]) if self.primitive.multiple_results else [result]
         values.update(zip(self.outputs, results, strict=True))
 
 
@@ -41,6 +41,7 @@ class Program:
     Attributes:
         outputs: The function's result, with a slot in the place of each array.
         constants: The arrays that it closed over.
+        effects: Empty slots that stand for steps with no result, such as `jax.debug.print`.
         varying: The slots that depend on its first argument.
     """
 
@@ -50,24 +51,27 @@ class Program:
         self.types: list[Any] = []
         self.constants: Values = {}
         self.literals: Values = {}
+        self.effects: list[int] = []
         self.inputs = [self._slot(argument) for argument in arguments]
         self.outputs = jax.tree.structure(result).unflatten(self._inline(traced, self.inputs))
-        self.varying = self._downstream(self.inputs[:1])
-        self._from_arguments = self._downstream(self.inputs)
+        self.varying = {self.inputs[0]}
+        for step in self.steps:
+            if not self.varying.isdisjoint(step.inputs):
+                self.varying.update(step.outputs)
 
-    def fixed_part(self, constants: Values, wanted: Any) -> Values:
-        """All that `wanted` needs and that no argument affects: it is computed once, not each step."""
-        values = self.literals | constants
+    def fixed_part(self, constants: Values, wanted: Any, *others: Any) -> Values:
+        """What `wanted` needs that the first argument does not affect, to be computed only once."""
+        values = self.literals | constants | dict(zip(self.inputs[1:], others, strict=True))
         for step in self.steps_for(wanted):
-            if self._from_arguments.isdisjoint(step.outputs):
+            if self.varying.isdisjoint(step.outputs):
                 step.run(values)
         return values
 
-    def evaluate(self, fixed: Values, wanted: Any, *arguments: Any) -> Any:
+    def evaluate(self, fixed: Values, wanted: Any, first: Any) -> Any:
         """`wanted`, a tree of slots, filled with its values."""
-        values = fixed | dict(zip(self.inputs, arguments, strict=False))
+        values = fixed | {self.inputs[0]: first}
         for step in self.steps_for(wanted):
-            if not self._from_arguments.isdisjoint(step.outputs):
+            if not self.varying.isdisjoint(step.outputs):
                 step.run(values)
         return jax.tree.map(values.__getitem__, wanted)
 
@@ -76,8 +80,8 @@ class Program:
 
         @jax.jit
         def at_each(constants: Values, stack: jax.Array, *others: Any) -> Any:
-            fixed = self.fixed_part(constants, wanted)
-            return jax.lax.map(lambda first: self.evaluate(fixed, wanted, first, *others), stack)
+            fixed = self.fixed_part(constants, wanted, *others)
+            return jax.lax.map(lambda first: self.evaluate(fixed, wanted, first), stack)
 
         def call(*arguments: Any) -> Any:
             with jax.enable_x64(self.types[self.inputs[0]].dtype == np.float64):
@@ -93,13 +97,6 @@ class Program:
                 needed.update(step.inputs)
                 steps.append(step)
         return steps[::-1]
-
-    def _downstream(self, slots: Iterable[int]) -> set[int]:
-        reached = set(slots)
-        for step in self.steps:
-            if not reached.isdisjoint(step.inputs):
-                reached.update(step.outputs)
-        return reached
 
     def _slot(self, type_: Any) -> int:
         self.types.append(type_)
@@ -127,6 +124,8 @@ class Program:
                 results = self._inline(equation.params["jaxpr"], operands)
             else:
                 results = [self._slot(variable.aval) for variable in equation.outvars]
-                self.steps.append(Step(equation.primitive, equation.params, operands, results))
+                written = results or [self._slot(None)]
+                self.effects += [] if results else written
+                self.steps.append(Step(equation.primitive, equation.params, operands, written))
             slots.update(zip(equation.outvars, results, strict=True))
         return [read(atom) for atom in jaxpr.outvars]

@@ -1,7 +1,9 @@
 """Fit a model that the user wrote: trace it, compile once, run the chains, build the result."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,17 +13,23 @@ from bayesforge_lite.chains import ChainPool, RunOptions
 from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.nuts import mixture_result, starts
 from bayesforge_lite.nuts.chain import NutsChain
-from bayesforge_lite.nuts.density import Target, trace_target
+from bayesforge_lite.nuts.density import Observation, Target, trace_target
 from bayesforge_lite.nuts.executable import Executable
+from bayesforge_lite.nuts.mixture_site import FREE
 from bayesforge_lite.nuts.mixture_starts import start_from_data
 from bayesforge_lite.nuts.options import NutsOptions
 from bayesforge_lite.nuts.sites import Model
-from bayesforge_lite.nuts.walker import FREE, Draws, Walker
+from bayesforge_lite.nuts.walker import Draws, Walker
+from bayesforge_lite.results.diagnostics import have_mixed
 from bayesforge_lite.results.fit import Fit, RunRecord
+from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.source import ModelCode, Source
 
 DEFAULT_DRAWS = 1000
 PARTITION_CELLS = 100_000_000
+# A mixture of default length that has not mixed runs on, within both budgets.
+MOST_SWEEPS = 16 * DEFAULT_DRAWS
+MOST_WORK = 2e10  # gradients times components times cells
 
 
 def fit_model(
@@ -29,11 +37,7 @@ def fit_model(
 ) -> Fit:
     """Run NUTS on `function(**data)`. The function is called on this thread only."""
     target = trace_target(Model(function, model_arguments(data)))
-    layout = target.layout
-    is_dense = options.initial_scale(layout).ndim == 2
-    executable = Executable(
-        target, is_dense, max(options.depths), options.forward_mode_differentiation
-    )
+    executable = Executable(target, options)
     _import_while_compiling()
     executable.wait()
 
@@ -50,39 +54,34 @@ def fit_model(
         thinning=run.thinning,
     )
     kept = record.sweeps // run.thinning
-    stride = int(
-        np.clip(-(-run.num_chains * kept * layout.mixture_rows // PARTITION_CELLS), 1, kept)
-    )
-    table, starter = None, None
-    if layout.mixture:
-        table = mixture_result.observed_table(target, observations[layout.mixture], data)
+    cells = run.num_chains * kept * target.layout.mixture_rows
+    stride = int(np.clip(-(-cells // PARTITION_CELLS), 1, kept))
+    mixture, starter = None, None
+    if target.layout.mixture:
+        mixture = mixture_result.describe(probe, observations[target.layout.mixture], data)
         if options.init_strategy is None:
-            starter = partial(
-                start_from_data, rows=table.values, components=mixture_result.size(target)
-            )
+            starter = partial(start_from_data, rows=mixture.table.values, components=mixture.size)
     chains = [NutsChain(walker, record.warmup, run.thinning, stride, starter) for walker in walkers]
-    records, labels = _run(chains, run, record.warmup + record.sweeps, cancelled)
 
-    found = executable.unpack(records)
-    draws = {name: found["values"][name] for name in layout.recorded if name in found["values"]}
-    source = Source(
-        arguments=dict(target.model.arguments),
-        observations={name: each.value for name, each in observations.items()},
-        counted={name: each.counted for name, each in observations.items()},
-        positions=found["point"].position,
-        code=model_code(target),
-    )
-    fields: dict[str, Any] = {
-        "model": getattr(function, "__name__", "model"),
-        "draws": draws,
-        "stats": found["stats"] | {"log_density": found["point"].log_density},
-        "judged": (*sorted(layout.shapes, key=list(draws).index), "log_density"),
-        "run": record,
-        "source": source,
-    }
-    if table is None:
-        return Fit(**fields)
-    return mixture_result.build(fields, table, found["mixture"], labels, stride, chains[0].walker)
+    def result(draws: Draws, record: RunRecord) -> Any:
+        found = executable.unpack(draws.records)
+        fields = _fields(target, found, observations) | {"run": record}
+        if mixture is None:
+            return Fit(**fields)
+        return mixture.fit(fields, found["mixture"], draws.labels, stride)
+
+    with _pool(chains, run, record.warmup + record.sweeps, cancelled) as pool:
+        draws = _advance(pool, record.warmup + record.sweeps)
+        fit = result(draws, record)
+        while mixture and run.num_samples is None and _should_run_on(fit):
+            # Twice the sweeps, thinned twice as much, leave the draws' shapes as promised.
+            for chain in chains:
+                chain.thinning *= 2
+            pairs = zip(draws, _advance(pool, record.sweeps), strict=True)
+            draws = Draws(*(np.concatenate([old[:, 1::2], new], axis=1) for old, new in pairs))
+            record = replace(record, sweeps=2 * record.sweeps, thinning=2 * record.thinning)
+            fit = result(draws, record)
+    return fit
 
 
 def model_code(target: Target) -> ModelCode:
@@ -97,19 +96,56 @@ def model_code(target: Target) -> ModelCode:
 
 
 def _import_while_compiling() -> None:
-    """The diagnostics need these next, and the compiler leaves a core idle."""
-    import joblib  # noqa: F401
+    """The run needs these next, and the compiler leaves a core idle."""
+    import scipy.optimize
     import scipy.stats  # noqa: F401
+    import tqdm  # noqa: F401
 
 
-def _run(chains: list[NutsChain], run: RunOptions, steps: int, cancelled: threading.Event) -> Draws:
+@contextmanager
+def _pool(
+    chains: list[NutsChain], run: RunOptions, steps: int, cancelled: threading.Event
+) -> Iterator[ChainPool]:
     import joblib
 
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.
         with joblib.parallel_config("threading"), ChainPool(chains, run, steps) as pool:
-            histories = pool.advance(steps)
+            yield pool
     finally:
         cancelled.set()
+
+
+def _advance(pool: ChainPool, steps: int) -> Draws:
+    """The next draws of all chains, with the chain as the first axis."""
+    histories = pool.advance(steps)
     by_chain = [Draws.join([part for parts in history for part in parts]) for history in histories]
     return Draws(*map(np.stack, zip(*by_chain, strict=True)))
+
+
+def _should_run_on(fit: MixtureFit) -> bool:
+    gradients = fit.stats["num_steps"].sum(dtype=float) * fit.run.thinning
+    work = gradients * fit.mixture.lengths[0] * fit.data.values.size
+    is_affordable = 2 * fit.run.sweeps <= MOST_SWEEPS and 2 * work <= MOST_WORK
+    return is_affordable and not have_mixed(fit.quantities(fit.judged))
+
+
+def _fields(
+    target: Target, found: dict[str, Any], observations: dict[str, Observation]
+) -> dict[str, Any]:
+    layout, values, point = target.layout, found["values"], found["point"]
+    draws = {name: values[name] for name in layout.recorded if name in values}
+    source = Source(
+        arguments=dict(target.model.arguments),
+        observations={name: each.value for name, each in observations.items()},
+        counted={name: each.counted for name, each in observations.items()},
+        positions=point.position,
+        code=model_code(target),
+    )
+    return {
+        "model": getattr(target.model.function, "__name__", "model"),
+        "draws": draws,
+        "stats": found["stats"] | {"log_density": point.log_density},
+        "judged": (*(name for name in draws if name in layout.shapes), "log_density"),
+        "source": source,
+    }

@@ -9,10 +9,10 @@ import numpy as np
 from bayesforge_lite.nuts.adaptation import StepSize, estimate_scale
 from bayesforge_lite.nuts.executable import Chunk, Executable, Settings
 from bayesforge_lite.nuts.kernel import Point
+from bayesforge_lite.nuts.mixture_site import FREE
 from bayesforge_lite.nuts.options import NutsOptions
 
 CALL_SECONDS = 0.2
-FREE = -1  # the pinned label of a row that is not pinned
 
 
 class Draws(NamedTuple):
@@ -48,6 +48,11 @@ class Walker:
         self.step_size = StepSize.starting_at(options.step_size, self.dtype)
         self.pinned = np.full(self.layout.mixture_rows, FREE, np.int32)
         self.fills_gaps = False
+
+    @property
+    def step(self) -> float:
+        """The step size that tuning has settled on so far."""
+        return float(np.exp(self.step_size.log_average))
 
     def look(self, position: np.ndarray) -> Chunk:
         """All about a position. A step of size zero from nowhere is always accepted."""
@@ -91,7 +96,14 @@ class Walker:
         ridge = 1e-5 if self.options.regularize_mass_matrix else 1e-10
         blocks = self.options.dense_blocks(self.layout)
         self.scale = estimate_scale(points.position, points.gradient, self.scale, blocks, ridge)
-        self.step_size = StepSize.starting_at(np.exp(self.step_size.log_average), self.dtype)
+        self.step_size = StepSize.starting_at(self.step, self.dtype)
+
+    def restore_fixed_tuning(self) -> None:
+        """Go back to the step size and the mass matrix that the user fixed, if any."""
+        if not self.options.adapt_step_size:
+            self.step_size = StepSize.starting_at(self.options.step_size, self.dtype)
+        if not self.options.adapt_mass_matrix:
+            self.scale = self.options.initial_scale(self.layout).astype(self.dtype)
 
     def read(self, draws: Draws) -> dict[str, Any]:
         return self.executable.unpack(draws.records)

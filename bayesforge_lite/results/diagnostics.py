@@ -104,6 +104,9 @@ def _plain_ess(draws: np.ndarray) -> np.ndarray:
 
     # Geyer's initial monotone sequence of sums of neighbouring lags.
     pairs = correlation[0 : length - 1 : 2] + correlation[1:length:2]
-    time = 2 * np.maximum(np.minimum.accumulate(pairs, axis=0), 0).sum(axis=0) - 1
+    monotone = np.maximum(np.minimum.accumulate(pairs, axis=0), 0)
+    first_dropped = np.minimum(2 * np.count_nonzero(monotone, axis=0), length - 1)
+    next_lag = np.take_along_axis(correlation, np.asarray(first_dropped)[None], axis=0)[0]
+    time = 2 * monotone.sum(axis=0) - 1 + np.maximum(next_lag, 0)
     size = chains * length
     return np.where(_is_constant(draws), size, size / np.maximum(time, 1 / np.log10(size)))

@@ -200,7 +200,10 @@ class Fit:
 
     def _report(self) -> Report:
         chains, draws = next(iter(self.draws.values())).shape[:2]
-        run = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}, seed {self.run.seed}"
+        thinned = f", thinned from {self.run.sweeps:,}" if self.run.thinning > 1 else ""
+        run = (
+            f"{counted(chains, 'chain')} of {counted(draws, 'draw')}{thinned}, seed {self.run.seed}"
+        )
         verdict = f"{'Converged' if self.converged else 'NOT converged'} ({run})."
         priors = [f"Prior on {name}: {prior}" for name, prior in self.priors.items()]
         return Report(

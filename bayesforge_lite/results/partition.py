@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import xlogy
 
 MAX_PASSES = 50
+FEW_GROUPS = 60  # so few that the search can also start with each on its own
 
 
 def point_partition(partitions: np.ndarray) -> np.ndarray:
@@ -28,6 +29,8 @@ def point_partition(partitions: np.ndarray) -> np.ndarray:
         # Cutting the best partition along another draw offers it every split that the draw has.
         refined = _compact(best * (start.max() + 1) + start)
         best = min(best, search.improve(refined), search.improve(start), key=search.loss)
+    if len(best) <= FEW_GROUPS:
+        best = min(best, search.improve(np.arange(len(best))), key=search.loss)
     return by_falling_size(search.without_passing_clusters(best)[group_of_row])
 
 

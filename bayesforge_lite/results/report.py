@@ -8,6 +8,7 @@ import pandas as pd
 
 MAX_ROWS = 12
 MAX_COLUMNS = 10
+LINE_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,15 @@ class Report:
     details: list[str]
 
     def as_text(self) -> str:
-        table = self.table.to_string(
-            max_rows=MAX_ROWS, max_cols=MAX_COLUMNS, float_format=_short_number
-        )
+        # As many leading columns as fit on a line.
+        for width in range(min(self.table.shape[1], MAX_COLUMNS), -1, -1):
+            table = self.table.iloc[:, :width].to_string(
+                max_rows=MAX_ROWS, float_format=_short_number
+            )
+            if len(table.partition("\n")[0]) <= LINE_WIDTH:
+                break
+        if hidden := self.table.shape[1] - width:
+            table += f"\n... and {counted(hidden, 'more column')}"
         blocks = [[self.headline, *self.verdicts], self.details]
         top, bottom = ("\n".join(map(_wrapped, lines)) for lines in blocks)
         return "\n\n".join(filter(None, [top, "" if self.table.empty else table, bottom]))
@@ -50,7 +57,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _wrapped(line: str) -> str:
-    return textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(line, LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _short_number(value: float) -> str:

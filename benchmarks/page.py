@@ -1,0 +1,51 @@
+"""The DPMM page as a whole process with empty caches, beside BayesForge 0.0.59.
+
+python3.12 -m venv ../peer && ../peer/bin/pip install bayesforge==0.0.59
+python benchmarks/page.py --peer ../peer/bin/python
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from common import report, shared_file
+
+CACHES = ("MPLCONFIGDIR", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+
+
+def run_page(python):
+    """Seconds and peak megabytes of one run, in a new folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | dict.fromkeys(CACHES, folder) | {"MPLBACKEND": "Agg"}
+        env.pop("JAX_COMPILATION_CACHE_DIR", None)
+        command = [os.path.abspath(python), shared_file("pages/dpmm_page.py")]
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if status:
+        sys.exit(f"The page failed under {python}.")
+    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def measure(name, python, repeats):
+    runs = [run_page(python) for _ in range(repeats)]
+    seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
+    print(f"{name}: {seconds:.1f} s, {megabytes:.0f} MB (median of {repeats})", flush=True)
+    return seconds, megabytes
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--peer", help="a Python that has bayesforge==0.0.59")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    ours = measure("bayesforge_lite", sys.executable, arguments.repeats)
+    if arguments.peer:
+        theirs = measure("BayesForge", arguments.peer, 1)
+        report("Times faster", theirs[0] / ours[0], at_least=10)
+        report("Share of its memory", ours[1] / theirs[1], at_most=0.5)
