@@ -83,8 +83,9 @@ def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
     for cluster in np.unique(points.labels):
         members, shade = points.labels == cluster, colour(cluster)
         look: dict[str, Any] = {"marker": marker(cluster), "s": area, "zorder": 2}
-        ax.scatter(*places[members & is_sure].T, c=shade, ec="white", lw=area / 80, **look)
-        ax.scatter(*places[members & ~is_sure].T, c="white", ec=shade, lw=area**0.5 / 4, **look)
+        sure, unsure = places[members & is_sure], places[members & ~is_sure]
+        ax.scatter(sure[:, 0], sure[:, 1], c=shade, ec="white", lw=area / 80, **look)
+        ax.scatter(unsure[:, 0], unsure[:, 1], c="white", ec=shade, lw=area**0.5 / 4, **look)
     entries = cluster_entries(points)
     if not is_sure.all():
         label = f"under {SURE:.0%} sure"
@@ -138,7 +139,8 @@ def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
         stacked=True,
         color=[to_rgba(colour(cluster), 0.55) for cluster in clusters],
     )[0]
-    top, entries = np.max(heights), []
+    top = np.max(heights)
+    entries: list[Any] = []
     if fit.mixture.components is not None:
         densities = np.exp(fit.mixture.log_likelihood(grid[:, None], fit.mixture.predictive_draws))
         band = np.quantile(densities, [0.055, 0.945], axis=0)
@@ -171,13 +173,14 @@ def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes) -> None:
             blank = np.full((min(200_000, _SIMULATED_CELLS // width), width), np.nan)
             simulated = plane.project(fit.mixture.simulate(blank, np.random.default_rng(0)))
             edges = [np.r_[a - (a[1] - a[0]) / 2, a[-1] + (a[1] - a[0]) / 2] for a in (ys, xs)]
-            density = gaussian_filter(np.histogram2d(*simulated.T[::-1], edges)[0], 1.5)
+            density = gaussian_filter(np.histogramdd(simulated[:, ::-1], edges)[0], 1.5)
         entries += _shade_regions(xs, ys, density.reshape(_GRID, _GRID), ax)
 
     for cluster in np.unique(points.labels)[: 3 * MAX_LEGEND_CLUSTERS]:
         members = places[points.labels == cluster]
         if fit.n_clusters > 2 and len(members) >= 10:
-            text = ax.text(*np.median(members, axis=0), str(cluster), ha="center", va="center")
+            x, y = np.median(members, axis=0)
+            text = ax.text(x, y, str(cluster), ha="center", va="center")
             halo = patheffects.withStroke(linewidth=3, foreground="white")
             text.set(fontsize=14, fontweight="bold", color=INK, path_effects=[halo])
     ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], xlabel=plane.names[0], ylabel=plane.names[1])

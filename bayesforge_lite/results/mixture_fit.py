@@ -69,7 +69,8 @@ class MixtureFit(Fit):
             return self.mixture.membership(self.modelled.values, self.affinity)
         affinity = self.affinity.toarray()
         draws = zip(self.mixture.starts, self.mixture.labels, strict=True)
-        return sum(affinity[start + labels] for start, labels in draws) / len(self.mixture.starts)
+        total = sum(affinity[start + labels] for start, labels in draws)
+        return np.divide(total, len(self.mixture.starts))
 
     @cached_property
     def cluster_draws(self) -> dict[str, np.ndarray]:

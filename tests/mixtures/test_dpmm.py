@@ -131,8 +131,9 @@ COUNT_COMPILATIONS = """
 import numpy as np
 from numba.core import event
 from bayesforge_lite import bf
+rows = np.random.default_rng(0).normal(size=(60, 3))
 with event.install_recorder("numba:compile") as recorder:
-    bf(rand_seed=0).models.dpmm.fit(np.random.default_rng(0).normal(size=(60, 3)), progress_bar=False)
+    bf(rand_seed=0).models.dpmm.fit(rows, progress_bar=False)
 print(len(recorder.buffer))
 """
 

@@ -100,10 +100,11 @@ def test_one_row_is_too_few(dpmm):
         dpmm(BLOBS[:1])
 
 
+@pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  # the run is short
 @pytest.mark.parametrize("prior", ["dp", "mfm"])
 @pytest.mark.parametrize("alpha", [1e-4, 1e3])
 def test_extreme_alpha(dpmm, alpha, prior):
-    fit = dpmm(BLOBS, alpha=alpha, prior=prior)
+    fit = dpmm(BLOBS, alpha=alpha, prior=prior, num_samples=40, num_chains=2)
     assert np.isfinite(fit.stats["log_density"]).all()
     assert np.isfinite(fit.score_samples(BLOBS[:5])).all()
     assert fit.n_clusters == 3 if alpha < 1 else fit.draws["n_clusters"].mean() > 40

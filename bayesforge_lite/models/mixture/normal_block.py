@@ -108,11 +108,11 @@ class NormalBlock:
             return {"a cluster's parameters": str(self.fixed)}
         spread = "a cluster's " + ("covariance" if self.kind == "gaussian" else "variance")
         location = "a cluster's " + ("coefficients" if self.kind == "regression" else "centre")
+        df = f"{self._joint + 1} + {hyperparameter.describe(**EXCESS_DF)}"
+        kappa = f"{self._most_kappa:.2g} * Uniform(0, 1)^2"
         return {
-            f"{spread} V": f"InvWishart(df, df * C), with C learned and df ~ {self._joint + 1} + "
-            + hyperparameter.describe(**EXCESS_DF),
-            location: f"N(0, V / kappa) for standardised columns, with kappa ~ {self._most_kappa:.2g} * "
-            "Uniform(0, 1)^2",
+            f"{spread} V": f"InvWishart(df, df * C), with C learned and df ~ {df}",
+            location: f"N(0, V / kappa) for standardised columns, with kappa ~ {kappa}",
         }
 
     @property

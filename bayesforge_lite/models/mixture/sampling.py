@@ -20,8 +20,10 @@ from bayesforge_lite.results.product_components import ProductComponents
 VECTORISED_FROM = 1500  # rows
 START_CLUSTERS = (20, 5, 10, 3)
 REMOTE_SHARE = 0.02
-BUDGET = 1.5e9  # the work of one chain
-SWEEP_LIMITS = 640, 25_600
+# A chain that has not converged stops once its kept sweeps pass this work and this number.
+BUDGET = 4e9
+FEWEST_SWEEPS = 350
+MOST_SWEEPS = 25_600
 
 _WILD = 8.0  # spreads from the centre
 _KINDS = {
@@ -37,8 +39,15 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
     problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
     starts = zip(cycle(START_CLUSTERS), run.generators())
     samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
+    work = _work_per_cluster(blocks, problem.n_vectorised)
+
+    def is_enough(draws: dict[str, np.ndarray]) -> bool:
+        sweeps = draws["n_clusters"].shape[1] * run.thinning
+        spent = sweeps * work * (draws["n_clusters"].mean() + 2)
+        return (spent > BUDGET and sweeps >= FEWEST_SWEEPS) or have_mixed(draws)
+
     with announcing_compilation():
-        result = run_chains(samplers, run, _run_length(problem, blocks, run.num_chains), have_mixed)
+        result = run_chains(samplers, run, _run_length(blocks, run.num_chains), is_enough)
 
     draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
     if partition.alpha.is_learned:
@@ -108,17 +117,20 @@ def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
     return np.where(reach > _WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
 
 
-def _run_length(problem: Problem, blocks: list[AnyBlock], n_chains: int) -> RunLength:
+def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
+    """Roughly a sweep's multiplications. Unlike a clock, they let a seed replay on any machine."""
+    rows = len(blocks[0].values) - 0.85 * n_vectorised + 5 * len(blocks[0].columns)
+    return rows * (sum(block.n_parameters for block in blocks) + 60)
+
+
+def _run_length(blocks: list[AnyBlock], n_chains: int) -> RunLength:
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
-    # A sweep's work, in multiplications for each cluster. The vectorised one does several at once.
-    rows = n_rows - 0.85 * problem.n_vectorised + 5 * len(blocks[0].columns)
-    affordable = BUDGET / (rows * (numbers + 60))
     snapshot_bytes = n_chains * (n_rows + 150 * numbers)
     is_large = n_rows >= 20_000
     return RunLength(
         warmup=20 if is_large else 60,
         sweeps=80 if is_large else 200,
-        max_sweeps=int(np.clip(affordable, *SWEEP_LIMITS)),
+        max_sweeps=MOST_SWEEPS,
         snapshots=int(np.clip(100e6 / snapshot_bytes, 20, 40 if is_large else 200)),
         max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
     )

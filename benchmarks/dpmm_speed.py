@@ -1,0 +1,62 @@
+"""Default fits beside scikit-learn. Arguments choose among `page`, `large` and `million`."""
+
+import resource
+import sys
+import warnings
+
+import numpy as np
+from common import report, timed
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.mixture import BayesianGaussianMixture
+
+from bayesforge_lite import bf
+
+warnings.simplefilter("ignore", ConvergenceWarning)
+
+
+def ours(rows, seed):
+    fit = bf(rand_seed=seed).models.dpmm.fit(rows, progress_bar=False)
+    if not fit.converged:
+        sys.exit(f"The fit does not count: {fit.problems}")
+    return fit.labels
+
+
+def theirs(rows, seed, n_components):
+    return BayesianGaussianMixture(n_components=n_components, random_state=seed).fit_predict(rows)
+
+
+def median_seconds(name, method, data, n_seeds, *options):
+    rows, truth = data
+    runs = [timed(method, rows, seed, *options) for seed in range(n_seeds)]
+    seconds = np.median([seconds for seconds, _ in runs])
+    counts = sorted({len(np.unique(labels)) for _, labels in runs})
+    worst = min(ari(truth, labels) for _, labels in runs)
+    print(f"{name}, {len(rows):,} rows: {seconds:.3g} s, clusters {counts}, lowest ARI {worst:.3f}")
+    return seconds
+
+
+def blobs(n_rows):
+    return make_blobs(n_rows, 10, centers=20, cluster_std=1.5, random_state=0)
+
+
+def main(parts):
+    ours(blobs(2000)[0], 0)  # fills numba's cache
+    if "page" in parts:
+        page = make_blobs(500, centers=8, cluster_std=0.8, random_state=101)
+        peer = median_seconds("scikit-learn", theirs, page, 9, 20)
+        report("Our time in its fits", median_seconds("ours", ours, page, 9) / peer, at_most=20)
+    if {"large", "million"} & parts:
+        large = median_seconds("ours", ours, blobs(100_000), 3)
+    if "million" in parts:
+        million = median_seconds("ours", ours, blobs(1_000_000), 1)
+        report("A million rows over 100,000", million / large, at_most=12)
+        report("Peak GB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9, at_most=2)
+    if "large" in parts:
+        peer = median_seconds("scikit-learn", theirs, blobs(100_000), 1, 40)
+        report("Times faster", peer / large, at_least=5)
+
+
+if __name__ == "__main__":
+    main(set(sys.argv[1:]) or {"page", "large", "million"})
