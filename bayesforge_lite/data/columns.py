@@ -24,13 +24,10 @@ def select_columns(
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     empty = np.isnan(low)
     constant = high - low <= 4 * np.spacing(np.abs(low))
-    searched = np.flatnonzero(linear & ~empty & ~constant)
-
-    intercepts, slopes, dependent = low.copy(), np.zeros((width, width)), np.zeros(width, bool)
-    for position, (intercept, coefficients) in _dependences(table.take(searched).values).items():
-        column = searched[position]
-        dependent[column] = True
-        intercepts[column], slopes[searched, column] = intercept, coefficients
+    # Past about as many columns as rows, every column is dependent and none is redundant.
+    searched = np.flatnonzero(linear & ~empty & ~constant)[: 2 * len(values)]
+    dependences = _dependences(table.take(searched).values)
+    dependent = np.isin(np.arange(width), searched[list(dependences)])
 
     unused = empty | constant | dependent
     if unused.all():
@@ -40,13 +37,17 @@ def select_columns(
             else "No column varies: each is constant or wholly missing. Give rows that differ."
         )
     kept, left_out = np.flatnonzero(~unused), np.flatnonzero(unused)
+    intercepts, slopes = low[left_out], np.zeros((width, len(left_out)))
+    for position, (intercept, coefficients) in dependences.items():
+        place = np.searchsorted(left_out, searched[position])
+        intercepts[place], slopes[searched, place] = intercept, coefficients
     reasons = {"wholly missing": empty, "constant": constant, "fixed by other columns": dependent}
     notes = tuple(
         f"Left out as {reason}: {', '.join(np.array(table.names)[chosen])}."
         for reason, chosen in reasons.items()
         if chosen.any()
     )
-    return Selection(kept, left_out, intercepts[left_out], slopes[np.ix_(kept, left_out)]), notes
+    return Selection(kept, left_out, intercepts, slopes[kept]), notes
 
 
 def _dependences(values: np.ndarray) -> dict[int, tuple[float, np.ndarray]]:

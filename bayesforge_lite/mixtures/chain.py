@@ -25,7 +25,7 @@ _PILOT_ROWS = 2000
 _PILOT_SWEEPS = 40
 _SETTLING_SWEEPS = 5
 _SPLIT_MERGES = 8
-_MOST_SPLIT_MERGES = 120
+_MOST_SPLIT_MERGES = 60
 
 
 class Block(Protocol):
@@ -153,7 +153,7 @@ class MixtureSampler:
         """
         n_clusters = int(chain.partition.status["n_clusters"][0])
         share = 1 if self._problem.n_vectorised == 0 else _PILOT_ROWS / len(chain.is_incomplete)
-        return int(np.clip(share * n_clusters**2 / 3, _SPLIT_MERGES, _MOST_SPLIT_MERGES))
+        return int(np.clip(share * n_clusters**2 / 6, _SPLIT_MERGES, _MOST_SPLIT_MERGES))
 
     def _start(self) -> Chain:
         """A short run from k-means. Among many rows it takes a sample, then seats the rest."""

@@ -13,6 +13,8 @@ from bayesforge_lite.results.partition import evenly_spaced
 # Predictions average this many draws however many rows are asked for, so batches agree.
 PREDICTIVE_DRAWS = 200
 _BLOCK_ROWS = 512
+_TORN = 0.65  # a row is torn if less than this share of the draws keep it with its cluster
+_SETTLING_WORK = 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,43 @@ class MixtureDraws:
         places = np.divmod(np.concatenate(cells), clusters)
         shape = (len(self.log_weights), clusters)
         return sparse.csr_array((np.concatenate(counts).astype(float), places), shape=shape)
+
+    def matches(self, overlaps: sparse.csr_array) -> np.ndarray:
+        """`(draws, clusters)`: the component that holds most of each cluster's rows."""
+        shared = overlaps.tocoo()
+        order = np.argsort(shared.data, kind="stable")
+        components, clusters = shared.row[order], shared.col[order]
+        matched = np.empty((len(self.lengths), overlaps.shape[1]), int)
+        matched[self.draw_of[components], clusters] = components  # the largest is written last
+        return matched
+
+    def affinity(self, overlaps: sparse.csr_array) -> sparse.csr_array:
+        """Share each component among the clusters that it matches, or else among all its rows'."""
+        shared, matched = overlaps.tocoo(), self.matches(overlaps)
+        is_match = matched[self.draw_of[shared.row], shared.col] == shared.row
+        kept = is_match | ~np.isin(shared.row, matched)
+        components, clusters, counts = shared.row[kept], shared.col[kept], shared.data[kept]
+        shares = counts / np.bincount(components, counts)[components]
+        return sparse.csr_array((shares, (components, clusters)), shape=overlaps.shape)
+
+    def settle_torn_rows(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Move each row that the draws often place elsewhere to its most probable cluster.
+
+        The variation of information would hand all such rows to the larger cluster.
+        """
+        draws = self.predictive_draws
+        overlaps = self.overlaps(labels)
+        own = (self.matches(overlaps) - self.starts[:, None]).astype(self.partitions.dtype)
+        stays = np.zeros(len(labels), np.int16)
+        for draw in draws:
+            stays += own[draw].take(labels) == self.labels[draw]
+        affordable = _SETTLING_WORK // (self.lengths[draws].sum() * (rows.shape[1] + 3) ** 2)
+        torn = np.flatnonzero(stays < _TORN * len(draws))
+        torn = torn[np.argsort(stays[torn], stable=True)[:affordable]]
+        settled = labels.copy()
+        if len(torn):
+            settled[torn] = self.membership(rows[torn], self.affinity(overlaps)).argmax(axis=1)
+        return settled
 
     def log_likelihood(self, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """`(draws, n)` log densities, with the labels summed out."""

@@ -13,7 +13,7 @@ from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.fit import Fit, count_posterior
 from bayesforge_lite.results.mixture_draws import MixtureDraws
-from bayesforge_lite.results.partition import evenly_spaced, point_partition
+from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
 from bayesforge_lite.results.report import counted
 from bayesforge_lite.results.summary import HDI_PROB
 
@@ -44,8 +44,15 @@ class MixtureFit(Fit):
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """The point partition, numbered from 0 by falling size."""
-        return point_partition(self.mixture.labels)
+        """The point partition, numbered from 0 by falling size.
+
+        Its clusters minimise the expected variation of information. A row that is torn between
+        them goes to the most probable one.
+        """
+        labels = point_partition(self.mixture.labels)
+        if self.mixture.components is None:
+            return labels
+        return by_falling_size(self.mixture.settle_torn_rows(self.modelled.values, labels))
 
     @property
     def n_clusters(self) -> int:
@@ -95,12 +102,7 @@ class MixtureFit(Fit):
     @cached_property
     def matched_components(self) -> np.ndarray:
         """`(chains * draws, n_clusters)`: the component that holds most of each cluster's rows."""
-        shared = self._overlaps.tocoo()
-        order = np.argsort(shared.data, kind="stable")
-        rows, clusters = shared.row[order], shared.col[order]
-        matched = np.empty((len(self.mixture.lengths), self.n_clusters), int)
-        matched[self.mixture.draw_of[rows], clusters] = rows  # the largest overlap is written last
-        return matched
+        return self.mixture.matches(self._overlaps)
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
@@ -225,8 +227,8 @@ class MixtureFit(Fit):
 
     @cached_property
     def affinity(self) -> sparse.csr_array:
-        """`(components, n_clusters)`: the share of each component's rows in each cluster."""
-        return sparse.diags_array(1 / np.maximum(self._overlaps.sum(axis=1), 1)) @ self._overlaps
+        """`(components, n_clusters)`: how far each component stands for each cluster."""
+        return self.mixture.affinity(self._overlaps)
 
     def _shown(self) -> dict[str, np.ndarray]:
         return self._judged() | self.cluster_draws

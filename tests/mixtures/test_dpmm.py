@@ -146,6 +146,27 @@ def test_a_second_process_compiles_nothing(dpmm):
     assert (done.stdout.strip(), "Compiling" in done.stderr) == ("0", False)
 
 
+@pytest.mark.parametrize(
+    ("shape", "correlation", "kind"),
+    [
+        ((300, 30), 0.0, "gaussian"),
+        ((300, 60), 0.0, "diagonal"),
+        ((300, 60), 0.7, "gaussian"),
+        ((300, 120), 0.7, "diagonal"),
+        ((20, 30), 0.7, "diagonal"),
+    ],
+)
+def test_the_default_family_follows_the_width_and_the_correlations(shape, correlation, kind):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=shape)
+    rows = (
+        noise
+        + correlation * np.roll(noise, 1, axis=1)
+        + 3 * rng.normal(size=(4, shape[1]))[np.arange(shape[0]) % 4]
+    )
+    assert read_design(rows, None, None, None).blocks[0].kind == kind
+
+
 BASE = {"mean": 0, "kappa": 1, "df": 4, "scale": 1}
 
 

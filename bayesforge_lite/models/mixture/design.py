@@ -11,6 +11,7 @@ import pandas as pd
 from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
+from bayesforge_lite.models.mixture.default_family import suits_full_covariance
 from bayesforge_lite.models.mixture.discrete_blocks import CategoricalBlock, PoissonBlock
 from bayesforge_lite.models.mixture.fixed_base import read_base
 from bayesforge_lite.models.mixture.normal_block import NormalBlock
@@ -24,7 +25,6 @@ MAX_COLUMNS = 5000
 MAX_FULL_COLUMNS = 200
 MAX_LEVELS = 1000
 MAX_COUNT = 1e9
-WIDEST_DEFAULT_FULL = 40
 
 _TEXT_REMEDY = "Give it a family, as in family={name: 'categorical'}, or leave it out."
 _DEFAULT = "default"
@@ -56,12 +56,12 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> Design:
     is_normal = np.isin(kinds, ["gaussian", "diagonal", _DEFAULT])
     selection, notes = _select(table, is_normal, keep_normal=base is not None)
     modelled, kinds = table.take(selection.kept), kinds[selection.kept]
-    n_full = np.isin(kinds, ["gaussian", _DEFAULT]).sum()
-    if _DEFAULT in kinds and base is None and _is_too_wide(len(table.values), n_full):
+    numeric = modelled.take(np.flatnonzero(np.isin(kinds, ["gaussian", _DEFAULT]))).values
+    if _DEFAULT in kinds and base is None and not suits_full_covariance(numeric):
         kinds[kinds == _DEFAULT] = "diagonal"
         notes += (
-            f"{len(table.values):,} rows of {n_full} columns are too wide for full covariances, so "
-            "the family is 'diagonal'. For correlated columns, try m.models.imifa.",
+            f"For {len(numeric):,} rows of {numeric.shape[1]} columns the default family is "
+            "'diagonal'. If they are correlated within clusters, try m.models.imifa.",
         )
     kinds[kinds == _DEFAULT] = "gaussian"
     if base is not None and len({"gaussian", "diagonal"} & set(kinds)) != 1:
@@ -75,10 +75,6 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> Design:
         if kind in kinds
     ]
     return Design(table, selection, blocks, notes)
-
-
-def _is_too_wide(n_rows: int, width: int) -> bool:
-    return width > WIDEST_DEFAULT_FULL or (width > 2 and n_rows < 2 * width)
 
 
 def _read_family(family: Any) -> dict[Any, str]:

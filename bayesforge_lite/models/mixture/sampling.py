@@ -20,8 +20,10 @@ from bayesforge_lite.results.product_components import ProductComponents
 VECTORISED_FROM = 1500  # rows
 START_CLUSTERS = (20, 5, 10, 3)
 REMOTE_SHARE = 0.02
-# A chain that has not converged stops once its kept sweeps pass this work and this number.
+# Chains that have not converged stop once their kept sweeps pass this work each. While those
+# sweeps are few, and the chains are near agreement, they go on.
 BUDGET = 4e9
+HOPELESS_RHAT = 1.5
 FEWEST_SWEEPS = 350
 MOST_SWEEPS = 25_600
 
@@ -44,10 +46,11 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
     def is_enough(draws: dict[str, np.ndarray]) -> bool:
         sweeps = draws["n_clusters"].shape[1] * run.thinning
         spent = sweeps * work * (draws["n_clusters"].mean() + 2)
-        return (spent > BUDGET and sweeps >= FEWEST_SWEEPS) or have_mixed(draws)
+        is_hopeful = sweeps < FEWEST_SWEEPS and have_mixed(draws, ess=0, max_rhat=HOPELESS_RHAT)
+        return (spent > BUDGET and not is_hopeful) or have_mixed(draws)
 
     with announcing_compilation():
-        result = run_chains(samplers, run, _run_length(blocks, run.num_chains), is_enough)
+        result = run_chains(samplers, run, _run_length(blocks, work, run.num_chains), is_enough)
 
     draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
     if partition.alpha.is_learned:
@@ -123,15 +126,16 @@ def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
     return rows * (sum(block.n_parameters for block in blocks) + 60)
 
 
-def _run_length(blocks: list[AnyBlock], n_chains: int) -> RunLength:
+def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength:
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
     snapshot_bytes = n_chains * (n_rows + 150 * numbers)
-    is_large = n_rows >= 20_000
+    is_large = n_rows >= 20_000 or work > 1.5e6
+    most_snapshots = 40 if is_large else 100 if n_rows > 300 else 200
     return RunLength(
         warmup=20 if is_large else 60,
         sweeps=80 if is_large else 200,
         max_sweeps=MOST_SWEEPS,
-        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, 40 if is_large else 200)),
+        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, most_snapshots)),
         max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
     )
 
