@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.scales import check_reach, measure_columns
-from bayesforge_lite.data.table import Selection, Table
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.results.factor_units import Units
 from bayesforge_lite.results.report import counted
 
 MIN_ROWS = 3
@@ -29,9 +30,7 @@ class FactorData:
     """
 
     values: np.ndarray
-    selection: Selection
-    centre: np.ndarray
-    spread: np.ndarray
+    units: Units
     rounding: np.ndarray
     ignored: np.ndarray
     notes: tuple[str, ...]
@@ -63,9 +62,7 @@ def prepare(table: Table, is_gaussian: bool) -> FactorData:
     values = (values[~np.isnan(values).all(axis=1)] - centre) / spread
     return FactorData(
         np.ascontiguousarray(values),
-        selection,
-        robust.centre + robust.spread * centre,
-        robust.spread * spread,
+        Units(selection, robust.centre + robust.spread * centre, robust.spread * spread),
         (robust.step / spread) ** 2 / 12,
         ignored,
         notes,

@@ -28,7 +28,6 @@ TITLES = {
     "binary": "Binary feature model (IBP)",
 }
 DEFAULT_ALPHA = (1.0, 1.0)
-JUDGED = ("log_density", "n_factors", "alpha", "mean_noise")
 # The run stops with some margin over what `converged` needs.
 TARGET_ESS, TARGET_RHAT = 120, 1.04
 SNAPSHOT_BYTES = 200e6
@@ -115,33 +114,29 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             start_factors,
             run.generators(),
         )
-        judged = tuple(name for name in JUDGED if name != "alpha" or concentration.is_learned)
         length = _run_length(sparsity, shape, run.num_chains)
         with announcing_compilation():
             done = run_chains(
                 chains,
                 run,
                 length,
-                partial(_is_enough, judged=judged, patience=length.max_sweeps // 10),
+                partial(_is_enough, sparsity=sparsity, patience=length.max_sweeps // 10),
             )
 
         draws = dict(done.draws)
-        observed = (~np.isnan(prepared.values)).sum(axis=0)
-        log_volume = observed @ np.log(prepared.spread)
+        log_volume = prepared.units.log_volume(prepared.values).sum()
         log_density = draws.pop("log_density") - log_volume
         draws["deviance"] = draws["deviance"] + 2 * log_volume
         return FactorFit(
             model=TITLES[sparsity],
             draws={k: v.astype(int) if k.startswith("n_") else v for k, v in draws.items()},
             stats={"log_density": log_density},
-            judged=judged,
+            judged=_judged(done.draws, sparsity),
             run=done.record,
             priors={"alpha": str(concentration)} | setup.describe(prior),
             notes=prepared.notes,
             data=table,
-            selection=prepared.selection,
-            centre=prepared.centre,
-            spread=prepared.spread,
+            units=prepared.units,
             ignored=prepared.ignored,
             factors=_collect(done.snapshots, sparsity, prepared),
             rotation=rotation,
@@ -160,9 +155,22 @@ def _check_choices(sparsity: Any, rotation: Any) -> None:
         )
 
 
-def _is_enough(draws: dict[str, np.ndarray], judged: tuple[str, ...], patience: int) -> bool:
+def _judged(draws: dict[str, np.ndarray], sparsity: str) -> tuple[str, ...]:
+    """The quantities on which convergence is judged.
+
+    Chains can hold the same covariance in different rotations, which their zeros alone tell
+    apart. The log density then differs by the zeros' prior, so its likelihood part stands for it.
+    """
+    by_rotation = sparsity == "loadings" and not have_mixed({"": draws["log_density"]})
+    by_rotation = by_rotation and have_mixed({"": draws["deviance"]})
+    return ("deviance" if by_rotation else "log_density", "n_factors", "alpha", "mean_noise")
+
+
+def _is_enough(draws: dict[str, np.ndarray], sparsity: str, patience: int) -> bool:
     """For `patience` draws, the run also waits for the chains to share their patterns of zeros."""
-    names = judged if draws["deviance"].shape[1] >= patience else (*judged, "deviance")
+    names = _judged(draws, sparsity)
+    if draws["deviance"].shape[1] < patience:
+        names += ("log_density", "deviance")
     return have_mixed({name: draws[name] for name in names}, TARGET_ESS, TARGET_RHAT)
 
 

@@ -11,6 +11,7 @@ from matplotlib.image import AxesImage
 
 from bayesforge_lite.plots.canvas import COLOURS, INK, MUTED, axes_or_new
 from bayesforge_lite.plots.draws import plot_count
+from bayesforge_lite.results.alignment import SALIENT
 from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.report import counted
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 SIGNED = LinearSegmentedColormap.from_list("signed", ["#B34700", "white", "#005A8F"])
 PROBABILITY = LinearSegmentedColormap.from_list("probability", ["white", "#005A8F"])
 
-SALIENT = 0.3
 LEAST_PRINTED = 0.1
 MAX_PRINTED_ROWS, MAX_PRINTED_COLUMNS = 40, 20
 MAX_NAMED_ROWS = 120
@@ -128,7 +128,7 @@ def plot_scores(
         ax.axhline(0, c=MUTED, lw=0.6, zorder=0)
         ax.axvline(0, c=MUTED, lw=0.6, zorder=0)
         size = np.clip(6000 / len(points), 4, 30)
-        ax.scatter(*points.T, s=size, c=COLOURS[0], alpha=0.6, linewidths=0)
+        ax.scatter(points[:, 0], points[:, 1], s=size, c=COLOURS[0], alpha=0.6, linewidths=0)
         ax.set(xlabel=f"Factor {chosen[0]}", ylabel=f"Factor {chosen[1]}")
     return ax
 

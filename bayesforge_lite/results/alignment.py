@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+SALIENT = 0.3
+# A principal axis is weak if it explains less than this many variables' variance.
+WEAK_AXIS = 0.7
+LEAST_COSINE = 0.2
 MAX_ROUNDS = 8
 REFERENCE_CANDIDATES = 12
 
@@ -43,7 +47,7 @@ def find_alignment(
         reference = np.add.reduce(list(map(np.matmul, draws, maps))) / len(draws)
         if np.abs(reference - previous).max() < 0.005:
             break
-    turn = varimax_rotation(reference) if rotate else np.eye(n_factors)
+    turn = simple_structure(reference) if rotate else np.eye(n_factors)
     turn = turn[:, np.argsort(-np.square(reference @ turn).sum(axis=0), kind="stable")]
     turned = reference @ turn
     turn = turn * np.where((turned * np.abs(turned)).sum(axis=0) < 0, -1.0, 1.0)
@@ -55,13 +59,12 @@ def match_by_order_and_sign(loadings: np.ndarray, reference: np.ndarray) -> np.n
     from scipy.optimize import linear_sum_assignment
 
     products = loadings.T @ reference
-    gains = 2 * np.abs(products) - np.square(loadings).sum(axis=0)[:, None]
-    # A column that would be further from a factor than zeros are stays unmatched.
-    columns, factors = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
+    sizes = np.square(loadings).sum(axis=0)[:, None]
+    columns, factors = linear_sum_assignment(2 * np.abs(products) - sizes, maximize=True)
+    # A draw that lacks a factor gets zeros for it, not whichever column was left over.
+    is_alike = products**2 > LEAST_COSINE**2 * sizes * np.square(reference).sum(axis=0)
     selection = np.zeros(products.shape)
-    selection[columns, factors] = np.sign(products[columns, factors]) * (
-        gains[columns, factors] > 0
-    )
+    selection[columns, factors] = (np.sign(products) * is_alike)[columns, factors]
     return selection
 
 
@@ -69,6 +72,24 @@ def match_by_rotation(loadings: np.ndarray, reference: np.ndarray) -> np.ndarray
     """The orthogonal Procrustes map from `loadings` to `reference`."""
     left, _, right = np.linalg.svd(loadings.T @ reference, full_matrices=False)
     return left @ right
+
+
+def simple_structure(loadings: np.ndarray) -> np.ndarray:
+    """Varimax, with weak axes kept apart if they would only break up the strong factors.
+
+    Varimax evens out the factors' sizes, so each weak axis takes a variable or two from a strong
+    factor. The weakest axes are set aside until every other factor has three marker variables.
+    """
+    count = loadings.shape[1]
+    strengths, axes = np.linalg.eigh(loadings.T @ loadings)
+    for weak in range(min(np.count_nonzero(strengths < WEAK_AXIS), count - 2) + 1):
+        major, minor = axes[:, weak:], axes[:, :weak]
+        major = major @ varimax_rotation(loadings @ major)
+        sizes = np.abs(loadings @ major)
+        markers = sizes.argmax(axis=1)[sizes.max(axis=1) >= SALIENT]
+        if np.bincount(markers, minlength=count - weak).min() >= 3:
+            return np.c_[major, minor @ varimax_rotation(loadings @ minor)]
+    return varimax_rotation(loadings)
 
 
 def varimax_rotation(loadings: np.ndarray) -> np.ndarray:

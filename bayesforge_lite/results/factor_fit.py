@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.chains.options import whole_number
-from bayesforge_lite.data.table import Selection, Table
+from bayesforge_lite.data.table import Table
 from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.factor_draws import FactorDraws, RowPosterior
 from bayesforge_lite.results.factor_matching import Matching, match_factors, reported_features
+from bayesforge_lite.results.factor_units import Units
 from bayesforge_lite.results.fit import Fit, count_posterior
 from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.report import Report, counted
 
+NEGLIGIBLE = 0.1
 BLOCK_CELLS = 1_000_000
 # Predictions average over this many draws divided by the fitted rows, within these bounds:
 # the more rows there were, the less the draws differ.
@@ -32,8 +34,7 @@ class FactorFit(Fit):
 
     Attributes:
         data: The fitted rows, with all their columns.
-        selection: The columns that were modelled.
-        centre: With `spread`, what standardised those columns.
+        units: Which columns were modelled, and how they were standardised.
         ignored: `(cells, 2)` positions, among those columns, of gross outliers taken as missing.
         factors: The stored draws.
         rotation: How `loadings` are oriented: `"auto"`, `"none"` or `"varimax"`.
@@ -41,9 +42,7 @@ class FactorFit(Fit):
     """
 
     data: Table
-    selection: Selection
-    centre: np.ndarray
-    spread: np.ndarray
+    units: Units
     ignored: np.ndarray
     factors: FactorDraws
     rotation: str
@@ -72,7 +71,7 @@ class FactorFit(Fit):
     def loadings(self) -> pd.DataFrame:
         """`(D, n_factors)`: the change in each variable for one unit of each factor."""
         return self._by_factor(
-            self._in_units(self._matching.loadings.mean(axis=0)), self._variables
+            self.units.effects(self._matching.loadings.mean(axis=0)), self._variables
         )
 
     @cached_property
@@ -85,7 +84,7 @@ class FactorFit(Fit):
     @property
     def loading_draws(self) -> np.ndarray:
         """`(chains, stored draws, D, n_factors)`: the aligned draws that `loadings` averages."""
-        aligned = self._in_units(self._matching.loadings)
+        aligned = self.units.effects(self._matching.loadings)
         return aligned.reshape(*self.factors.lengths.shape, *self.loadings.shape)
 
     @property
@@ -97,18 +96,16 @@ class FactorFit(Fit):
     def inclusion(self) -> pd.DataFrame:
         """The probability that each variable, or each row if rows choose, takes each factor.
 
-        A rotated factor blends several columns, and each counts by its share of the blend.
+        Rotation, or spreading a redundant column over the others, leaves no exact zeros. Then a
+        standardised loading counts from 0.1.
         """
         if self.sparsity != "loadings":
             return self._by_factor(self._fitted_scores[1], self.data.index)
-        taken = np.zeros(self.loadings.shape)
-        for draw, to_factors in enumerate(self._matching.maps):
-            pattern = self.factors.loadings[self.factors.columns(draw)].T != 0
-            taken[self.selection.kept] += pattern @ np.square(to_factors)
-        sources = np.abs(self._slopes.T) > 1e-6 * np.abs(self._slopes).max(axis=0)[:, None]
-        for variable, used in zip(self.selection.left_out, sources, strict=True):
-            taken[variable] = taken[self.selection.kept[used]].max(axis=0, initial=0)
-        return self._by_factor(np.minimum(taken / len(self.factors), 1), self._variables)
+        sizes = np.abs(self.units.effects(self._matching.loadings))
+        least = (NEGLIGIBLE if self._matching.is_blended else 1e-9) * np.sqrt(self._variances)[
+            :, None
+        ]
+        return self._by_factor(np.mean(sizes > least, axis=0), self._variables)
 
     @cached_property
     def scores(self) -> Any:
@@ -119,7 +116,7 @@ class FactorFit(Fit):
     @cached_property
     def noise(self) -> Any:
         """`(D,)` noise variances. A factor of one variable alone counts as its noise."""
-        noise = self._diagonal_in_units(self.factors.noise.mean(axis=0))
+        noise = self.units.variances(self.factors.noise.mean(axis=0))
         return pd.Series(noise, self._variables, name="noise") if self._is_pandas else noise
 
     @cached_property
@@ -129,7 +126,7 @@ class FactorFit(Fit):
         if self.sparsity == "binary":
             shift = shift + self.factors.shares @ self.factors.loadings / len(self.factors)
             shift = shift - self._matching.loadings.mean(axis=0) @ self._shares
-        mean = self._restore(shift[None])[0]
+        mean = self.units.restore(shift[None])[0]
         return pd.Series(mean, self._variables, name="mean") if self._is_pandas else mean
 
     @cached_property
@@ -137,7 +134,7 @@ class FactorFit(Fit):
         """`(D, D)`: the covariance of a row, with every column of every draw counted."""
         root = self._covariance_root
         standard = root.T @ root + np.diag(self.factors.noise.mean(axis=0))
-        covariance = self._in_units(self._in_units(standard).T)
+        covariance = self.units.effects(self.units.effects(standard).T)
         if self._is_pandas:
             return pd.DataFrame(covariance, self._variables, self._variables)
         return covariance
@@ -151,14 +148,16 @@ class FactorFit(Fit):
         for block, draw, found in self._condition(rows[incomplete]):
             expected[block] += self.factors.expected_rows(draw, found.scores)
         known = rows[incomplete]
-        filled = self._restore(np.where(np.isnan(known), expected / len(self._predictors), known))
+        filled = self.units.restore(
+            np.where(np.isnan(known), expected / len(self._predictors), known)
+        )
         values = self.data.values.copy()
         values[incomplete] = np.where(np.isnan(values[incomplete]), filled, values[incomplete])
         return self.data.dress(values, same_rows=True)
 
     def transform(self, X: Any) -> Any:
         """`(n, n_factors)`: the expected scores of new rows, which may have missing cells."""
-        scores = self._scores_of(self._standardise(self.data.match(X)))[0]
+        scores = self._scores_of(self.units.standardise(self.data.match(X)))[0]
         return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -167,11 +166,11 @@ class FactorFit(Fit):
         Where rows choose factors, a draw's patterns are enumerated for up to 8 columns. For more
         its density is an unbiased Monte Carlo estimate, the same at each call.
         """
-        rows = self._standardise(self.data.match(X))
+        rows = self.units.standardise(self.data.match(X))
         total = np.full(len(rows), -np.inf)
         for block, _, found in self._condition(rows):
             total[block] = np.logaddexp(total[block], found.log_density)
-        return total - np.log(len(self._predictors)) - self._log_volume(rows)
+        return total - np.log(len(self._predictors)) - self.units.log_volume(rows)
 
     def simulate(self, n: int | None = None, seed: int | None = None) -> Any:
         """New rows from the posterior predictive distribution, in the form of the data.
@@ -181,7 +180,9 @@ class FactorFit(Fit):
             seed: By default the draws differ from call to call, and replay from the fit's seed.
         """
         count = len(self.data.values) if n is None else whole_number("n", n, 0)
-        return self.data.dress(self._restore(self.factors.simulate(count, self._generator(seed))))
+        return self.data.dress(
+            self.units.restore(self.factors.simulate(count, self._generator(seed)))
+        )
 
     def observed(self) -> dict[str, np.ndarray]:
         return {"obs": self.data.values}
@@ -189,8 +190,10 @@ class FactorFit(Fit):
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
         rows = self._fitted_rows
         draws = np.arange(len(self.factors)).reshape(self.factors.lengths.shape)[:, ::every]
-        values = np.stack([self.factors.condition(draw, rows).log_density for draw in draws.flat])
-        return {"obs": (values - self._log_volume(rows)).reshape(*draws.shape, len(rows))}
+        values = np.stack(
+            [self.factors.condition(draw, rows).log_density for draw in draws.ravel()]
+        )
+        return {"obs": (values - self.units.log_volume(rows)).reshape(*draws.shape, len(rows))}
 
     def _log_likelihood_size(self) -> int:
         return len(self.factors) * len(self.data.values)
@@ -198,7 +201,7 @@ class FactorFit(Fit):
     @cached_property
     def _matching(self) -> Matching:
         return match_factors(
-            self.factors, self.n_factors, self.rotation, -self.centre / self.spread
+            self.factors, self.n_factors, self.rotation, -self.units.centre / self.units.spread
         )
 
     @cached_property
@@ -234,7 +237,7 @@ class FactorFit(Fit):
 
     @property
     def _fitted_rows(self) -> np.ndarray:
-        rows = self._standardise(self.data.values)
+        rows = self.units.standardise(self.data.values)
         rows[tuple(self.ignored.T)] = np.nan
         return rows
 
@@ -259,41 +262,9 @@ class FactorFit(Fit):
 
     @cached_property
     def _variances(self) -> np.ndarray:
-        return np.square(self._in_units(self._covariance_root.T)).sum(axis=1) + np.asarray(
+        return np.square(self.units.effects(self._covariance_root.T)).sum(axis=1) + np.asarray(
             self.noise
         )
-
-    @cached_property
-    def _slopes(self) -> np.ndarray:
-        """The left-out columns, per standardised unit of each modelled one; NaN if never seen."""
-        shape = len(self.selection.kept), len(self.selection.left_out)
-        slopes = self.selection.slopes.reshape(shape) * self.spread[:, None]
-        return np.where(np.isnan(self.selection.intercepts), np.nan, slopes)
-
-    def _in_units(self, standard: np.ndarray) -> np.ndarray:
-        """Effects `(..., modelled, K)` on standardised columns, as effects on all the data's."""
-        effects = np.empty((*standard.shape[:-2], len(self.data.columns), standard.shape[-1]))
-        effects[..., self.selection.kept, :] = standard * self.spread[:, None]
-        effects[..., self.selection.left_out, :] = self._slopes.T @ standard
-        return effects
-
-    def _diagonal_in_units(self, standard: np.ndarray) -> np.ndarray:
-        variances = np.empty(len(self.data.columns))
-        variances[self.selection.kept] = standard * self.spread**2
-        variances[self.selection.left_out] = standard @ self._slopes**2
-        return variances
-
-    def _standardise(self, values: np.ndarray) -> np.ndarray:
-        rows = self.selection.pick(values) - self.centre
-        rows /= self.spread
-        return rows
-
-    def _restore(self, standard: np.ndarray) -> np.ndarray:
-        return self.selection.restore(standard * self.spread + self.centre)
-
-    def _log_volume(self, rows: np.ndarray) -> np.ndarray:
-        log_spread = np.broadcast_to(np.log(self.spread), rows.shape)
-        return log_spread.sum(axis=1, where=~np.isnan(rows))
 
     @property
     def _is_pandas(self) -> bool:
@@ -308,8 +279,8 @@ class FactorFit(Fit):
 
     def _shown(self) -> dict[str, np.ndarray]:
         shape = *self.factors.lengths.shape, -1
-        noise = (self.factors.noise * self.spread**2).reshape(shape)
-        names = self.data.take(self.selection.kept).names
+        noise = (self.factors.noise * self.units.spread**2).reshape(shape)
+        names = self.data.take(self.units.selection.kept).names
         return self.draws | {f"noise[{name}]": noise[..., j] for j, name in enumerate(names)}
 
     def _disagreement(self) -> list[str]:
@@ -343,7 +314,9 @@ class FactorFit(Fit):
 
     def _table(self) -> pd.DataFrame:
         """One row a factor: its share of the variance, and the variables that mark it."""
-        loadings = self.standardised_loadings.set_axis(self.data.names).iloc[self.selection.kept]
+        loadings = self.standardised_loadings.set_axis(self.data.names).iloc[
+            self.units.selection.kept
+        ]
         table = pd.DataFrame({"variance_share": np.square(loadings).mean()})
         if self.sparsity != "loadings":
             table["row_share"] = self._shares
@@ -361,9 +334,13 @@ class FactorFit(Fit):
         report, notes = super()._report(), []
         if self.is_rotated:
             notes.append("Loadings are rotated by varimax; rotation='none' turns that off.")
-        if self.converged and diagnostics.rhat(self.draws["deviance"]) > diagnostics.MAX_RHAT:
+        densities = self.stats["log_density"], self.draws["deviance"]
+        if (
+            self.converged
+            and max(float(diagnostics.rhat(d)) for d in densities) > diagnostics.MAX_RHAT
+        ):
             notes.append(
-                "The chains favour different patterns of zeros that are about equally probable, "
+                "The chains favour different patterns of zeros that explain the data alike, "
                 "so read small loadings and `inclusion` as rough."
             )
         return replace(report, details=notes + report.details)

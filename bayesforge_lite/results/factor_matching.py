@@ -9,11 +9,11 @@ from bayesforge_lite.results.factor_draws import FactorDraws
 
 ROTATIONS = ("auto", "none", "varimax")
 
-SALIENT = 0.3
 # The draws share an orientation if averaging them unrotated keeps this much of their variance.
-AGREEMENT = 0.95
-# Varimax shows a simpler structure if it leaves at most this share of the salient loadings.
-SIMPLER = 0.8
+AGREEMENT, AGREEMENT_OF_SCORES = 0.95, 0.85
+# Varimax shows a simpler structure if it leaves at most this share of the cross-loadings'
+# variance, and if there was enough of that to notice.
+SIMPLER, NOTICEABLE = 0.8, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,14 @@ class Matching:
     loadings: np.ndarray
     is_rotated: bool
 
+    @property
+    def is_blended(self) -> bool:
+        """Whether most draws have their columns mixed, by rotation or by folding one in."""
+        mixed = [
+            np.count_nonzero(to_factors, axis=0).max(initial=0) > 1 for to_factors in self.maps
+        ]
+        return bool(np.mean(mixed) > 0.5)
+
 
 def match_factors(
     draws: FactorDraws, n_factors: int, rotation: str, origin: np.ndarray
@@ -43,9 +51,10 @@ def match_factors(
         for loadings, span, fold in zip(raw, spans, folds, strict=True)
     ]
     maps, is_rotated = find_alignment(sized, n_factors), False
-    if n_factors > 1 and rotation != "none" and draws.sparsity == "loadings":
+    if n_factors > 1 and rotation != "none" and draws.sparsity != "binary":
         turned = find_alignment(sized, n_factors, rotate=True)
-        if rotation == "varimax" or _needs_rotation(_mean(sized, maps), _mean(sized, turned)):
+        means = _mean(sized, maps), _mean(sized, turned)
+        if rotation == "varimax" or _needs_rotation(*means, draws.sparsity):
             maps, is_rotated = turned, True
     maps = list(map(np.matmul, folds, maps))
     if draws.sparsity == "binary":
@@ -79,20 +88,21 @@ def _fold(draws: FactorDraws, draw: int) -> np.ndarray:
     return fold[:, ~redundant]
 
 
-def _needs_rotation(as_sampled: np.ndarray, rotated: np.ndarray) -> bool:
+def _needs_rotation(as_sampled: np.ndarray, rotated: np.ndarray, sparsity: str) -> bool:
     """Whether sparsity has failed to single out one readable orientation.
 
     It cannot for dense loadings. For correlated groups of variables it finds general factors and
     contrasts, any of several, where each group on a factor of its own is simpler.
     """
-    if np.square(as_sampled).sum() < AGREEMENT * np.square(rotated).sum():
+    before, after = np.square(as_sampled), np.square(rotated)
+    if sparsity == "scores":  # simple loadings are no aim there
+        return before.sum() < AGREEMENT_OF_SCORES * after.sum()
+    if before.sum() < AGREEMENT * after.sum():
         return True
-    salient = [np.sum(np.abs(loadings) >= SALIENT) for loadings in (as_sampled, rotated)]
-    markers = [
-        np.sum(np.bincount(np.abs(loadings).argmax(axis=1)) >= 2)
-        for loadings in (as_sampled, rotated)
-    ]
-    return salient[1] <= SIMPLER * salient[0] and markers[1] >= markers[0]
+    crossing = [squares.sum() - squares.max(axis=1).sum() for squares in (before, after)]
+    marked = [np.sum(np.bincount(squares.argmax(axis=1)) >= 2) for squares in (before, after)]
+    is_simpler = crossing[1] <= SIMPLER * crossing[0] and marked[1] >= marked[0]
+    return bool(is_simpler and crossing[0] >= NOTICEABLE * before.sum())
 
 
 def _feature_signs(

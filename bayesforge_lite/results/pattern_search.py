@@ -55,7 +55,7 @@ def search_patterns(
     order = np.argsort(shares, kind="stable")
     size, loadings, shares = len(order), np.ascontiguousarray(loadings[order]), shares[order]
     stand_in = (shares, shares * (1 - shares)) if is_binary else (np.zeros(size), np.ones(size))
-    factors = Factors(loadings, loadings @ loadings.T, shares, *stand_in, is_binary)
+    factors = Factors(loadings, loadings @ loadings.T, shares, stand_in[0], stand_in[1], is_binary)
     room = 2**size if size <= MAX_ENUMERATED else int(np.clip(4e6 / size**3, 4, 128))
     buffers = [
         Patterns(*(np.zeros((room, *(size,) * axes)) for axes in (0, 1, 1, 2))) for _ in range(2)

@@ -33,6 +33,20 @@ def test_a_draw_that_lacks_factors_gets_zeros(rotate):
     assert align_loadings([TRUTH], 0, rotate=rotate).shape == (1, 12, 0)
 
 
+def test_weak_axes_do_not_break_up_strong_factors():
+    facets = np.kron(np.eye(3), [[0.3], [0.3], [-0.3], [-0.3]])
+    loadings = np.c_[TRUTH, facets] + np.random.default_rng(0).normal(0, 0.03, (12, 6))
+    aligned = align_loadings([loadings], 6, rotate=True)[0]
+    assert np.allclose(aligned[:, :3], TRUTH, atol=0.15)
+
+
+def test_matching_alone_does_not_shrink_freely_rotating_draws_away():
+    rng = np.random.default_rng(0)
+    dense = rng.standard_normal((40, 8))
+    draws = [dense @ np.linalg.qr(rng.standard_normal((8, 8))).Q for _ in range(50)]
+    assert np.square(align_loadings(draws, 8)).sum() > 0.9 * np.square(draws).sum()
+
+
 @pytest.mark.parametrize("angle", [0.1, 0.4, 0.7])
 def test_varimax_separates_two_equal_groups(angle):
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

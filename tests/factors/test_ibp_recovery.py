@@ -29,13 +29,7 @@ def test_ecoli_has_sixteen_factors(fit, dataset, seed):
 
 @pytest.mark.slow
 def test_each_bfi_scale_has_a_factor_of_its_own(fit, dataset):
-    sizes = fit(dataset("bfi").loc[:, "A1":"O5"]).standardised_loadings.abs()
-    by_scale = sizes.groupby(sizes.index.str[0]).mean()
-    own = by_scale.idxmax(axis=1)
-    assert own.nunique() == 5
-    for scale, factor in own.items():
-        assert by_scale.loc[scale, factor] > 0.4
-        assert by_scale.loc[scale, factor] > 1.8 * by_scale[factor].drop(scale).max()
+    assert simulated.shows_groups(fit(dataset("bfi").loc[:, "A1":"O5"]), 5, 5)
 
 
 @pytest.mark.slow

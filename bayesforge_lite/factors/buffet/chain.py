@@ -216,7 +216,7 @@ def compress(values: np.ndarray) -> variables.Rows:
     centre = complete.sum(axis=0) / max(len(complete), 1)
     # Reflecting the mean onto the first row leaves one row fewer with the same scatter.
     contrasts = complete[1:] - centre - (complete[:1] - centre) / (1 + np.sqrt(len(complete)))
-    root = np.linalg.qr(contrasts, mode="r") if len(contrasts) > len(centre) else contrasts
+    root: Any = np.linalg.qr(contrasts, mode="r") if len(contrasts) > len(centre) else contrasts
     filled = np.nan_to_num(values[~is_complete])
     return variables.Rows(
         np.ascontiguousarray(root.T),

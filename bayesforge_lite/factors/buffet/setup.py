@@ -13,6 +13,7 @@ KINDS = {"loadings": LOADINGS, "scores": SCORES, "binary": BINARY}
 LEAST_NOISE = 1e-6
 # A covariance of rank r needs r columns; this leaves far more room than any data can use.
 SPARE_DISHES = 64
+ROWS_FOR_UNIT_SLAB = 300
 
 
 def default_prior(
@@ -20,7 +21,9 @@ def default_prior(
 ) -> Prior:
     """The prior for standardised data of that shape."""
     # Both keep the variance from 0, where useless factors would cost nothing.
-    loading_shape, loading_scale = (1.0, 1.0) if sparsity == "loadings" else (4.0, 8.0)
+    # More rows resolve smaller loadings, so there the prior reaches lower.
+    reach = float(np.clip(ROWS_FOR_UNIT_SLAB / shape[0], 0.1, 1))
+    loading_shape, loading_scale = (1.0, reach) if sparsity == "loadings" else (4.0, 8.0)
     return Prior(
         kind=KINDS[sparsity],
         alpha_shape=alpha_shape,
@@ -38,7 +41,7 @@ def default_prior(
 
 def describe(prior: Prior) -> dict[str, str]:
     """Entries for `Fit.priors`."""
-    variance = f"v ~ InvGamma({prior.loading_shape:g}, {prior.loading_scale:g})"
+    variance = f"v ~ InvGamma({prior.loading_shape:g}, {prior.loading_scale:.2g})"
     return {
         "standardised loadings": (
             f"0 or Normal(0, v), with each factor's {variance}"
