@@ -1,0 +1,75 @@
+"""
+    BayesForge
+
+Write and fit bayesforge_lite's models from Julia. All the mathematics runs in Python.
+
+Start with [`importBF`](@ref) and [`@BF`](@ref). Indexes into Python arrays count from 0.
+"""
+module BayesForge
+
+# Before PythonCall: if Python's older OpenSSL loads first, a later `using Downloads` fails.
+import OpenSSL_jll
+using PythonCall
+
+export importBF, @BF, @pyplot, jnp, jax, posterior_draws, to_julia, BayesForgeError
+
+include("errors.jl")
+include("interrupts.jl")
+include("handle.jl")
+include("to_python.jl")
+include("to_julia.jl")
+include("model.jl")
+include("model_syntax.jl")
+include("arrays.jl")
+include("figures.jl")
+include("precompile.jl")
+
+# Python objects cannot be precompiled, so `__init__` fills these in.
+const numpy = PythonCall.pynew()
+const apply = PythonCall.pynew()
+
+"Python's `jax`. Its functions take Julia arrays too."
+const jax = Handle(PythonCall.pynew())
+
+"Python's `jax.numpy`: use it for anything computed from a parameter. It takes Julia arrays too."
+const jnp = Handle(PythonCall.pynew())
+
+function __init__()
+    require_package()
+    PythonCall.pycopy!(numpy, pyimport("numpy"))
+    PythonCall.pycopy!(apply, pyeval("lambda f, args, keywords: f(*args, **keywords)", pydict()))
+    PythonCall.pycopy!(Py(jax), pyimport("jax"))
+    PythonCall.pycopy!(Py(jnp), pyimport("jax.numpy"))
+end
+
+function require_package()
+    pyis(pyimport("importlib.util").find_spec("bayesforge_lite"), nothing) || return
+    python = string(pyimport("sys").executable)
+    checkout = dirname(realpath(pkgdir(@__MODULE__)))
+    error("""
+        The Python that Julia is using, $python, lacks bayesforge_lite. Install it with
+
+            $(Base.shell_escape(python, "-m", "pip", "install", checkout))
+
+        or set the environment variable JULIA_PYTHONCALL_EXE to a Python that has it.
+        Then restart Julia.
+        """)
+end
+
+"""
+    importBF(; platform="cpu", cores=nothing, rand_seed=true, float_precision=64)
+
+Python's `bf(...)`: the object that holds the distributions, the data and the last fit.
+
+Its methods, and those of its fits, take Julia values. `rand_seed` is `true` for fresh entropy,
+`false` for seed 0, or the seed itself.
+
+```julia
+m = importBF(rand_seed = 1)
+fit = m.models.dpmm.fit(randn(200, 2))
+labels = to_julia(fit.labels)
+```
+"""
+importBF(; options...) = Handle(pyimport("bayesforge_lite")).bf(; options...)
+
+end
