@@ -9,7 +9,7 @@ from jax.scipy.special import digamma, gammaln, xlogy
 from jax.typing import ArrayLike
 from numpyro.distributions import Distribution, constraints
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 
 MAX_CELLS = 200_000_000
 

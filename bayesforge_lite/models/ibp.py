@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesforge_lite.chains import RunLength, RunOptions, run_chains
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import read_table
 from bayesforge_lite.dist.ibp import stick_weights
 from bayesforge_lite.models.factor_data import FactorData, prepare

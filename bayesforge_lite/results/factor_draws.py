@@ -76,12 +76,12 @@ class FactorDraws:
         """The mean of rows with these `(n, columns)` scores."""
         return self.mean[draw] + scores @ self.loadings[self.columns(draw)]
 
-    def simulate(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows from the posterior predictive distribution."""
+    def simulate(self, count: int, rng: np.random.Generator, only: int | None = None) -> np.ndarray:
+        """Rows from the posterior predictive distribution, or from `only` one draw."""
         rows = rng.standard_normal((count, self.mean.shape[1]))
-        sources = rng.integers(len(self), size=count)
-        order, sizes = np.argsort(sources), np.bincount(sources, minlength=len(self))
-        for draw, chosen in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        sources = rng.integers(len(self), size=count) if only is None else np.full(count, only)
+        order, (draws, sizes) = np.argsort(sources), np.unique(sources, return_counts=True)
+        for draw, chosen in zip(draws.tolist(), np.split(order, np.cumsum(sizes)), strict=False):
             shares = self.shares[self.columns(draw)]
             scores = (rng.random((len(chosen), len(shares))) < shares).astype(float)
             if self.sparsity != "binary":

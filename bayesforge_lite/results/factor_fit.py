@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.factor_draws import FactorDraws, RowPosterior
 from bayesforge_lite.results.factor_matching import Matching, match_factors, reported_features
 from bayesforge_lite.results.factor_units import Units
-from bayesforge_lite.results.fit import Fit, count_posterior
+from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.report import Report, counted
 
@@ -195,8 +195,21 @@ class FactorFit(Fit):
         )
         return {"obs": (values - self.units.log_volume(rows)).reshape(*draws.shape, len(rows))}
 
-    def _log_likelihood_size(self) -> int:
-        return len(self.factors) * len(self.data.values)
+    @property
+    def log_likelihood_shape(self) -> tuple[int, int]:
+        return len(self.factors), len(self.data.values)
+
+    def column_names(self, site: str) -> list[str]:
+        return self.data.names
+
+    def replicate(
+        self, count: int, rng: np.random.Generator, X: Any = None
+    ) -> dict[str, np.ndarray]:
+        size = len(self.data.values if X is None else self.data.match(X))
+        draws = pick_draws(len(self.factors), count, rng)
+        return {
+            "obs": np.array([self._restore(self.factors.simulate(size, rng, d)) for d in draws])
+        }
 
     @cached_property
     def _matching(self) -> Matching:

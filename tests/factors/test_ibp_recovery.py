@@ -73,7 +73,9 @@ def test_dense_wide_loadings_keep_their_size(fit):
     assert found.n_factors == 4
     assert found.is_rotated
     products, sample = (found.loadings @ found.loadings.T).to_numpy(), np.cov(signal.T)
-    assert np.linalg.norm(products - sample) < 0.25 * np.linalg.norm(sample)
+    assert np.corrcoef(products.ravel(), sample.ravel())[0, 1] > 0.97
+    # With so few rows the prior adds about a fifth; unrotated averages would lose far more.
+    assert 0.95 < products.trace() / sample.trace() < 1.3
 
 
 @pytest.mark.slow
