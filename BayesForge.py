@@ -1,4 +1,4 @@
-"""`from BayesForge import bf` for scripts written for BayesForge. A real BayesForge package wins."""
+"""`from BayesForge import bf` for BayesForge's scripts. A real BayesForge package wins."""
 
 from bayesforge_lite import bf
 

@@ -1,11 +1,31 @@
 """Bayesian models that find how many clusters or factors the data hold."""
 
-from bayesforge_lite.results.factor_fit import FactorFit
-from bayesforge_lite.results.factor_mixture_fit import FactorMixtureFit
-from bayesforge_lite.results.fit import Fit
-from bayesforge_lite.results.mixture_fit import MixtureFit
-from bayesforge_lite.results.problems import FitWarning
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from bayesforge_lite.version import __version__
 from bayesforge_lite.workbench import bf
 
+if TYPE_CHECKING:
+    from bayesforge_lite.results.factor_fit import FactorFit
+    from bayesforge_lite.results.factor_mixture_fit import FactorMixtureFit
+    from bayesforge_lite.results.fit import Fit
+    from bayesforge_lite.results.mixture_fit import MixtureFit
+    from bayesforge_lite.results.problems import FitWarning
+
 __all__ = ["FactorFit", "FactorMixtureFit", "Fit", "FitWarning", "MixtureFit", "__version__", "bf"]
+
+# Results need pandas and SciPy, which would double the time of `import bayesforge_lite`.
+_RESULT_MODULES = {
+    "FactorFit": "factor_fit",
+    "FactorMixtureFit": "factor_mixture_fit",
+    "Fit": "fit",
+    "FitWarning": "problems",
+    "MixtureFit": "mixture_fit",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _RESULT_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.results.{_RESULT_MODULES[name]}"), name)

@@ -14,6 +14,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_config: Any = numba.config
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from bayesforge_lite([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -26,21 +27,20 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile a function on first use, free of the GIL. `options` go to `numba.njit`."""
     if function is None:
         return partial(kernel, **options)
-    defaults = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    defaults: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(function, **(defaults | options))
-    if not numba.config.DISABLE_JIT:
+    if not _config.DISABLE_JIT:
         _cache_on_disk(compiled, Path(function.__code__.co_filename))
     return compiled
 
 
 def _cache_on_disk(compiled: Any, source: Path) -> None:
     # numba watches only the kernel's own file, so an edited callee would leave it stale.
-    config: Any = numba.config
-    chosen = config.CACHE_DIR
-    config.CACHE_DIR = str(Path(chosen or _PACKAGE / "__pycache__") / _fingerprint(source))
+    chosen = _config.CACHE_DIR
+    _config.CACHE_DIR = str(Path(chosen or _PACKAGE / "__pycache__") / _fingerprint(source))
     with suppress(RuntimeError):  # no folder is writable: compile in each process instead
         compiled.enable_caching()
-    config.CACHE_DIR = chosen
+    _config.CACHE_DIR = chosen
 
 
 @cache

@@ -1,33 +1,36 @@
-"""The `bf` object: it holds the data, the seed and the last fit, and delegates the rest."""
+"""The `bf` object: it holds the data, the seed and the last fit, and delegates the rest.
+
+Methods import what they need, so that importing the package costs no more than NumPyro does.
+"""
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
-import pandas as pd
 
-from bayesforge_lite.chains.options import RunOptions, whole_number
-from bayesforge_lite.data.arguments import check_keys, named_parameters, suggestion
+from bayesforge_lite.data.arguments import check_keys, named_parameters, suggestion, whole_number
+from bayesforge_lite.data.helpers import DataHelpers
+from bayesforge_lite.dist import links
 from bayesforge_lite.dist.namespace import Distributions
-from bayesforge_lite.models.namespace import Models
-from bayesforge_lite.models.prebuilt import PrebuiltModel
-from bayesforge_lite.nuts.options import NutsOptions
-from bayesforge_lite.nuts.run import fit_model
-from bayesforge_lite.results.fit import Fit
-from bayesforge_lite.results.mixture_fit import MixtureFit
-from bayesforge_lite.results.problems import warn_of
-from bayesforge_lite.results.sampler_view import SamplerView
-from bayesforge_lite.results.summary import HDI_PROB
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
+    from bayesforge_lite.diag import Diagnostics
+    from bayesforge_lite.models.namespace import Models
+    from bayesforge_lite.models.prebuilt import PrebuiltModel
+    from bayesforge_lite.results.fit import Fit
+    from bayesforge_lite.results.sampler_view import SamplerView
 
-class bf:
+
+class bf(DataHelpers):
     """Write a model with `m.dist`, or take one from `m.models`; fit it; look at the result.
 
     Args:
@@ -39,9 +42,10 @@ class bf:
 
     Attributes:
         dist: The distributions.
-        models: The prebuilt models.
-        data_on_model: The model's arguments by name. It is never modified.
+        link: `logit`, `probit` and `cloglog`, and their inverses such as `inv_logit`.
     """
+
+    link = links
 
     def __init__(
         self,
@@ -50,6 +54,7 @@ class bf:
         rand_seed: bool | int = True,
         float_precision: int = 64,
     ) -> None:
+        super().__init__()
         if float_precision not in (32, 64):
             raise ValueError(f"float_precision must be 32 or 64, not {float_precision!r}.")
         jax.config.update("jax_enable_x64", True)
@@ -60,9 +65,22 @@ class bf:
             rand_seed = secrets.randbits(31) if rand_seed else 0
         self._seed = whole_number("rand_seed", rand_seed, 0)
         self.dist = Distributions(np.random.default_rng([self._seed, 1]))
-        self.models = Models(self)
-        self.data_on_model: Mapping[str, Any] | None = None
+        self._predictive_rng = np.random.default_rng([self._seed, 2])
         self._result: Fit | None = None
+
+    @cached_property
+    def models(self) -> "Models":
+        """The prebuilt models: `dpmm`, `ibp` and `imifa`."""
+        from bayesforge_lite.models.namespace import Models
+
+        return Models(self)
+
+    @cached_property
+    def diag(self) -> "Diagnostics":
+        """Diagnostics, checks and comparisons."""
+        from bayesforge_lite.diag import Diagnostics
+
+        return Diagnostics(self)
 
     def get_seed(self) -> int:
         """The seed that replays this object's fits and draws: `bf(rand_seed=m.get_seed())`."""
@@ -70,7 +88,7 @@ class bf:
 
     def fit(
         self,
-        model: Callable[..., Any] | PrebuiltModel,
+        model: "Callable[..., Any] | PrebuiltModel",
         obs: Mapping[str, Any] | None = None,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -97,6 +115,12 @@ class bf:
         Returns:
             A `MixtureFit` for any mixture, a `FactorFit` for the Indian buffet, else a `Fit`.
         """
+        from bayesforge_lite.chains import RunOptions
+        from bayesforge_lite.models.prebuilt import PrebuiltModel
+        from bayesforge_lite.nuts.options import NutsOptions
+        from bayesforge_lite.nuts.run import fit_model
+        from bayesforge_lite.results.problems import warn_of
+
         run = RunOptions(
             seed=self._seed if seed is None else seed,
             cores=self.cores,
@@ -108,10 +132,10 @@ class bf:
         )
         if isinstance(model, PrebuiltModel):
             _check_options(nuts_options, list(named_parameters(model.sample))[2:], is_prebuilt=True)
-            fit = model.sample(run, **model.options_from(self._data_for(model.sample, obs)))
+            fit = model.sample(run, **model.options_from(self._options_for_prebuilt(obs)))
         elif callable(model):
             _check_options(nuts_options, [option.name for option in fields(NutsOptions)])
-            data = self._data_for(model, obs)
+            data = self._arguments_for(model, obs)
             check_keys(model, data, "data_on_model" if obs is None else "obs")
             with self._computing():
                 fit = fit_model(model, data, run, NutsOptions(**nuts_options))
@@ -132,8 +156,10 @@ class bf:
         return self._result
 
     @property
-    def sampler(self) -> SamplerView:
+    def sampler(self) -> "SamplerView":
         """The last fit, behind the methods of NumPyro's `MCMC`."""
+        from bayesforge_lite.results.sampler_view import SamplerView
+
         return SamplerView(self.result)
 
     @property
@@ -154,9 +180,9 @@ class bf:
     def summary(
         self,
         var_names: str | Iterable[str] | None = None,
-        hdi_prob: float = HDI_PROB,
+        hdi_prob: float = 0.89,
         round_to: int | None = 2,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
         return self.result.summary(var_names, hdi_prob, round_to)
 
@@ -171,6 +197,9 @@ class bf:
             kind: Which figure. By default the natural one for the model.
             **options: As for `Fit.plot`.
         """
+        from bayesforge_lite.results.fit import Fit
+        from bayesforge_lite.results.mixture_fit import MixtureFit
+
         if isinstance(X, str):
             raise TypeError(f"The first argument is the data. Write m.plot(kind={X!r}).")
         fit = self.result if sampler is None else getattr(sampler, "fit", sampler)
@@ -180,18 +209,66 @@ class bf:
             options["X"] = X
         return fit.plot(kind, **options)
 
+    def sample(
+        self,
+        data: Any = None,
+        posterior: bool = True,
+        samples: int | None = None,
+        seed: int | None = None,
+        model: Callable[..., Any] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Predictive draws by site, each shaped `(samples, *site's shape)`.
+
+        Args:
+            data: Arguments to replace; outcomes may be left out. For a prebuilt model, new rows.
+            posterior: `False` draws the unknowns from their priors.
+            samples: By default one for each posterior draw, or 1000 from the prior; fewer where
+                that would pass 20 million values.
+            seed: By default the draws differ from call to call, and replay from `rand_seed`.
+            model: With `posterior=False`, a model that need not have been fitted.
+        """
+        from bayesforge_lite import predictions
+
+        count = None if samples is None else whole_number("samples", samples, 1)
+        rng = self._predictive_rng if seed is None else np.random.default_rng(seed)
+        if model is not None and posterior:
+            raise ValueError("model= is for prior draws. Add posterior=False, or fit it first.")
+        if model is None and self._result is None and not posterior:
+            raise NotFittedError("Name the model: m.sample(posterior=False, model=your_model).")
+        with self._computing():
+            if model is not None:
+                return predictions.from_prior(model, self._arguments_for(model, data), count, rng)
+            return predictions.from_fit(self.result, data, posterior, count, rng)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the last fit to one netCDF file. If that fails, any old file stays whole."""
+        from bayesforge_lite.storage import netcdf
+
+        netcdf.save(self.result, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], model: Callable[..., Any] | None = None) -> Self:
+        """A new object whose `result` is the saved fit.
+
+        Args:
+            path: A file from `m.save`.
+            model: The function of a hand-written model, for `m.sample` and `m.diag.loo`.
+        """
+        from bayesforge_lite.nuts.reattach import reattach
+        from bayesforge_lite.storage import netcdf
+
+        jax.config.update("jax_enable_x64", True)  # before any saved array reaches JAX
+        fit = netcdf.load(path)
+        bits = 8 * fit.source.positions.itemsize if fit.source else 64
+        loaded = cls(rand_seed=fit.run.seed, float_precision=bits)
+        loaded.data_on_model = dict(fit.source.arguments) if fit.source else None
+        with loaded._computing():
+            loaded._result = fit if model is None else reattach(fit, model)
+        return loaded
+
     def __repr__(self) -> str:
         state = "no fit yet" if self._result is None else f"last fit: {self._result.model}"
         return f"<bf on {self.platform}, seed {self._seed}, {state}>"
-
-    def _data_for(self, model: Callable[..., Any], obs: Any) -> dict[str, Any]:
-        data = self.data_on_model if obs is None else obs
-        if data is not None and not hasattr(data, "items"):
-            raise TypeError(
-                f"The model's data must map argument names to values, not be a "
-                f"{type(data).__name__}. Write dict(name=value, ...)."
-            )
-        return {} if data is None else {str(key): value for key, value in data.items()}
 
     @contextmanager
     def _computing(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ def z_against_exact(chain, exact):
 
 
 def z_between(first, second):
-    """Standard errors between the means of two `(draws, statistics)` chains, as in Geweke (2004)."""
+    """Standard errors between the means of two `(draws, statistics)` chains (Geweke 2004)."""
     first, second = np.asarray(first, float), np.asarray(second, float)
     error = np.hypot(mcse_mean(first[None]), mcse_mean(second[None]))
     return (first.mean(axis=0) - second.mean(axis=0)) / np.maximum(error, 1e-12)

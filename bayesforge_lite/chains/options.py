@@ -1,16 +1,10 @@
 """The options that every fit takes."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
-
-def whole_number(name: str, value: object, least: int) -> int:
-    """`value` as an int, or an error that names the option."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+from bayesforge_lite.data.arguments import whole_number
 
 
 @dataclass(frozen=True, kw_only=True)

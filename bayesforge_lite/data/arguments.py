@@ -3,20 +3,20 @@
 import difflib
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
 
 def as_model_value(value: Any) -> Any:
     """Numeric lists, pandas objects and foreign arrays become NumPy arrays; the rest stays."""
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(float).filled(np.nan)
+        return np.ma.filled(value.astype(float), np.nan)
     if isinstance(value, jax.Array | np.ndarray | np.generic | str | bytes):
         return value
-    if isinstance(value, pd.Series | pd.DataFrame):
+    if hasattr(value, "iloc"):  # a Series or a DataFrame, without the cost of importing pandas
         array = value.to_numpy()
         numeric = all(dtype.kind in "biuf" for dtype in np.atleast_1d(value.dtypes))
         return (
@@ -39,6 +39,16 @@ def _numbers_or_items(sequence: Sequence) -> Any:
     return sequence
 
 
+def as_mapping(data: Any) -> dict[str, Any]:
+    """Any mapping of argument names to values, a DataFrame included, as a `dict`."""
+    if not hasattr(data, "items"):
+        raise TypeError(
+            "The model's data must map argument names to values, not be a "
+            f"{type(data).__name__}. Write dict(name=value, ...)."
+        )
+    return {str(key): value for key, value in data.items()}
+
+
 def model_arguments(data: Mapping[str, Any]) -> dict[str, Any]:
     """Our own copies of the data, so that the user's later edits and the fit never meet."""
     return {key: _own_copy(value) for key, value in data.items()}
@@ -50,8 +60,9 @@ def _own_copy(value: Any) -> Any:
     if isinstance(value, tuple):
         return value  # a shape, or a group of arrays
     value = as_model_value(value)
-    if isinstance(value, jax.Array) and value.dtype == np.float64 and not jax.config.jax_enable_x64:
-        return jax.device_put(np.asarray(value))
+    if isinstance(value, jax.Array) and value.dtype == np.float64:
+        is_32_bit_fit = jax.dtypes.canonicalize_dtype(float) == np.float32
+        return jax.device_put(np.asarray(value)) if is_32_bit_fit else value
     return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
 
@@ -81,6 +92,13 @@ def check_keys(model: Callable[..., Any], keys: Collection[str], source: str) ->
             f"The model needs {absent}, which {source} lacks. "
             f"Set m.data_on_model = dict({', '.join(f'{name}=...' for name in absent)})."
         )
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """`value` as an int, or an error that names the option."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def suggestion(name: object, known: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """A user's `X` as a checked table of floats that remembers its names and its form."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -44,7 +44,7 @@ class Table:
 
     def match(self, rows: Any) -> np.ndarray:
         """New rows as `(n, D)` floats in this table's column order, by name where both have any."""
-        width = len(self.columns)
+        width, rows = len(self.columns), _named_columns(rows)
         if isinstance(rows, pd.Series) and width > 1:
             rows = rows.to_frame().T
         if isinstance(rows, pd.DataFrame) and self.form in ("series", "frame") and width > 1:
@@ -121,6 +121,7 @@ def read_table(
         categorical: The labels of the columns that hold categories, or `True` for all of them.
         text_remedy: What the error suggests when any other column holds text.
     """
+    data = _named_columns(data)
     frame = _as_frame(data)
     if 0 in frame.shape:
         raise ValueError(f"The data are empty: their shape is {frame.shape}. Give some rows.")
@@ -142,11 +143,18 @@ def read_table(
     return Table(values, columns, levels, index, "frame" if data.ndim == 2 else "series")
 
 
+def _named_columns(data: Any) -> Any:
+    """A mapping from names to columns is a DataFrame; one from names to cells is its one row."""
+    if not isinstance(data, Mapping):
+        return data
+    return pd.DataFrame(dict(data) if any(map(np.ndim, data.values())) else [dict(data)])
+
+
 def _as_frame(data: Any, one_row_width: int = 1) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame | pd.Series):
         return pd.DataFrame(data)
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     array = np.asarray(data)
     if array.ndim == 1 and len(array) == one_row_width:
         array = array[None]

@@ -28,8 +28,8 @@ IMPOSSIBLE = -1e30  # a log probability of zero that keeps gradients finite
 class Gaussians(NamedTuple):
     """`(K, D)` means, with `(K, D, D)` Cholesky factors or `(K, D)` standard deviations."""
 
-    means: Array
-    scales: Array
+    means: Any
+    scales: Any
 
 
 class Rows(NamedTuple):

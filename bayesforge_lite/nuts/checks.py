@@ -1,7 +1,8 @@
 """Mistakes in a model or its data that would otherwise fit silently, or fail obscurely."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -33,7 +34,7 @@ def check_site(site: dict[str, Any], is_observation: bool) -> None:
     if site["type"] == "sample":
         _check_constant_parameters(site["name"], unwrap(site["fn"])[0])
     if is_observation:
-        _check_observed_shape(site)
+        check_observed_shape(site)
 
 
 def _check_constant_parameters(name: str, distribution: Any) -> None:
@@ -50,7 +51,7 @@ def _check_constant_parameters(name: str, distribution: Any) -> None:
             )
 
 
-def _check_observed_shape(site: dict[str, Any]) -> None:
+def check_observed_shape(site: dict[str, Any]) -> None:
     observed, expected = jnp.shape(site["value"]), site["fn"].shape()
     try:
         joint = math.prod(np.broadcast_shapes(observed, expected))
@@ -66,17 +67,31 @@ def _check_observed_shape(site: dict[str, Any]) -> None:
         )
 
 
-def explained(error: Exception) -> Exception:
-    """JAX's and NumPyro's errors from running a model, in the user's terms."""
-    first_line = str(error).partition("\n")[0]
-    if isinstance(error, AssertionError):
+def check_fitted_shape(site: dict[str, Any], fitted: tuple[int, ...]) -> None:
+    """New data must leave each unknown the shape that it was fitted with."""
+    wanted = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
+    if wanted != fitted:
+        raise ValueError(
+            f"With these data {site['name']!r} has shape {wanted}, but it was fitted with {fitted}. "
+            "Pass its size to the model as an argument of its own, not from the data's values."
+        )
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Put JAX's and NumPyro's errors from running a model in the user's terms."""
+    try:
+        yield
+    except AssertionError as error:
+        first_line = str(error).partition("\n")[0]
         remedy = " Give each site its own name=." if "unique names" in first_line else ""
-        return ValueError(f"The model failed a check: {first_line}.{remedy}")
-    return TypeError(
-        "The model uses an unknown where Python or NumPy needs a plain value. Use jax.numpy for "
-        "anything computed from a parameter: jnp.exp for np.exp, jnp.where for `if`, and "
-        f"jnp.asarray(data)[index]. JAX says: {first_line}"
-    )
+        raise ValueError(f"The model failed a check: {first_line}.{remedy}") from error
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise TypeError(
+            "The model uses an unknown where Python or NumPy needs a plain value. Use jax.numpy for "
+            "anything computed from a parameter: jnp.exp for np.exp, jnp.where for `if`, and "
+            f"jnp.asarray(data)[index]. JAX says: {str(error).splitlines()[0]}"
+        ) from error
 
 
 def check_observations(

@@ -109,8 +109,8 @@ def _outputs(trace: dict[str, Site], layout: Layout, skipped: set[str], pinned: 
         for name, prior in priors.items()
         if mixture and isinstance(prior, dist.Dirichlet)
     }
-    total = sum(densities.values())
-    return Outputs(total, values, densities, pointwise, observations, concentrations, mixture)
+    joint = sum(densities.values())
+    return Outputs(joint, values, densities, pointwise, observations, concentrations, mixture)
 
 
 def _log_probs(site: Site) -> Array:

@@ -1,4 +1,4 @@
-"""The one compiled function of a fit: a chunk of draws, with their records and the data's checks."""
+"""The one compiled function of a fit: a chunk of draws, their records, and the data's checks."""
 
 import hashlib
 import math
@@ -75,7 +75,7 @@ class Executable:
             np.clip(CHUNK_NUMBERS // (3 * size + numbers + rows // 8), 1, MAX_CHUNK)
         )
 
-        def floats(*shape: int) -> np.ndarray:
+        def floats(*shape: int) -> Any:
             return np.zeros(shape, target.dtype)
 
         self._constants = jax.device_put(program.constants)
@@ -89,8 +89,7 @@ class Executable:
             floats(self.capacity, size),
             np.zeros(self.capacity, np.uint32),
         )
-        self._device = jax.config.jax_default_device or jax.devices()[0]
-        self._compiled = _compile_once(lowered, self._device)
+        self._compiled = _compile_once(lowered, jax.device_put(whole).device)
 
     def __call__(self, *arguments: Any) -> Chunk:
         """`(point, step_size, settings, momenta, seeds)` to a chunk of NumPy arrays."""
@@ -106,7 +105,7 @@ class Executable:
         for shape, dtype in self._record_types:
             part = records[..., start : (start := start + math.prod(shape))]
             leaves.append(part.reshape(records.shape[:-1] + shape).astype(dtype, copy=False))
-        return self._record_tree.unflatten(leaves)
+        return jax.tree.unflatten(self._record_tree, leaves)
 
     def _run_chunk(
         self,
@@ -146,7 +145,7 @@ class Executable:
 
         def body(number: Array, state: tuple) -> tuple:
             flat = jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *state[0], *state[1], number)
-            point, step_size, *new = jax.tree.structure(shapes).unflatten(flat)
+            point, step_size, *new = jax.tree.unflatten(jax.tree.structure(shapes), flat)
             pairs = zip(state[2:], new, strict=True)
             return (
                 point,
@@ -158,7 +157,7 @@ class Executable:
         state = lax.fori_loop(jnp.int32(0), settings.count, body, (point, step_size, *buffers))
         wanted = (outputs.observations, outputs.concentrations)
         facts = program.evaluate(fixed, wanted, state[0].position)
-        return Chunk(*state, *facts, [lookup.extremes(fixed) for lookup in self.lookups])
+        return Chunk._make([*state, *facts, [lookup.extremes(fixed) for lookup in self.lookups]])
 
     def _value_and_gradient(self, fixed: Values, settings: Settings) -> Callable:
         program = self.target.program

@@ -4,7 +4,7 @@ The tree is built iteratively (Phan, Pradhan & Jankowiak 2019). The gradient app
 random numbers come from outside, which keeps compilation short.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -17,9 +17,9 @@ DIVERGENT_ENERGY = 1000.0
 class Point(NamedTuple):
     """A position, its log density, and the gradient of that."""
 
-    position: Array
-    log_density: Array
-    gradient: Array
+    position: Any
+    log_density: Any
+    gradient: Any
 
 
 class Transition(NamedTuple):

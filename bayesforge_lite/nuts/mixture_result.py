@@ -67,8 +67,9 @@ class MixtureModel:
         lengths = np.full(len(log_weights), self.size)
         bound = self.weight_sites | self.component_sites
         judged = ("n_clusters", *(name for name in fields["judged"] if name not in bound))
+        fields = fields | {"judged": judged}
         return MixtureFit(
-            **fields | {"judged": judged},
+            **fields,
             data=self.table,
             mixture=MixtureDraws(labels, lengths, log_weights.ravel(), components, site_values),
             cap=self.size if self.is_truncated else None,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.nuts.sites import Layout
 
 MOST_UNKNOWNS_FOR_DENSE_MASS = 30

@@ -53,7 +53,8 @@ class Program:
         self.literals: Values = {}
         self.effects: list[int] = []
         self.inputs = [self._slot(argument) for argument in arguments]
-        self.outputs = jax.tree.structure(result).unflatten(self._inline(traced, self.inputs))
+        slots = self._inline(traced, self.inputs)
+        self.outputs = jax.tree.unflatten(jax.tree.structure(result), slots)
         self.varying = {self.inputs[0]}
         for step in self.steps:
             if not self.varying.isdisjoint(step.inputs):

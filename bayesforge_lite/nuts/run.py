@@ -55,7 +55,8 @@ def fit_model(
     )
     kept = record.sweeps // run.thinning
     cells = run.num_chains * kept * target.layout.mixture_rows
-    stride = int(np.clip(-(-cells // PARTITION_CELLS), 1, kept))
+    stored = max(1, kept // max(1, -(-cells // PARTITION_CELLS)))
+    stride = kept // stored
     mixture, starter = None, None
     if target.layout.mixture:
         mixture = mixture_result.describe(probe, observations[target.layout.mixture], data)
@@ -65,7 +66,8 @@ def fit_model(
 
     def result(draws: Draws, record: RunRecord) -> Any:
         found = executable.unpack(draws.records)
-        fields = _fields(target, found, observations) | {"run": record}
+        fields = _fields(target, found, observations)
+        fields["run"] = record
         if mixture is None:
             return Fit(**fields)
         return mixture.fit(fields, found["mixture"], draws.labels, stride)

@@ -130,11 +130,8 @@ def run_with(model: Callable[[], None], values: Callable[[Site], Any]) -> dict[s
 def find_layout(model: Model) -> Layout:
     """Run the model on shapes alone, and refuse what NUTS could only get wrong."""
     found = []
-    try:
-        with staged_only():
-            jax.eval_shape(lambda: found.append(_layout_of(run_with(model, placeholder))))
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError, AssertionError) as error:
-        raise checks.explained(error) from error
+    with staged_only(), checks.explaining():
+        jax.eval_shape(lambda: found.append(_layout_of(run_with(model, placeholder))))
     return found[0]
 
 

@@ -26,7 +26,8 @@ def check_data(walker: Walker) -> dict[str, Observation]:
         slots = target.outputs.observations[name]
         if slots.refused not in target.program.varying:
             distribution = target.distributions[name]
-            values = np.broadcast_to(found.value, found.refused.shape + distribution.event_shape)
+            event_shape = found.value.shape[found.value.ndim - distribution.event_dim :]
+            values = np.broadcast_to(found.value, found.refused.shape + event_shape)
             checks.check_observations(
                 target.model.key_of(found.value) or name, name, values, found.refused, distribution
             )

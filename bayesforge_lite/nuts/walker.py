@@ -27,7 +27,7 @@ class Draws(NamedTuple):
 
 
 class Walker:
-    """A position with its tuning. Every attribute is replaced, never edited, so `copy.copy` forks."""
+    """A position with its tuning. Attributes are replaced, never edited, so `copy.copy` forks."""
 
     point: Point
 

@@ -1,4 +1,4 @@
-"""Figures of a mixture's partition: its number of clusters, their weights, and who sits with whom."""
+"""Figures of a mixture's partition: how many clusters, their weights, and who sits with whom."""
 
 from typing import TYPE_CHECKING
 

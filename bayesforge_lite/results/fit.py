@@ -1,5 +1,6 @@
 """What every fit offers: draws, a summary, a verdict, a trace and figures."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from bayesforge_lite.results import problems
 from bayesforge_lite.results.arviz_bridge import to_trace
 from bayesforge_lite.results.report import Report, counted
 from bayesforge_lite.results.source import Source
-from bayesforge_lite.results.summary import HDI_PROB, summary_table
+from bayesforge_lite.results.summary import HDI_PROB, element_names, summary_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +46,13 @@ def count_posterior(counts: np.ndarray, name: str) -> pd.Series:
     """The share of the draws that hold each count."""
     values, times = np.unique(counts.astype(int), return_counts=True)
     return pd.Series(times / counts.size, pd.Index(values, name=name), name="probability")
+
+
+def pick_draws(available: int, count: int, rng: np.random.Generator) -> list[int]:
+    """Which draws to simulate from: all in order if `count` allows, else a random few."""
+    if count >= available:
+        return (np.arange(count) % available).tolist()
+    return np.sort(rng.choice(available, count, replace=False)).tolist()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -103,7 +111,7 @@ class Fit:
         if var_names is None:
             return shown
         known = shown | self.stats | self.draws
-        chosen = {}
+        chosen: dict[str, np.ndarray] = {}
         for name in [var_names] if isinstance(var_names, str) else var_names:
             rows = [name] if name in known else [row for row in shown if row.startswith(f"{name}[")]
             if not rows:
@@ -131,19 +139,31 @@ class Fit:
     @cached_property
     def trace(self) -> Any:
         """The installed ArviZ's container, with the pointwise log likelihood where it fits."""
-        affordable = 0 < self._log_likelihood_size() <= LOG_LIKELIHOOD_BUDGET
+        is_affordable = 0 < math.prod(self.log_likelihood_shape) <= LOG_LIKELIHOOD_BUDGET
+        pointwise = {"log_likelihood": self.log_likelihood()} if is_affordable else {}
+        return to_trace(self.arviz_groups() | pointwise)
+
+    def arviz_groups(self) -> dict[str, dict[str, np.ndarray]]:
+        """The draws, the sampler's statistics and the observations, under ArviZ's names."""
         stats = {
             _ARVIZ_STATS[name]: self.stats[name] for name in _ARVIZ_STATS if name in self.stats
         }
         counts = {name: self.stats[name] for name in self.stats if name not in _ARVIZ_STATS}
-        return to_trace(
-            {
-                "posterior": counts | self.draws,
-                "sample_stats": stats,
-                "observed_data": self.observed(),
-                "log_likelihood": self.log_likelihood() if affordable else {},
-            }
-        )
+        return {
+            "posterior": counts | self.draws,
+            "sample_stats": stats,
+            "observed_data": self.observed(),
+        }
+
+    def column_names(self, site: str) -> list[str]:
+        """A name for each column of an observed site."""
+        return element_names(site, self.observed()[site].shape[1:])
+
+    def replicate(
+        self, count: int, rng: np.random.Generator, X: Any = None
+    ) -> dict[str, np.ndarray]:
+        """A prebuilt model's `count` simulated data sets, each from one draw, shaped like `X`."""
+        raise NotImplementedError
 
     def observed(self) -> dict[str, np.ndarray]:
         """The observations, by site."""
@@ -153,9 +173,10 @@ class Fit:
         """Each observation's log density at each `every`-th stored draw: `(chains, draws, ...)`."""
         return self.source.log_likelihood(every) if self.source else {}
 
-    def _log_likelihood_size(self) -> int:
-        """How many numbers `log_likelihood()` holds; 0 if it cannot be computed."""
-        return self.source.log_likelihood_size if self.source else 0
+    @property
+    def log_likelihood_shape(self) -> tuple[int, int]:
+        """The draws and observations in `log_likelihood()`; none if it cannot be computed."""
+        return self.source.log_likelihood_shape if self.source else (0, 0)
 
     def _generator(self, seed: int | None) -> np.random.Generator:
         """A generator for `seed`, or else the fit's own, which replays from the fit's seed."""

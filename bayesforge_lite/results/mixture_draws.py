@@ -58,9 +58,9 @@ class MixtureDraws:
         """`components`, or an error if there are none to apply to new rows."""
         if self.components is None:
             raise ValueError(
-                "This mixture's weights or parameters vary by row, so they say nothing of new rows. "
-                "Use `labels` and `membership` for the fitted rows, or m.sample(data=...) to run "
-                "the model on new data."
+                "This mixture's weights or parameters vary by row, so they say nothing of new "
+                "rows. Use `labels` and `membership` for the fitted rows, or m.sample(data=...) "
+                "to run the model on new data."
             )
         return self.components
 
@@ -170,10 +170,17 @@ class MixtureDraws:
         filled[incomplete] = np.where(np.isnan(partial), best, partial)
         return filled
 
-    def simulate(self, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One predictive row for each row of `given`, each from a draw of its own."""
-        weights = np.exp(self.log_weights)
-        chosen = rng.choice(len(weights), len(given), p=weights / weights.sum())
+    def simulate(
+        self, given: np.ndarray, rng: np.random.Generator, draw: int | None = None
+    ) -> np.ndarray:
+        """One predictive row for each row of `given`: all from `draw`, or each from its own."""
+        pool = (
+            np.arange(len(self.log_weights))
+            if draw is None
+            else self.starts[draw] + np.arange(self.lengths[draw])
+        )
+        weights = np.exp(self.log_weights[pool])
+        chosen = rng.choice(pool, len(given), p=weights / weights.sum())
         return self.family.simulate(chosen, given, rng)
 
     def _components_of(self, draws: np.ndarray) -> np.ndarray:

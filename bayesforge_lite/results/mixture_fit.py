@@ -1,4 +1,4 @@
-"""The result of any mixture, hand-written or prebuilt. No answer depends on how draws are labelled."""
+"""The result of any mixture, hand-written or prebuilt. No answer depends on the draws' labels."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.results import diagnostics, problems
-from bayesforge_lite.results.fit import Fit, count_posterior
+from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
 from bayesforge_lite.results.report import counted
@@ -166,6 +166,7 @@ class MixtureFit(Fit):
             X: For a regression, the predictors, by default fitted rows. The result is the response.
             seed: By default the draws differ from call to call, and replay from the fit's seed.
         """
+        self._check_predicts()
         rng = self._generator(seed)
         fitted = self.modelled.values
         if X is not None and not self.has_response:
@@ -182,7 +183,7 @@ class MixtureFit(Fit):
 
     def new_rows(self, X: Any, y: Any = None) -> np.ndarray:
         """New rows as the components see them: matched by name, modelled columns only."""
-        self.mixture.family  # noqa: B018 - refuses early if the parameters vary by row
+        self._check_predicts()
         if not self.has_response:
             if y is not None:
                 raise ValueError("y= is for mixtures of regressions, and this fit has no response.")
@@ -203,15 +204,47 @@ class MixtureFit(Fit):
         return {self.site: values[:, -1] if is_vector else values}
 
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
-        if self.source is not None:
+        if self._needs_the_model:
             return super().log_likelihood(every)
         chains, stored, size = self.partitions.shape
         draws = np.arange(chains * stored).reshape(chains, stored)[:, ::every]
         values = self.mixture.log_likelihood(self.modelled.values, draws.ravel())
         return {self.site: values.reshape(*draws.shape, size)}
 
-    def _log_likelihood_size(self) -> int:
-        return self.partitions.size if self.source is None else super()._log_likelihood_size()
+    @property
+    def log_likelihood_shape(self) -> tuple[int, int]:
+        if self._needs_the_model:
+            return super().log_likelihood_shape
+        return len(self.mixture.lengths), len(self.data.values)
+
+    def column_names(self, site: str) -> list[str]:
+        names = self.data.names[-1:] if self.has_response else self.data.names
+        own = super().column_names(site)
+        return names if site == self.site and len(own) == len(names) else own
+
+    def replicate(
+        self, count: int, rng: np.random.Generator, X: Any = None
+    ) -> dict[str, np.ndarray]:
+        rows = self.modelled.values if X is None else self.new_rows(X)
+        given = rows if self.has_response else np.full(rows.shape, np.nan)
+        draws = pick_draws(len(self.mixture.lengths), count, rng)
+        tables = np.array(
+            [self._selection.restore(self.mixture.simulate(given, rng, draw)) for draw in draws]
+        )
+        return {self.site: tables[..., -1] if self.observed()[self.site].ndim == 1 else tables}
+
+    @property
+    def _needs_the_model(self) -> bool:
+        """Whether a hand-written model's likelihood is, or can only be, computed by its code."""
+        if self.source is None:
+            return False
+        is_whole = self.mixture.components is not None and len(self.source.observations) == 1
+        return self.source.code is not None or not is_whole
+
+    def _check_predicts(self) -> None:
+        if self.mixture.components is None and self.source is not None:
+            self.source.required_code()
+        self.mixture.family  # noqa: B018 - refuses if the parameters vary by row
 
     @property
     def _selection(self) -> Selection:

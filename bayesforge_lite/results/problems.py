@@ -41,8 +41,8 @@ def poor_mixing(draws: Mapping[str, np.ndarray], sweeps: int) -> list[str]:
         )
     if not ess.min() >= diagnostics.MIN_ESS:
         failures.append(
-            f"the effective sample size (ESS) of {names[ess.argmin()]} is {np.floor(ess.min()):.0f} "
-            f"(it should be at least {diagnostics.MIN_ESS})"
+            f"the effective sample size (ESS) of {names[ess.argmin()]} is "
+            f"{np.floor(ess.min()):.0f} (it should be at least {diagnostics.MIN_ESS})"
         )
     if not failures:
         return []

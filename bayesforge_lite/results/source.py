@@ -34,11 +34,11 @@ class Source:
     code: ModelCode | None = None
 
     @property
-    def log_likelihood_size(self) -> int:
-        """How many numbers `log_likelihood()` holds; 0 if it cannot be computed."""
+    def log_likelihood_shape(self) -> tuple[int, int]:
+        """The draws and observations in `log_likelihood()`; none if it cannot be computed."""
         if self.code is None or self.code.pointwise is None:
-            return 0
-        return self.positions[..., 0].size * sum(mask.size for mask in self.counted.values())
+            return 0, 0
+        return self.positions[..., 0].size, sum(mask.size for mask in self.counted.values())
 
     def required_code(self) -> ModelCode:
         if self.code is None:

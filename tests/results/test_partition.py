@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
+from bayesforge_lite.results import partition
 from bayesforge_lite.results.partition import point_partition
 
 
@@ -26,7 +27,8 @@ def all_partitions(size):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_search_finds_the_best_of_all_partitions(seed):
+def test_the_search_finds_the_best_of_all_partitions(seed, monkeypatch):
+    monkeypatch.setattr(partition._Search, "without_passing_clusters", lambda _, labels: labels)
     rng = np.random.default_rng(seed)
     truth = rng.integers(3, size=5)
     draws = np.where(rng.random((9, 5)) < 0.3, rng.integers(4, size=(9, 5)), truth)

@@ -1,0 +1,92 @@
+"""The operations on `m.df`. Each returns a new frame, so the user's own is never modified."""
+
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.data.arguments import as_model_value, suggestion
+from bayesforge_lite.data.files import read_file
+
+
+def load(source: Any, **read_options: Any) -> pd.DataFrame:
+    """A file or a frame, with names that can be a model's arguments."""
+    if isinstance(source, str) or hasattr(source, "__fspath__"):
+        frame = read_file(source, **read_options)
+    elif read_options:
+        raise TypeError(f"{list(read_options)} are options for reading a file, not for a table.")
+    else:
+        frame = pd.DataFrame(dict(source.items()) if _is_mapping(source) else source, copy=True)
+    names = pd.Index([_argument_name(name) for name in frame.columns])
+    if names.has_duplicates:
+        clashing = frame.columns[names.duplicated(keep=False)].tolist()
+        raise ValueError(
+            f"The columns {clashing} have one name once dots and spaces become _. Rename them."
+        )
+    return frame.set_axis(names, axis=1)
+
+
+def chosen(frame: pd.DataFrame, columns: Any) -> list[Any]:
+    """One name or several, as the frame spells them."""
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    names = [
+        name if name in frame else _argument_name(name)
+        for name in (columns if several else [columns])
+    ]
+    for name in names:
+        if name not in frame:
+            hint = suggestion(name, list(frame)) or f"It has {list(frame)}."
+            raise ValueError(f"m.df has no column {name!r}. {hint}")
+    return names
+
+
+def standardised(frame: pd.DataFrame, columns: Any) -> pd.DataFrame:
+    """With these columns at mean 0 and standard deviation 1; by default all the float ones."""
+    frame = frame.copy()
+    for name in frame.select_dtypes("floating") if columns is None else chosen(frame, columns):
+        if frame[name].dtype.kind not in "biuf":
+            raise ValueError(f"Column {name!r} is not numeric. To number its groups, use m.index.")
+        values = frame[name].astype(float)
+        if values.nunique() < 2 or np.isinf(values).any():
+            raise ValueError(f"Column {name!r} is constant or infinite, so it cannot be scaled.")
+        frame[name] = (values - values.mean()) / values.std(ddof=1)
+    return frame
+
+
+def indexed(frame: pd.DataFrame, columns: Any) -> tuple[pd.DataFrame, dict[Any, dict[Any, int]]]:
+    """With `index_<column>` added for these columns, by default all of text; and their codes."""
+    frame, maps = frame.copy(), {}
+    text = frame.select_dtypes(exclude=["number", "datetime"])
+    for name in text if columns is None else chosen(frame, columns):
+        groups = pd.Categorical(frame[name]).remove_unused_categories()
+        if groups.isna().any():
+            raise ValueError(
+                f"Column {name!r} is missing in the rows {frame.index[groups.isna()][:8].tolist()}, "
+                f"which belong to no group. Drop them with m.df = m.df.dropna(subset=[{name!r}]), "
+                "or give them a group with fillna."
+            )
+        frame[f"index_{name}"] = groups.codes.astype(int)
+        maps[name] = {level: code for code, level in enumerate(groups.categories.tolist())}
+    return frame, maps
+
+
+def arguments(frame: pd.DataFrame, columns: Any) -> dict[str, np.ndarray]:
+    """Columns as a model's arguments."""
+    names = chosen(frame, columns)
+    for name in names:
+        if frame[name].dtype.kind not in "biuf":
+            raise ValueError(
+                f"Column {name!r} is not numeric. Number its groups with m.index({name!r}), and "
+                f"use index_{name} in the model."
+            )
+    return {str(name): np.array(as_model_value(frame[name])) for name in names}
+
+
+def _is_mapping(source: Any) -> bool:
+    return hasattr(source, "items") and not isinstance(source, pd.DataFrame | pd.Series)
+
+
+def _argument_name(name: Hashable) -> Hashable:
+    return re.sub(r"[.\s]", "_", name.strip()) if isinstance(name, str) else name

@@ -1,0 +1,147 @@
+"""Figures for checking a fit: marginal densities, pairs, ranks, and data against replicates."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.stats import gaussian_kde, rankdata
+
+from bayesforge_lite.plots.canvas import COLOURS, INK, MUTED, colour
+from bayesforge_lite.plots.draws import elements
+from bayesforge_lite.results import diagnostics
+from bayesforge_lite.results.partition import evenly_spaced
+from bayesforge_lite.results.summary import HDI_PROB
+
+if TYPE_CHECKING:
+    from bayesforge_lite.results.fit import Fit
+
+Names = str | Iterable[str] | None
+MAX_PANELS = 12
+MAX_PAIRS = 6
+MAX_POINTS = 2000
+MAX_BARS = 60
+
+
+def plot_densities(fit: "Fit", var_names: Names = None, hdi_prob: float = HDI_PROB) -> np.ndarray:
+    """Each quantity's posterior, with its mean and interval."""
+    series, note = elements(fit.quantities(var_names), MAX_PANELS)
+    axes = _panels(len(series), note)
+    for ax, (name, values) in zip(axes, series.items(), strict=True):
+        low, high = diagnostics.hdi(values, hdi_prob)
+        grid = _grid(values)
+        heights = _density(values.ravel(), grid)
+        inside = (grid >= low) & (grid <= high)
+        if _is_count(values):
+            ax.bar(grid, heights, color=np.where(inside, COLOURS[0], COLOURS[4]).tolist())
+            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        else:
+            ax.plot(grid, heights, c=COLOURS[0])
+            ax.fill_between(grid[inside], heights[inside], fc=COLOURS[4], alpha=0.6)
+        ax.set_xlabel(
+            f"mean {values.mean():.3g}; {hdi_prob:.0%} in {low:.3g} to {high:.3g}", fontsize=10
+        )
+        _title_only(ax, name)
+    return axes
+
+
+def plot_ranks(fit: "Fit", var_names: Names = None) -> np.ndarray:
+    """Where each chain's draws rank among all. Chains that agree have flat histograms."""
+    series, note = elements(fit.quantities(var_names or fit.judged), MAX_PANELS)
+    axes = _panels(len(series), note)
+    for ax, (name, values) in zip(axes, series.items(), strict=True):
+        shuffle = np.random.default_rng(0).permutation(values.size)  # breaks ties fairly
+        ranks = np.empty(values.size)
+        ranks[shuffle] = rankdata(values.ravel()[shuffle], "ordinal")
+        edges = np.linspace(0, values.size, 21)
+        counts = np.array([np.histogram(chain, edges)[0] for chain in ranks.reshape(values.shape)])
+        heights = 0.9 * counts / counts.max()
+        for chain, bars in enumerate(heights):
+            ax.stairs(chain + bars, edges, baseline=chain, fill=True, color=colour(chain))
+            ax.axhline(chain + bars.mean(), c=INK, lw=0.8, ls="--")
+        ax.set_yticks(np.arange(len(values)) + 0.4, [f"chain {c}" for c in range(len(values))])
+        ax.set_xlabel("Rank among all draws", fontsize=10)
+        ax.set_title(name, fontsize=12)
+    return axes
+
+
+def plot_pairs(fit: "Fit", var_names: Names = None) -> np.ndarray:
+    """Each pair of quantities, with any divergent draws marked."""
+    series, note = elements(fit.quantities(var_names), MAX_PAIRS)
+    if len({values.shape for values in series.values()}) > 1:
+        raise ValueError("These quantities were thinned differently. Choose some with var_names=.")
+    size = len(series)
+    figure, axes = plt.subplots(
+        size, size, figsize=(1.8 * size + 1.5,) * 2, squeeze=False, sharex="col"
+    )
+    draws = [values.ravel() for values in series.values()]
+    shown = evenly_spaced(len(draws[0]), MAX_POINTS)
+    diverged = np.flatnonzero(fit.stats.get("diverging", False))
+    for (row, column), ax in np.ndenumerate(axes):
+        x, y = draws[column], draws[row]
+        if row == column:
+            ax.hist(x, 30, color=COLOURS[4])
+            ax.set_yticks([])
+        else:
+            ax.plot(x[shown], y[shown], ".", c=COLOURS[0], ms=3, alpha=0.3)
+            ax.plot(x[diverged], y[diverged], "x", c=COLOURS[5], ms=5)
+        ax.set_visible(row >= column)
+    for name, bottom, left in zip(series, axes[-1], axes[:, 0], strict=True):
+        bottom.set_xlabel(name)
+        left.set_ylabel(name)
+    figure.suptitle(
+        f"Posterior draws{note}"
+        + (f"; x marks {len(diverged)} divergences" if len(diverged) else "")
+    )
+    return axes
+
+
+def plot_predictive_check(columns: dict[str, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """For each name, the density of `(n,)` observations over those of `(samples, n)` replicates."""
+    note = f" ({MAX_PANELS} of {len(columns)} columns)" if len(columns) > MAX_PANELS else ""
+    axes = _panels(min(len(columns), MAX_PANELS), note)
+    for ax, (name, (observed, replicates)) in zip(axes, columns.items(), strict=False):
+        grid = _grid(np.r_[observed, np.quantile(replicates, [0.005, 0.995], method="nearest")])
+        style = "o-" if _is_count(grid) else "-"
+        for replicate in replicates:
+            faint = ax.plot(grid, _density(replicate, grid), c=COLOURS[4], lw=0.8, alpha=0.35)
+        bold = ax.plot(grid, _density(observed, grid), style, c=INK, lw=2, ms=4)
+        _title_only(ax, name)
+    axes[0].legend(bold + faint, ["observed", "simulated"])
+    return axes
+
+
+def _panels(count: int, note: str) -> np.ndarray:
+    across = min(count, 3)
+    down = -(-count // across)
+    size = (3.6 * across + 0.5, 2.7 * down + 0.3) if count > 1 else (7, 4.5)
+    figure, axes = plt.subplots(down, across, figsize=size, squeeze=False)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    if note:
+        figure.suptitle(note.strip(" ()"), fontsize=10, color=MUTED)
+    return axes.flat[:count]
+
+
+def _title_only(ax: Axes, title: str) -> None:
+    ax.set_title(title, fontsize=12)
+    ax.set(yticks=[], ylim=(0, None))
+    ax.spines["left"].set_visible(False)
+
+
+def _is_count(values: np.ndarray) -> bool:
+    return bool(np.all(values == np.round(values)) and np.ptp(values) <= MAX_BARS)
+
+
+def _grid(values: np.ndarray) -> np.ndarray:
+    if _is_count(values):
+        return np.arange(values.min(), values.max() + 1)
+    return np.linspace(values.min(), values.max(), 200)
+
+
+def _density(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    if _is_count(grid) or np.ptp(values) == 0:
+        return np.isclose(values[:, None], grid).mean(axis=0)
+    return gaussian_kde(values[evenly_spaced(len(values), 2 * MAX_POINTS)].astype(float))(grid)

@@ -1,0 +1,1 @@
+"""Fits in netCDF files. `docs/file-format.md` describes the format."""

@@ -1,0 +1,90 @@
+"""One small fit of each kind, and the answers that a saved one must keep giving.
+
+`python -m tests.storage.examples FOLDER` writes them. The files of a released format are never
+written again: they stand for what users have saved.
+"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from bayesforge_lite import FactorFit, FitWarning, MixtureFit, bf
+
+TINY = {"num_chains": 2, "num_warmup": 100, "num_samples": 12, "progress_bar": False}
+
+
+def hand_written(m):
+    def regression(x, y, label):
+        slope = m.dist.normal(0, 5, name=label)
+        m.dist.normal(slope * x, 1.0, obs=y)
+
+    def mixture_of(family):
+        def model(y):
+            weights = m.dist.dirichlet(np.ones(2))
+            centres = m.dist.log_normal(1, 2, shape=2)
+            m.dist.mixture_same_family(dist.Categorical(weights), family(centres), obs=y)
+
+        return model
+
+    return {
+        "regression": regression,
+        "gaussian_mixture": mixture_of(dist.Normal),
+        "poisson_mixture": mixture_of(dist.Poisson),
+    }
+
+
+def fit_example(m, kind):
+    rng = np.random.default_rng(0)
+    group, shared = np.repeat([0, 1], 20), rng.standard_normal((40, 1))
+    frame = pd.DataFrame(
+        6 * group[:, None] + shared + 0.4 * rng.standard_normal((40, 4)),
+        pd.date_range("2020-01-01", periods=40),
+        ["a", "b", "größe", "x/y"],
+    )
+    counts = rng.poisson(2 + 20 * group)
+    gappy = frame.mask(np.eye(40, 4, dtype=bool)).assign(constant=1.0)
+    mixed = gappy.assign(count=counts, kind=np.array(["p", "q"])[group])
+    families = {"b": "diagonal", "count": "poisson", "kind": "categorical"}
+    data = {"x": frame["a"], "y": frame["b"], "label": "scope/slope"}
+    fits = {
+        "regression": lambda: m.fit(hand_written(m)[kind], data, **TINY),
+        "gaussian_mixture": lambda: m.fit(hand_written(m)[kind], {"y": frame["a"]}, **TINY),
+        "poisson_mixture": lambda: m.fit(hand_written(m)[kind], {"y": counts}, **TINY),
+        "dpmm": lambda: m.models.dpmm.fit(mixed, family=families, **TINY),
+        "dpmm_regression": lambda: m.models.dpmm.fit(frame[["a"]], frame["b"], **TINY),
+        "ibp": lambda: m.models.ibp.fit(gappy, **TINY),
+        "imifa": lambda: m.models.imifa.fit(gappy, **TINY),
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)  # too short to converge
+        return fits[kind]()
+
+
+KINDS = [
+    *("regression", "gaussian_mixture", "poisson_mixture"),
+    *("dpmm", "dpmm_regression", "ibp", "imifa"),
+]
+
+
+def answers(fit):
+    found = {"summary": fit.summary(round_to=None)["mean"]}
+    if isinstance(fit, MixtureFit):
+        found["labels"] = fit.labels
+    if isinstance(fit, FactorFit):
+        found["loadings"] = fit.loadings
+    if fit.log_likelihood_shape[0]:
+        found["log_likelihood"] = next(iter(fit.log_likelihood().values()))[0, 0]
+    return {name: np.ravel(values).tolist() for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    folder, m, expected = Path(sys.argv[1]), bf(rand_seed=False), {}
+    for kind in KINDS:
+        expected[kind] = answers(fit_example(m, kind))
+        m.save(folder / f"{kind}.nc")
+    (folder / "answers.json").write_text(json.dumps(expected) + "\n")
