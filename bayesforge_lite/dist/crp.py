@@ -8,7 +8,7 @@ from jax.scipy.special import gammaln
 from numpyro.distributions import Distribution, constraints
 from numpyro.distributions.util import promote_shapes, validate_sample
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 
 
 class CRP(Distribution):

@@ -12,7 +12,8 @@ def k_means(points: np.ndarray, n_centres: int, rng: Generator) -> tuple[np.ndar
     """Labels without gaps, and their centres, from a k-means++ seeding. NaN is missing."""
     is_seen = ~np.isnan(points)
     filled = np.where(is_seen, points, 0.0)
-    seeds, nearest = [], np.full(len(points), np.inf)
+    seeds: list[np.ndarray] = []
+    nearest = np.full(len(points), np.inf)
     chances = np.ones(len(points))
     while len(seeds) < n_centres and chances.any():
         seeds.append(filled[rng.choice(len(points), p=chances / chances.sum())])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesforge_lite.chains import RunOptions
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.dist.sticks import mix_weights
 from bayesforge_lite.models.partition_options import read_partition_options
 from bayesforge_lite.models.prebuilt import PrebuiltModel

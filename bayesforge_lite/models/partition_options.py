@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 
 if TYPE_CHECKING:
     from bayesforge_lite.mixtures.partition_priors import PartitionPrior

@@ -27,7 +27,7 @@ def draw_regressions(fit: "MixtureFit", points: Points, ax: Axes) -> None:
 
     if _follow_from_first(fit.modelled.values[evenly_spaced(len(fit.labels), 5000), :-1]):
         entries = scatter_clusters(points, np.c_[first, response], ax)
-        for cluster in clusters:
+        for cluster in clusters.tolist():
             rows = points.rows[points.labels == cluster]
             rows = rows[np.argsort(rows[:, 0])]
             lines = components.moments(matched[:, cluster], rows)[0]

@@ -24,7 +24,7 @@ class ProductComponents(Components):
         return np.sum([part.log_density(chosen, rows[:, own]) for part, own in self._each()], 0)
 
     def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for part, own in self._each():
             found |= part.parameters(chosen, table.take(own))
         return found

@@ -12,7 +12,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score as ari
 
 from bayesforge_lite import bf
-from bayesforge_lite.mixtures.chain import MixtureSampler
+from bayesforge_lite.mixtures.sampler import MixtureSampler
 from bayesforge_lite.models.mixture.design import read_design
 from bayesforge_lite.models.mixture.sampling import pose_problem
 from bayesforge_lite.models.partition_options import read_partition_options
@@ -94,6 +94,15 @@ def test_many_rows_with_gaps_and_a_rare_cluster(dpmm):
     fit = dpmm(rows)
     assert fit.clusters["size"].tolist() == [3000, 2500, 2500, 8]
     assert ari(labels, fit.labels) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_rows", "n_centres"), [(20_000, 20), (3000, 60)])
+def test_every_chain_finds_all_of_many_clusters(dpmm, n_rows, n_centres):
+    rows, labels = datasets.make_blobs(n_rows, 10, centers=n_centres, random_state=1)
+    fit = dpmm(rows)
+    assert fit.draws["n_clusters"].min() == n_centres
+    assert ari(labels, fit.labels) > 0.99
 
 
 @pytest.mark.parametrize("n_rows", [100, 1600])

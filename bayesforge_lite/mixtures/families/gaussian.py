@@ -57,9 +57,13 @@ def new_gaussian(cells: Cells, base: NormalBase, n_predictors: int) -> Gaussian:
     width = cells.values.shape[1]
     vectors, matrices = (0, width), (0, width, width)
     slots = GaussianSlots(
-        np.zeros(0, SUMMARY),
-        *map(np.zeros, (vectors, matrices, vectors, matrices, vectors)),
-        np.zeros((0, width - n_predictors, width)),
+        summaries=np.zeros(0, SUMMARY),
+        means=np.zeros(vectors),
+        scatters=np.zeros(matrices),
+        centres=np.zeros(vectors),
+        factors=np.zeros(matrices),
+        locations=np.zeros(vectors),
+        whiteners=np.zeros((0, width - n_predictors, width)),
     )
     scratch = map(np.zeros, ((2, width), (2, width, width), (width + 1, TILE)))
     return Gaussian(cells, n_predictors, base, slots, *scratch)
@@ -174,7 +178,7 @@ def log_predictive(family: Gaussian, slot: int, row: int, is_member: bool) -> fl
 @step
 def _log_partial_predictive(family: Gaussian, slot: int, row: int) -> float:
     inflation, distance, df = _project_out_missing(family, slot, row)
-    n_missing, summary = int(family.cells.n_missing[row]), family.slots.summaries[slot]
+    n_missing, summary = family.cells.n_missing[row], family.slots.summaries[slot]
     seen = len(family.base.typical) - n_missing
     log_root = summary.log_root + linalg.log_diagonal(family.matrices[1], 0, n_missing)
     gammas = math.lgamma(df / 2) - math.lgamma((df - seen) / 2)
@@ -184,7 +188,7 @@ def _log_partial_predictive(family: Gaussian, slot: int, row: int) -> float:
 
 @implements(interface.impute, Gaussian)
 def impute(family: Gaussian, slot: int, row: int, rng: Generator) -> None:
-    cells, n_missing = family.cells, np.int64(family.cells.n_missing[row])
+    cells, n_missing = family.cells, family.cells.n_missing[row]
     if not n_missing:
         return
     inflation, distance, df = _project_out_missing(family, slot, row)
@@ -210,7 +214,7 @@ def _project_out_missing(family: Gaussian, slot: int, row: int) -> tuple[float, 
     cells, first, factor = family.cells, family.n_predictors, family.slots.factors[slot]
     whitened, pull = family.vectors[0], family.vectors[1]
     directions, precision = family.matrices[0], family.matrices[1]
-    width, n_missing = len(whitened), np.int64(cells.n_missing[row])
+    width, n_missing = len(whitened), cells.n_missing[row]
     k = 0
     for i in range(width):
         whitened[i] = cells.values[row, i] - family.slots.centres[slot, i]

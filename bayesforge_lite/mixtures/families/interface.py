@@ -29,7 +29,8 @@ def _operation(signature: Callable, inline: bool = False) -> Any:
     def choose(family: Any, *_: Any) -> Callable:
         return _IMPLEMENTATIONS[signature, family.instance_class]
 
-    overload(signature, jit_options=LEAN_OPTIONS | {"forceinline": inline}, strict=False)(choose)
+    options: Any = LEAN_OPTIONS | {"forceinline": inline}
+    overload(signature, jit_options=options, strict=False)(choose)
     return signature
 
 

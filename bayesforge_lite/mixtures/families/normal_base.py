@@ -82,7 +82,7 @@ def new_cells(recorded: np.ndarray, steps: np.ndarray, n_predictors: int = 0) ->
     return Cells(
         values=np.where(missing, 0.0, recorded) if missing.any() or steps.any() else recorded,
         recorded=recorded,
-        n_missing=missing[:, n_predictors:].sum(axis=1, dtype=np.int16),
+        n_missing=missing[:, n_predictors:].sum(axis=1),
         steps=steps,
         needs_update=bool(steps.any() or missing[:, :n_predictors].any()),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesforge_lite.chains import RunLength, RunOptions, run_chains
 from bayesforge_lite.compiled import announcing_compilation
-from bayesforge_lite.mixtures.chain import MixtureSampler, Problem, Snapshot
+from bayesforge_lite.mixtures.sampler import MixtureSampler, Problem, Snapshot
 from bayesforge_lite.mixtures.starts import neighbours_together
 from bayesforge_lite.models.mixture.design import AnyBlock, Design
 from bayesforge_lite.models.mixture.normal_block import NormalBlock
@@ -122,8 +122,8 @@ def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
 
 def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
     """Roughly a sweep's multiplications. Unlike a clock, they let a seed replay on any machine."""
-    rows = len(blocks[0].values) - 0.85 * n_vectorised + 5 * len(blocks[0].columns)
-    return rows * (sum(block.n_parameters for block in blocks) + 60)
+    n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
+    return (n_rows - 0.85 * n_vectorised + 5 * len(blocks[0].columns)) * numbers + 60 * n_rows
 
 
 def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength:
