@@ -1,18 +1,15 @@
 """Operations on the rows of short, wide matrices, such as loadings."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.random import Generator
 
 from bayesforge_lite.compiled import kernel
-from bayesforge_lite.numerics.lean import LEAN_OPTIONS, step
+from bayesforge_lite.numerics.lean import LEAN_OPTIONS, lean_kernel
 
-# The counterparts of `lean_kernel` and `step` for code that allocates.
+# For kernels that allocate. Their sums may vectorise, as those of lean kernels do.
 array_kernel = kernel(**LEAN_OPTIONS | {"_nrt": True})
-array_step: Any = register_jitable(**LEAN_OPTIONS | {"_nrt": True})
 
 # Rows count as orthogonal once a round of rotations starts below this squared cosine: the round
 # itself squares the error.
@@ -20,19 +17,19 @@ _ORTHOGONAL = 1e-12
 _MOST_ROUNDS = 30
 
 
-@array_step
+@array_kernel
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right`."""
     return np.dot(left, right)
 
 
-@array_step
+@array_kernel
 def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right.T`."""
     return np.dot(left, right.T)
 
 
-@array_step
+@array_kernel
 def over_deviations(matrix: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """`matrix / sqrt(variances)`."""
     result = np.empty(matrix.shape)
@@ -43,7 +40,7 @@ def over_deviations(matrix: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return result
 
 
-@step
+@lean_kernel
 def inner(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for j in range(len(left)):
@@ -51,31 +48,31 @@ def inner(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@step
+@lean_kernel
 def square(vector: np.ndarray) -> float:
     return inner(vector, vector)
 
 
-@step
+@lean_kernel
 def add_multiple(target: np.ndarray, multiple: float, vector: np.ndarray) -> None:
     for j in range(len(target)):
         target[j] += multiple * vector[j]
 
 
-@step
+@lean_kernel
 def rescale(vector: np.ndarray, multiple: float) -> None:
     for j in range(len(vector)):
         vector[j] *= multiple
 
 
-@step
+@lean_kernel
 def project_off(vector: np.ndarray, directions: np.ndarray) -> None:
     """Remove from `vector` its parts along some orthogonal `directions`."""
     for h in range(len(directions)):
         add_multiple(vector, -inner(vector, directions[h]) / square(directions[h]), directions[h])
 
 
-@step
+@lean_kernel
 def normalise(vector: np.ndarray) -> float:
     """Scale to unit length, and return the length that it had."""
     length = math.sqrt(square(vector))
@@ -83,7 +80,7 @@ def normalise(vector: np.ndarray) -> float:
     return length
 
 
-@step
+@lean_kernel
 def rotate_apart(matrix: np.ndarray) -> float:
     """One round of Jacobi rotations towards orthogonal rows, longest first.
 
@@ -113,7 +110,7 @@ def rotate_apart(matrix: np.ndarray) -> float:
     return worst
 
 
-@step
+@lean_kernel
 def to_principal_axes(loadings: np.ndarray) -> None:
     """Rotate the factors until their loadings are orthogonal, strongest first."""
     for _ in range(_MOST_ROUNDS):
@@ -121,13 +118,13 @@ def to_principal_axes(loadings: np.ndarray) -> None:
             break
 
 
-@step
+@lean_kernel
 def fill_normal(vector: np.ndarray, rng: Generator) -> None:
     for j in range(len(vector)):
         vector[j] = rng.standard_normal()
 
 
-@array_step
+@array_kernel
 def draw_bartlett(size: int, dof: float, rng: Generator) -> np.ndarray:
     """The Cholesky factor of a standard Wishart draw."""
     factor = np.zeros((size, size))

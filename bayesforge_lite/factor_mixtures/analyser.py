@@ -1,4 +1,4 @@
-"""One cluster's Gaussian, evaluated at a cost linear in the columns."""
+"""One cluster's distribution, evaluated at a cost linear in the columns."""
 
 import math
 from typing import NamedTuple
@@ -8,14 +8,13 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     array_kernel,
-    array_step,
     inner,
     over_deviations,
     product,
     square,
     to_principal_axes,
 )
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
 
 LOG_2PI = math.log(2 * math.pi)
@@ -27,6 +26,8 @@ ROUNDING_MARGIN = 1 + 1e-13
 class Analyser(NamedTuple):
     """A factor analyser: `row = mean + sqrt(noise) * (scores @ loadings + errors)`.
 
+    Scores and errors are standard normal, over the root of the row's weight (see `tails`).
+
     The loadings are in units of each column's noise. Their rows are orthogonal, strongest first,
     and a row's squared length is called the factor's strength.
     """
@@ -36,7 +37,7 @@ class Analyser(NamedTuple):
     loadings: np.ndarray
 
 
-@step
+@lean_kernel
 def sum_of_logs(values: np.ndarray) -> float:
     total, running = 0.0, 1.0
     for j in range(len(values)):
@@ -46,16 +47,16 @@ def sum_of_logs(values: np.ndarray) -> float:
     return total + math.log(running)
 
 
-@step
-def blur_penalty(noise: np.ndarray, blur: np.ndarray) -> float:
-    """What a row's log density loses when its cells are spread over their rounding intervals."""
+@lean_kernel
+def blur_distance(noise: np.ndarray, blur: np.ndarray) -> float:
+    """What a row's squared distance gains when its cells spread over their rounding intervals."""
     total = 0.0
     for j in range(len(noise)):
         total += blur[j] / noise[j]
-    return total / 2
+    return total
 
 
-@array_step
+@array_kernel
 def project(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     """`(factors, rows)` products of the loadings with each row's whitened residual."""
     weights = over_deviations(analyser.loadings, analyser.noise)
@@ -67,7 +68,7 @@ def project(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     return projected
 
 
-@array_step
+@array_kernel
 def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     """The squared length of each row's whitened residual."""
     squares = np.zeros(block.shape[1])
@@ -78,24 +79,22 @@ def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     return squares
 
 
-@array_step
-def log_densities(analyser: Analyser, block: np.ndarray) -> np.ndarray:
-    """The log density of each row of a complete block."""
+@array_kernel
+def measure(analyser: Analyser, block: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each complete row's squared Mahalanobis distance, and `log det(2 pi covariance)`."""
     distances, projected = whitened_squares(analyser, block), project(analyser, block)
     volume = len(block) * LOG_2PI + sum_of_logs(analyser.noise)
     for h in range(len(projected)):
-        share = 1 / (1 + square(analyser.loadings[h]))
+        share, along = 1 / (1 + square(analyser.loadings[h])), projected[h]
         volume -= math.log(share)
         for i in range(len(distances)):
-            distances[i] -= share * projected[h, i] * projected[h, i]
-    for i in range(len(distances)):
-        distances[i] = -(volume + distances[i]) / 2
-    return distances
+            distances[i] -= share * along[i] * along[i]
+    return distances, volume
 
 
-@step
-def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> float:
-    """The log density of a row's observed cells, where NaN is missing.
+@lean_kernel
+def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> tuple[float, float]:
+    """As `measure`, for the observed cells of one row. NaN is missing.
 
     `work` is `(factors + 2, columns)` scratch. It is left with the Cholesky factor of the scores'
     precision in its leading square, and their whitened mean in the row below.
@@ -122,23 +121,23 @@ def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> float:
         projected[h] = inner(loadings[h], residual)
     cholesky(work, rank)
     distance = ROUNDING_MARGIN * square(residual) - solve_lower(work, projected, rank)
-    return -(volume + distance) / 2 - log_diagonal(work, 0, rank)
+    return distance, volume + 2 * log_diagonal(work, 0, rank)
 
 
-@array_step
+@array_kernel
 def scratch_for(analyser: Analyser) -> np.ndarray:
     """The `work` of `condition`."""
     return np.empty((len(analyser.loadings) + 2, len(analyser.noise)))
 
 
-@array_step
-def draw_signal(analyser: Analyser, row: np.ndarray, rng: Generator) -> np.ndarray:
+@array_kernel
+def draw_signal(analyser: Analyser, row: np.ndarray, weight: float, rng: Generator) -> np.ndarray:
     """A draw of a row less its errors, given its observed cells."""
     rank, work = len(analyser.loadings), scratch_for(analyser)
     condition(analyser, row, work)
     scores, signal = work[rank], np.empty(len(row))
     for h in range(rank):
-        scores[h] += rng.standard_normal()
+        scores[h] += rng.standard_normal() / math.sqrt(weight)
     solve_upper(work, scores, rank)
     for j in range(len(row)):
         common = 0.0
@@ -148,14 +147,17 @@ def draw_signal(analyser: Analyser, row: np.ndarray, rng: Generator) -> np.ndarr
     return signal
 
 
-@array_step
-def law_of_average(analyser: Analyser, count: int, mean_variance: np.ndarray) -> Analyser:
-    """The law of the average of `count` rows, with the cluster's mean integrated out."""
+@array_kernel
+def law_of_average(analyser: Analyser, mass: float, mean_variance: np.ndarray) -> Analyser:
+    """The normal law of a weighted average of rows, with the cluster's mean integrated out.
+
+    `mass` is the sum of their weights.
+    """
     width = len(mean_variance)
     noise, inflation = np.empty(width), np.empty(width)
     for j in range(width):
-        noise[j] = mean_variance[j] + analyser.noise[j] / count
-        inflation[j] = count * noise[j] / analyser.noise[j]
+        noise[j] = mean_variance[j] + analyser.noise[j] / mass
+        inflation[j] = mass * noise[j] / analyser.noise[j]
     loadings = over_deviations(analyser.loadings, inflation)
     to_principal_axes(loadings)
     return Analyser(np.zeros(width), noise, loadings)
@@ -163,12 +165,12 @@ def law_of_average(analyser: Analyser, count: int, mean_variance: np.ndarray) ->
 
 @array_kernel
 def draw_mean(
-    analyser: Analyser, average: np.ndarray, count: int, mean_variance: np.ndarray, rng: Generator
+    analyser: Analyser, average: np.ndarray, mass: float, mean_variance: np.ndarray, rng: Generator
 ) -> None:
-    """Draw the mean in place given the `average` of `count` rows, with the scores integrated out."""
-    law = law_of_average(analyser, count, mean_variance)
-    common = draw_signal(law, average, rng)
+    """Draw the mean in place given its rows' weighted average, with the scores integrated out."""
+    law = law_of_average(analyser, mass, mean_variance)
+    common = draw_signal(law, average, 1.0, rng)
     for j in range(len(average)):
         trust = mean_variance[j] / law.noise[j]
-        error = math.sqrt(trust * analyser.noise[j] / count) * rng.standard_normal()
+        error = math.sqrt(trust * analyser.noise[j] / mass) * rng.standard_normal()
         analyser.mean[j] = trust * (average[j] - common[j]) + error

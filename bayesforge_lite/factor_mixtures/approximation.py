@@ -12,7 +12,6 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     array_kernel,
-    array_step,
     over_deviations,
     product,
     square,
@@ -21,7 +20,7 @@ from bayesforge_lite.factor_mixtures.analyser import (
     LOG_2PI,
     ROUNDING_MARGIN,
     Analyser,
-    blur_penalty,
+    blur_distance,
     sum_of_logs,
 )
 from bayesforge_lite.factor_mixtures.base import Base, log_noise_prior, log_slab
@@ -38,7 +37,7 @@ from bayesforge_lite.factor_mixtures.spectrum import (
     extend_axes,
     refine_spectrum,
 )
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
@@ -72,7 +71,7 @@ def first_guess(summary: Summary, base: Base) -> tuple[np.ndarray, np.ndarray]:
     width, count, shape = len(summary.average), summary.n_rows, base.noise_shape
     noise, fewest = np.empty(width), 0
     for j in range(width):
-        scatter = summary.squares[j] / 2 + count * base.blur[j]
+        scatter = summary.squares[j] / 2 + summary.mass * base.blur[j]
         noise[j] = (shape * base.noise_level[j] + scatter / 2) / (shape + (count - 1) / 2)
     while base.log_rank_prior[fewest] == -math.inf:
         fewest += 1
@@ -89,7 +88,7 @@ def approximate(
     most_axes = min(width, len(base.log_rank_prior) - 1 + _SPARE_AXES)
     size = width if width <= _MOST_COLUMNS_COUPLED else 1
     root, change = np.empty((width // size, size, size)), np.empty(width)
-    powers, steps = 4, 0
+    powers, steps = np.int64(4), 0
     while True:
         spectrum = refine_spectrum(summary, noise, axes, powers)
         axes, powers = spectrum.axes, 2
@@ -102,7 +101,7 @@ def approximate(
             for h in range(len(axes)):
                 unexplained -= explained[h] * axes[h, j] ** 2
                 noisy -= shares[h] * axes[h, j] ** 2
-            prior_rate = base.noise_shape * base.noise_level[j] + summary.n_rows * base.blur[j] / 2
+            prior_rate = base.noise_shape * base.noise_level[j] + summary.mass * base.blur[j] / 2
             change[j] = (unexplained - dof) / 2 + prior_rate / noise[j] - base.noise_shape
             block, place = root[j // size], j % size
             block[place, place] = dof / 2 * noisy * noisy + base.noise_shape * noisy
@@ -126,7 +125,7 @@ def approximate(
             noise[j] *= min(max(1 + change[j], 0.3), 4.0)
 
 
-@array_step
+@array_kernel
 def _expected_fit(spectrum: Spectrum, dof: float, base: Base) -> tuple[np.ndarray, np.ndarray, int]:
     """What the factors explain, averaged over their number, and the likeliest number.
 
@@ -166,7 +165,7 @@ def weigh(
     for attempt in range(tries):
         is_given = attempt == 0 and len(given.noise) > 0
         noise = given.noise if is_given else _draw_noise(fit, rng)
-        spectrum = refine_spectrum(summary, noise, fit.spectrum.axes, 2)
+        spectrum = refine_spectrum(summary, noise, fit.spectrum.axes, np.int64(2))
         probabilities = rank_probabilities(spectrum, dof, base)
         rank = len(given.loadings) if is_given else _draw_rank(probabilities, rng)
         if rank >= len(probabilities):
@@ -186,7 +185,7 @@ def weigh(
     return given if len(given.noise) else chosen, log_total - math.log(tries)
 
 
-@step
+@lean_kernel
 def _draw_rank(probabilities: np.ndarray, rng: Generator) -> int:
     rank, left = 0, rng.random() - probabilities[0]
     while left >= 0 and rank + 1 < len(probabilities):
@@ -195,9 +194,9 @@ def _draw_rank(probabilities: np.ndarray, rng: Generator) -> int:
     return rank
 
 
-@array_step
+@array_kernel
 def _log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarray) -> float:
-    """The rows' log likelihood, but for the density of their average."""
+    """The rows' log likelihood, but for the terms of their average."""
     width, count = len(blur), summary.n_rows
     volume, distance = width * LOG_2PI + sum_of_logs(cluster.noise), 0.0
     for j in range(width):
@@ -207,11 +206,11 @@ def _log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarra
         strength = square(cluster.loadings[h])
         volume += math.log1p(strength)
         distance -= square(projected[h]) / (1 + strength)
-    total = (count - 1) * volume + width * math.log(count) + distance
-    return -total / 2 - count * blur_penalty(cluster.noise, blur)
+    total = (count - 1) * volume + distance
+    return -(total + summary.mass * blur_distance(cluster.noise, blur)) / 2
 
 
-@array_step
+@array_kernel
 def _draw_noise(fit: Approximation, rng: Generator) -> np.ndarray:
     """Log-gamma innovations, so that a variance coupled to no other is inverse gamma."""
     size, noise = fit.noise_root.shape[1], np.empty(len(fit.noise))
@@ -226,7 +225,7 @@ def _draw_noise(fit: Approximation, rng: Generator) -> np.ndarray:
     return noise
 
 
-@array_step
+@array_kernel
 def _log_noise_proposal(fit: Approximation, noise: np.ndarray) -> float:
     size, shifts, total = fit.noise_root.shape[1], np.empty(len(noise)), 0.0
     for j in range(len(noise)):

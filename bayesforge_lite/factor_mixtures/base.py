@@ -20,7 +20,7 @@ from bayesforge_lite.factor_mixtures.algebra import (
     to_principal_axes,
 )
 from bayesforge_lite.factor_mixtures.analyser import Analyser
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import solve_upper
 from bayesforge_lite.numerics.variates import draw_categorical, draw_gamma
 
@@ -29,13 +29,14 @@ LOG_PI = math.log(math.pi)
 
 
 class Base(NamedTuple):
-    """The base measure. The first four fields are learned.
+    """The base measure. The first five fields are learned.
 
     Attributes:
         noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level).
         noise_level: `(columns,)`.
         slab_scale: A factor's loadings have the variance InvGamma(SLAB_DOF / 2, slab_scale / 2).
         mean_variance: `(columns,)`: mean ~ Normal(0, mean_variance).
+        tail_dof: The degrees of freedom of the rows' tails.
         log_rank_prior: The log probability of each number of factors, from 0.
         blur: `(columns,)` variances of the rounding error in each cell.
     """
@@ -44,17 +45,18 @@ class Base(NamedTuple):
     noise_level: np.ndarray
     slab_scale: float
     mean_variance: np.ndarray
+    tail_dof: float
     log_rank_prior: np.ndarray
     blur: np.ndarray
 
 
-@step
+@lean_kernel
 def slab_dof(rank: int) -> float:
     """The inverse Wishart's degrees of freedom."""
     return SLAB_DOF + rank - 1
 
 
-@step
+@lean_kernel
 def log_multigamma(value: float, size: int) -> float:
     total = size * (size - 1) / 4 * LOG_PI
     for h in range(size):
@@ -62,13 +64,13 @@ def log_multigamma(value: float, size: int) -> float:
     return total
 
 
-@step
+@lean_kernel
 def log_rotations(rank: int) -> float:
     """The log volume of the rotations of `rank` factors, their signs apart."""
     return rank * rank / 2 * LOG_PI - log_multigamma(rank / 2, rank)
 
 
-@step
+@lean_kernel
 def log_slab_constant(rank: int, width: int, scale: float) -> float:
     """The log normalising constant of the matrix t."""
     dof = slab_dof(rank)
@@ -76,7 +78,7 @@ def log_slab_constant(rank: int, width: int, scale: float) -> float:
     return gammas + rank * (dof * math.log(scale) - width * LOG_PI) / 2
 
 
-@step
+@lean_kernel
 def log_slab(loadings: np.ndarray, scale: float) -> float:
     """The log prior density of orthogonal loadings, given their number."""
     rank, width = loadings.shape
@@ -86,7 +88,7 @@ def log_slab(loadings: np.ndarray, scale: float) -> float:
     return total
 
 
-@step
+@lean_kernel
 def log_noise_prior(noise: np.ndarray, shape: float, level: np.ndarray) -> float:
     """The log prior density of the logs of the noise variances."""
     total = -len(noise) * math.lgamma(shape)

@@ -1,5 +1,6 @@
 """One chain: its start, its mix of moves, and what it records."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ from bayesforge_lite.factor_mixtures.approximation import approximate, first_gue
 from bayesforge_lite.factor_mixtures.base import Base, draw_analyser
 from bayesforge_lite.factor_mixtures.gibbs import Model, Packed, State, pack, scan
 from bayesforge_lite.factor_mixtures.labels import Data
-from bayesforge_lite.factor_mixtures.parameters import gather
 from bayesforge_lite.factor_mixtures.regroup import Regrouping
-from bayesforge_lite.factor_mixtures.spectrum import summarise
+from bayesforge_lite.factor_mixtures.spectrum import pool, summarise
 from bayesforge_lite.mixtures.partition_priors import draw_weights
+
+SEARCH_EFFORT = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Pace:
         scans: Gibbs scans.
         moves: Moves on whole clusters.
         search_sweeps: How many sweeps at the start of the warm-up search for a good mode.
+            Each of these makes `SEARCH_EFFORT` times as many moves.
     """
 
     scans: int
@@ -38,6 +41,7 @@ class Snapshot(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     clusters: Packed
+    tail_dof: float
 
 
 class Chain:
@@ -54,6 +58,7 @@ class Chain:
         self.data, self.labels, self.pace = data, labels, pace
         self.model, self.base, self.alpha = priors
         self.clusters: list[Analyser] = []
+        self.kinds = np.arange(labels.max() + 1)
         self.rng, self._snapshot_rng = rng.spawn(2)
         self._sweeps = 0
 
@@ -61,39 +66,33 @@ class Chain:
         """Run `count` sweeps, and return label-free quantities with one value a sweep."""
         if not self.clusters:
             self._start()
-        names = ["log_density", "n_clusters", "alpha", "partition_entropy", "factors_per_row"]
-        records = np.empty((len(names), count))
-        for step in range(count):
+        records = []
+        for _ in range(count):
             self.regroup(searching=warmup and self._sweeps < self.pace.search_sweeps)
-            log_density = self.scan()
+            records.append(self._quantities(self.scan()))
             self._sweeps += 1
-            shares = np.bincount(self.labels) / len(self.labels)
-            ranks = [len(cluster.loadings) for cluster in self.clusters]
-            entropy = -shares @ np.log(shares)
-            records[:, step] = log_density, len(shares), self.alpha, entropy, shares @ ranks
-        return dict(zip(names, records, strict=True))
+        return {name: np.array([record[name] for record in records]) for name in records[0]}
 
     def scan(self) -> float:
         """The Gibbs scans of one sweep. Returns the log density of the rows and their labels."""
-        state = State(self.labels, pack(self.clusters), self.base, self.alpha)
-        self.clusters, self.base, self.alpha, log_density = scan(
+        state = State(self.labels, pack(self.clusters), self.kinds, self.base, self.alpha)
+        self.clusters, self.kinds, self.base, self.alpha, log_density = scan(
             self.data, state, self.model, self.pace.scans, self.rng
         )
         return log_density
 
     def regroup(self, searching: bool = False) -> None:
         """The moves on whole clusters of one sweep."""
-        priors = self.model, self.base, self.alpha
-        moves = Regrouping(self.data.cells, self.labels, self.clusters, priors, self.rng, searching)
-        for _ in range(self.pace.moves):
-            choice = self.rng.random()
-            if choice < 0.15 or self.model.partition.max_clusters == 1:
-                moves.redraw()
-            elif choice < 0.3:
-                moves.merge_and_split()
-            else:
-                moves.split_or_merge()
-        self.clusters = moves.result(self.labels)
+        count = self.pace.moves * (SEARCH_EFFORT if searching else 1)
+        self.move(lambda moves: [moves.any() for _ in range(count)], searching)
+
+    def move(self, action: Callable[[Regrouping], object], searching: bool = False) -> object:
+        """Apply some moves on whole clusters."""
+        moves = Regrouping(self.data, (self.model, self.base, self.alpha), self.rng, searching)
+        moves.load(self.labels, self.clusters, self.kinds)
+        outcome = action(moves)
+        self.clusters, self.kinds = moves.unload(self.labels)
+        return outcome
 
     def snapshot(self) -> Snapshot:
         sizes, clusters = np.bincount(self.labels), self.clusters
@@ -101,16 +100,36 @@ class Chain:
         rest = draw_weights(self.model.partition, self.alpha, sizes, weights, self._snapshot_rng)
         if rest > 0:
             weights = np.append(weights, rest)
-            clusters = [*clusters, draw_analyser(self.base, self._snapshot_rng)]
+            unseen = draw_analyser(self.base, self._snapshot_rng)
+            kin = self._snapshot_rng.random() * (len(sizes) + self.model.apartness)
+            if kin < len(sizes):
+                unseen = clusters[int(kin)]._replace(mean=unseen.mean)
+            clusters = [*clusters, unseen]
         labels = self.labels.astype(np.min_scalar_type(len(sizes)))
-        return Snapshot(labels, weights, pack(clusters))
+        return Snapshot(labels, weights, pack(clusters), self.base.tail_dof)
+
+    def _quantities(self, log_density: float) -> dict[str, float]:
+        shares = np.bincount(self.labels) / len(self.labels)
+        return {
+            "log_density": log_density,
+            "n_clusters": len(shares),
+            "alpha": self.alpha,
+            "partition_entropy": -shares @ np.log(shares),
+            "factors_per_row": shares @ [len(cluster.loadings) for cluster in self.clusters],
+            "tail_weight": 1 / self.base.tail_dof,
+        }
 
     def _start(self) -> None:
         """Put each cluster near the mode for its rows, and let the base measure follow."""
-        for label in range(self.labels.max() + 1):
-            summary = summarise(gather(self.data.cells, np.flatnonzero(self.labels == label)))
-            fit = approximate(summary, self.base, *first_guess(summary, self.base), 10)
-            strengths = np.maximum(fit.spectrum.values[: fit.rank, None] - 1, 0.1)
-            loadings = np.sqrt(strengths) * fit.spectrum.axes[: fit.rank]
-            self.clusters.append(Analyser(summary.average, fit.noise, loadings))
+        cells, weights, labels = self.data.cells, self.data.weights, range(len(self.kinds))
+        summaries = [summarise(cells, weights, np.flatnonzero(self.labels == k)) for k in labels]
+        for label, kind in enumerate(self.kinds):
+            if kind == label:
+                summary = pool([summaries[k] for k in np.flatnonzero(self.kinds == kind)])
+                fit = approximate(summary, self.base, *first_guess(summary, self.base), 10)
+                strengths = np.maximum(fit.spectrum.values[: fit.rank, None] - 1, 0.1)
+                shared = fit.noise, np.sqrt(strengths) * fit.spectrum.axes[: fit.rank]
+            else:
+                shared = self.clusters[kind][1:]
+            self.clusters.append(Analyser(summaries[label].average, *shared))
         self.scan()

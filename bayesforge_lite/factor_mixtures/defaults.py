@@ -1,31 +1,41 @@
 """The default priors, starts and run length, for standardised data."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln, log_softmax
+from scipy.special import gammaln, log_softmax, ndtri
 
 from bayesforge_lite.chains import RunLength
 from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.factor_mixtures import hyperparameters as hyper
-from bayesforge_lite.factor_mixtures.base import SLAB_DOF, Base
+from bayesforge_lite.factor_mixtures.base import Base
 from bayesforge_lite.factor_mixtures.chain import Chain, Pace
 from bayesforge_lite.factor_mixtures.gibbs import Model
 from bayesforge_lite.factor_mixtures.labels import Data
-from bayesforge_lite.factor_mixtures.launch import reassign
-from bayesforge_lite.mixtures.partition_priors import PartitionPrior
+from bayesforge_lite.factor_mixtures.launch import Rows, reassign
+from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
 from bayesforge_lite.mixtures.starts import k_means
 
-HYPERPRIOR = hyper.Hyperprior(1.5, 100.0, 3.0, 2.0, 0.0)
+# The least shape keeps real data from being cut up by a few unusually tight columns.
+HYPERPRIOR = hyper.Hyperprior(
+    least_noise_shape=10.0, most_noise_shape=150.0, slab_shape=3.0, slab_rate=2.0
+)
+# Sharing costs a cluster some 9 nats. Any cheaper, and stray rows would open clusters on the
+# loadings of others.
+APARTNESS = 1e4
 EXPECTED_FACTORS = 3.0
+TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])
 
 # Standard deviations of the clusters' means in a column, with their prior weights. The far rungs
 # are for outliers. A lowest rung, the standard error of the column's mean, is added to these.
 _RUNGS = {0.15: 0.1, 0.4: 0.2, 1.0: 0.3, 3.0: 0.04, 30.0: 0.005, 1e3: 1e-3, 1e6: 1e-3, 1e11: 1e-3}
 _LOWEST_RUNG_WEIGHT = 0.35
 _LONE_MEAN_VARIANCE = 100.0
+_TRACE_OF_BLUR = 1e-6
 _SNAPSHOT_NUMBERS = 4_000_000
+SMALL_CELLS, LARGE_CELLS = 25_000, 500_000
 
 
 def log_rank_prior(factors: int | None, most_factors: int) -> np.ndarray:
@@ -44,79 +54,121 @@ def mean_ladder(n_rows: int, partition: PartitionPrior) -> hyper.Ladder:
     return hyper.Ladder(deviations**2, np.log(weights / weights.sum()))
 
 
-def describe(factors: int | None, most_factors: int, one_cluster: bool) -> dict[str, str]:
+def describe(problem: "Problem") -> dict[str, str]:
     """Entries for `Fit.priors`."""
-    rank = f"Poisson({EXPECTED_FACTORS:g}), at most {most_factors}"
-    spread = f"{math.sqrt(_LONE_MEAN_VARIANCE):g}" if one_cluster else "learned for each column"
-    return {
-        "the number of factors": rank if factors is None else f"fixed at {factors}",
-        "the loadings": f"matrix t with {SLAB_DOF:g} degrees of freedom and a learned scale",
+    most = len(problem.log_rank_prior) - 1
+    rank = f"Poisson({EXPECTED_FACTORS:g}), at most {most}"
+    spread = "learned for each column"
+    if problem.partition.max_clusters == 1:
+        spread = f"of {math.sqrt(_LONE_MEAN_VARIANCE):g} times the column's"
+    priors = {
+        "the number of factors": rank if problem.log_rank_prior[-1] < 0 else f"fixed at {most}",
+        "the loadings": "cumulative shrinkage, with a rotation-free slab of learned scale",
         "the noise": "inverse gamma, with a learned shape and a learned level for each column",
         "the means": f"normal about each column's centre, with a standard deviation {spread}",
     }
+    if problem.apartness < math.inf:
+        priors["which clusters share loadings and noise"] = f"CRP({problem.apartness:g})"
+    if len(problem.tail_dofs) > 1:
+        priors["the tails"] = f"t, with {problem.tail_dofs[0]:g} to infinite degrees of freedom"
+    return priors
 
 
-def blur(scales: Scales, seen: np.ndarray, one_cluster: bool) -> np.ndarray:
+def blur(values: np.ndarray, scales: Scales, one_cluster: bool) -> np.ndarray:
     """Each column's rounding variance, which stops tied values from passing as a cluster.
 
-    It adds to the noise, so with one cluster, where ties do no harm, only a trace is kept.
+    A value that over a fifth of the rows hold stands for an interval of like mass. The
+    blur adds to the noise, so with one cluster, where ties do no harm, only a trace is kept.
     """
-    variances = np.minimum(scales.least_variance, 1e-6) if one_cluster else scales.least_variance
-    return variances * seen.mean(axis=0)
+    seen = np.count_nonzero(~np.isnan(values), axis=0)
+    if one_cluster:
+        return np.minimum(scales.least_variance, _TRACE_OF_BLUR) * seen / len(values)
+    most = [np.unique(column, return_counts=True, equal_nan=False)[1].max() for column in values.T]
+    interval = 2 * ndtri((1 + np.interp((np.array(most) - 1) / seen, (0.2, 0.8), (0, 0.8))) / 2)
+    return np.maximum(scales.least_variance, interval**2 / 12) * seen / len(values)
 
 
 def as_data(values: np.ndarray) -> Data:
     """`(rows, columns)` values as one chain's own data, with missing cells at the centre."""
     incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
     cells = np.ascontiguousarray(np.nan_to_num(values).T)
-    return Data(cells, incomplete, np.ascontiguousarray(values[incomplete]))
+    return Data(
+        cells,
+        np.ones(len(values)),
+        np.sum(~np.isnan(values), axis=1, dtype=float),
+        incomplete,
+        np.ascontiguousarray(values[incomplete]),
+    )
 
 
 def pace(n_rows: int, width: int, partition: PartitionPrior) -> Pace:
+    is_small = n_rows * width <= SMALL_CELLS
     if partition.max_clusters == 1:
-        return Pace(scans=4, moves=1, search_sweeps=10)
-    return Pace(scans=4, moves=4, search_sweeps=100)
+        return Pace(scans=6 if is_small else 3, moves=1, search_sweeps=5)
+    return Pace(6, 2, 100) if is_small else Pace(3, 1, 100)
 
 
 def run_length(n_rows: int, width: int) -> RunLength:
     stored = max(20, _SNAPSHOT_NUMBERS // (40 * width + n_rows // 8))
+    cells = n_rows * width
+    sweeps, budget = (100, 200) if cells > LARGE_CELLS else (250, 500)
     return RunLength(
-        warmup=200, sweeps=250, max_sweeps=1000, snapshots=min(250, stored), max_snapshots=stored
+        warmup=150,
+        sweeps=sweeps,
+        max_sweeps=1000 if cells <= SMALL_CELLS else budget,
+        snapshots=min(250, stored),
+        max_snapshots=stored,
     )
 
 
-def start_chain(
-    values: np.ndarray,
-    groups: int,
-    priors: tuple[PartitionPrior, float, np.ndarray],
-    blur: np.ndarray,
-    rng: Generator,
-) -> Chain:
-    """A chain that starts from about so many `groups` of the standardised rows.
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """What every chain of a fit shares. `values` is `(rows, columns)`, with NaN where missing."""
 
-    `priors` holds the partition prior, alpha and the log prior of the number of factors.
+    values: np.ndarray
+    blur: np.ndarray
+    partition: PartitionPrior
+    alpha: float
+    log_rank_prior: np.ndarray
+    tail_dofs: np.ndarray
+    apartness: float
+
+
+def start_chain(problem: Problem, number: int, rng: Generator) -> Chain:
+    """Chains start from different partitions, so that their agreement means something.
+
+    In turn: a few k-means clusters, many, one, and between the first two. They start as one kind,
+    as the mode in which clusters share their factors is the harder one to find from the other.
+    With a fixed number of clusters all chains start with that many, the third one unshared.
     """
-    (partition, alpha, log_ranks), (n_rows, width) = priors, values.shape
-    data, ladder = as_data(values), mean_ladder(n_rows, partition)
-    labels, centres = k_means(values, min(groups, partition.max_clusters), rng)
-    residuals = data.cells.T - centres[labels]
-    level = np.minimum(residuals.var(axis=0), 1) / 2 + blur + 1e-6
-    rung = ladder.variances[np.abs(np.log(ladder.variances)).argmin()]
+    partition, most = problem.partition, min(max(len(problem.values) // 15, 2), 30)
+    groups = (math.isqrt(most) + 1, most, 1, most // 2 + 1)[number % 4]
+    groups = partition.max_clusters if partition.max_clusters < NO_CAP else groups
+    return chain_from(problem, groups, number % 4 != 2 and problem.apartness < math.inf, rng)
+
+
+def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Chain:
+    """A chain that starts from so many k-means clusters, all of one kind if `tied`."""
+    partition, (n_rows, width) = problem.partition, problem.values.shape
+    data, ladder = as_data(problem.values), mean_ladder(n_rows, partition)
+    labels, centres = k_means(problem.values, groups, rng)
+    spread = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1)
+    hyperprior = HYPERPRIOR
+    if problem.tail_dofs[0] < math.inf:  # else the rows' weights would stand in for unequal noise
+        hyperprior = hyperprior._replace(least_noise_shape=0.5)
     base = Base(
-        max(4.0, 1.1 * HYPERPRIOR[0]),
-        level,
-        max(2.0, 1.1 * HYPERPRIOR[4]),
-        np.full(width, rung),
-        log_ranks,
-        blur,
+        noise_shape=1.5 * HYPERPRIOR.least_noise_shape,
+        noise_level=spread / 2 + problem.blur,
+        slab_scale=HYPERPRIOR.slab_shape / HYPERPRIOR.slab_rate,
+        mean_variance=np.full(width, ladder.variances[np.abs(np.log(ladder.variances)).argmin()]),
+        tail_dof=problem.tail_dofs[len(problem.tail_dofs) // 2],
+        log_rank_prior=problem.log_rank_prior,
+        blur=problem.blur,
     )
     if labels.any():
-        labels = reassign(data.cells, labels, base, 10)[0]
-    model = Model(partition, ladder, HYPERPRIOR)
-    return Chain(data, labels, (model, base, alpha), pace(n_rows, width, partition), rng)
-
-
-def starting_groups(n_rows: int, chain: int) -> int:
-    """Chains start from different numbers of clusters, so that agreement means something."""
-    most = min(max(n_rows // 15, 2), 30)
-    return max(1, (most, most // 2, 1, most // 4)[chain % 4])
+        labels = reassign(Rows(data.cells, data.weights), labels, base, tied, 10)[0]
+    model = Model(partition, ladder, hyperprior, problem.tail_dofs, problem.apartness)
+    chain = Chain(data, labels, (model, base, problem.alpha), pace(n_rows, width, partition), rng)
+    if tied:
+        chain.kinds[:] = 0
+    return chain

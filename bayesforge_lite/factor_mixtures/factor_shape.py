@@ -9,7 +9,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.base import slab_dof
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 
 _NEWTON_STEPS = 8
 _LOGISTIC_SCALE = math.sqrt(3) / math.pi  # of a logistic with unit variance
@@ -47,7 +47,7 @@ class FactorShape(NamedTuple):
     alignment: float
 
 
-@step
+@lean_kernel
 def shape_factor(value: float, position: int, setting: Setting) -> FactorShape:
     """Newton's method on the log strength, with a saddlepoint integral over the direction."""
     dof, width, rank, rest, scale = setting
@@ -74,13 +74,13 @@ def shape_factor(value: float, position: int, setting: Setting) -> FactorShape:
     return FactorShape(strength, curvature, alignment)
 
 
-@step
+@lean_kernel
 def draw_logistic(deviation: float, rng: Generator) -> float:
     """A centred draw that is nearly normal, with tails that keep importance weights in hand."""
     return deviation * _LOGISTIC_SCALE * math.log(1 / rng.random() - 1)
 
 
-@step
+@lean_kernel
 def log_logistic(value: float, deviation: float) -> float:
     scale = deviation * _LOGISTIC_SCALE
     distance = abs(value) / scale

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel, array_step
+from bayesforge_lite.factor_mixtures.algebra import array_kernel
 from bayesforge_lite.factor_mixtures.analyser import LOG_2PI, Analyser, sum_of_logs
 from bayesforge_lite.factor_mixtures.base import Base, log_slab
-from bayesforge_lite.numerics.lean import lean_kernel, step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_categorical, draw_gamma
 
 _METROPOLIS_STEPS = 3
@@ -22,7 +22,6 @@ class Hyperprior(NamedTuple):
     most_noise_shape: float
     slab_shape: float
     slab_rate: float
-    least_slab_scale: float
 
 
 class Ladder(NamedTuple):
@@ -57,7 +56,7 @@ def draw_rungs(ladder: Ladder, table: np.ndarray, variances: np.ndarray, rng: Ge
         variances[j] = ladder.variances[draw_categorical(table[j], table.shape[1], rng)]
 
 
-@array_step
+@array_kernel
 def draw_noise_prior(
     clusters: list[Analyser], base: Base, prior: Hyperprior, rng: Generator
 ) -> float:
@@ -84,7 +83,7 @@ def draw_noise_prior(
     return shape
 
 
-@step
+@lean_kernel
 def _log_noise_marginal(
     shape: float, n_clusters: int, precisions: np.ndarray, log_noise: float, rates: np.ndarray
 ) -> float:
@@ -96,7 +95,7 @@ def _log_noise_marginal(
     return len(rates) * each - shape * log_noise - (total_shape + 1) * sum_of_logs(rates)
 
 
-@array_step
+@array_kernel
 def draw_slab_scale(
     clusters: list[Analyser], scale: float, prior: Hyperprior, rng: Generator
 ) -> float:
@@ -110,4 +109,4 @@ def draw_slab_scale(
     log_ratio = prior.slab_shape * math.log(proposed / scale) - prior.slab_rate * (proposed - scale)
     for cluster in clusters:
         log_ratio += log_slab(cluster.loadings, proposed) - log_slab(cluster.loadings, scale)
-    return proposed if proposed > prior.least_slab_scale and accepts(log_ratio, rng) else scale
+    return proposed if accepts(log_ratio, rng) else scale

@@ -1,6 +1,6 @@
-"""Gibbs draws of each row's cluster, with its scores and its missing cells integrated out.
+"""Gibbs draws of each row's cluster, with its scores, weight and missing cells integrated out.
 
-A row may open a cluster with the noise and loadings of one spare draw from the base measure, whose
+A row may open a cluster with the noise, loadings and weight of one spare draw from the prior, whose
 mean is integrated out. The spare is kept from row to row (Favaro & Teh 2013, "ReUse").
 """
 
@@ -10,25 +10,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.factor_mixtures.algebra import array_step
+from bayesforge_lite.factor_mixtures.algebra import array_kernel
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
-    blur_penalty,
+    blur_distance,
     condition,
     draw_mean,
     draw_signal,
     law_of_average,
-    log_densities,
+    measure,
     scratch_for,
 )
 from bayesforge_lite.factor_mixtures.base import Base, draw_analyser
+from bayesforge_lite.factor_mixtures.tails import draw_weight, log_tail, log_tail_constant
 from bayesforge_lite.mixtures.partition_priors import (
     PartitionPrior,
     join_weight,
     log_partition_probability,
     open_weight,
 )
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.variates import draw_categorical
 
 
@@ -37,13 +38,26 @@ class Data(NamedTuple):
 
     Attributes:
         cells: `(columns, rows)`, with each missing cell at its present draw.
+        weights: The present draw of each row's weight.
+        seen: How many cells each row has, as floats.
         incomplete: The rows that have a missing cell, in order.
         observed: `(incomplete, columns)`: those rows, with NaN where a cell is missing.
     """
 
     cells: np.ndarray
+    weights: np.ndarray
+    seen: np.ndarray
     incomplete: np.ndarray
     observed: np.ndarray
+
+
+class Spare(NamedTuple):
+    """A cluster in waiting, its first row's weight and law, and each row's log likelihood."""
+
+    cluster: Analyser
+    weight: float
+    law: Analyser
+    densities: np.ndarray
 
 
 class Seating(NamedTuple):
@@ -51,76 +65,108 @@ class Seating(NamedTuple):
 
     Attributes:
         densities: `(slots, rows)` log likelihoods.
+        distances: `(slots, rows)` squared Mahalanobis distances.
         sizes: The rows in each slot.
         log_joins: The log of the weight with which a further row would join it.
         odds: `(slots + 1,)` scratch.
     """
 
     densities: np.ndarray
+    distances: np.ndarray
     sizes: np.ndarray
     log_joins: np.ndarray
     odds: np.ndarray
 
 
-@array_step
+@array_kernel
 def draw_labels(
     data: Data,
     labels: np.ndarray,
     clusters: list[Analyser],
+    old_kinds: np.ndarray,
     base: Base,
-    prior: PartitionPrior,
-    alpha: float,
+    partition: tuple[PartitionPrior, float, float],
     rng: Generator,
-) -> tuple[list[Analyser], float]:
-    """Draw the labels and missing cells in place. Returns the clusters left, and the log density."""
-    n_rows, n_clusters = len(labels), len(clusters)
-    seating = _seat(data, labels, clusters, base, prior)
-    spare = draw_analyser(base, rng)
-    law, unseen = _as_unseen(spare, data, base)
-    log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
-    row = 0
+) -> tuple[list[Analyser], np.ndarray, np.ndarray, float]:
+    """Draw the labels in place. `partition` holds the prior, alpha, and the kinds' concentration.
+
+    Returns the clusters left, their kinds, each row's squared distance, and the log density.
+    """
+    prior, alpha, apartness = partition
+    n_rows, n_clusters, dof = len(labels), len(clusters), base.tail_dof
+    seating, kinds = _seat(data, labels, clusters, base, prior), np.empty(2 * n_rows, np.int64)
+    for slot in range(n_clusters):
+        kinds[slot] = old_kinds[slot]
+    fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, apartness, rng)
+    spare, row = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base), np.int64(0)
     while True:
-        row = _move_rows(seating, labels, row, unseen, log_open, prior, rng)
+        log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
+        row = _move_rows(seating, labels, row, spare.densities, log_open, prior, rng)
         if row == n_rows:
             break
         own = labels[row]
         if seating.sizes[own] == 1:
-            own_law, own_unseen = _as_unseen(clusters[own], data, base)
-            log_stay = math.log(open_weight(prior, alpha, n_rows, n_clusters - 1)) + own_unseen[row]
-            if _move_row(seating, labels, row, log_stay, prior, rng):
-                spare, law, unseen, n_clusters = clusters[own], own_law, own_unseen, n_clusters - 1
+            weight = draw_weight(dof, data.seen[row], seating.distances[own, row], rng)
+            released = _as_spare(clusters[own], weight, data, base)
+            log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters - 1))
+            if _move_row(seating, labels, row, log_open + released.densities[row], prior, rng):
+                spare, spare_kind, n_clusters = released, kinds[own], n_clusters - 1
         else:
-            place = _place_of(data, row)
-            if place < len(data.incomplete):
-                _impute(data, place, law, rng)
-            draw_mean(spare, data.cells[:, row].copy(), np.int64(1), base.mean_variance, rng)
+            for place in range(len(data.incomplete)):
+                if data.incomplete[place] == row:
+                    impute(data, place, spare.law, 1.0, rng)
+            cells = data.cells[:, row].copy()
+            draw_mean(spare.cluster, cells, spare.weight, base.mean_variance, rng)
             slot, n_clusters = len(clusters), n_clusters + 1
-            clusters.append(spare)
+            clusters.append(spare.cluster)
+            kinds[slot] = spare_kind
             if slot == len(seating.sizes):
                 seating = _seat(data, labels, clusters, base, prior)
-            _set_densities(seating, slot, _log_likelihoods(spare, spare.noise, data, base))
+            _fill_slot(seating, slot, spare.cluster, data, base)
             _transfer(seating, labels, row, slot, prior)
-            spare = draw_analyser(base, rng)
-            law, unseen = _as_unseen(spare, data, base)
-        log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
+            fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, apartness, rng)
+            spare = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base)
         row += 1
 
-    for place in range(len(data.incomplete)):
-        _impute(data, place, clusters[labels[data.incomplete[place]]], rng)
-    log_density = log_partition_probability(prior, alpha, seating.sizes)
-    numbers = np.empty(len(clusters), np.int64)
-    occupied = []
+    numbers, distances = np.empty(len(clusters), np.int64), np.empty(n_rows)
+    occupied, new_kinds = [], np.empty(n_clusters, np.int64)
     for slot in range(len(clusters)):
-        numbers[slot] = len(occupied)
+        numbers[slot], first = len(occupied), 0
         if seating.sizes[slot] > 0:
+            while kinds[first] != kinds[slot] or seating.sizes[first] == 0:
+                first += 1
+            new_kinds[len(occupied)] = numbers[first]
             occupied.append(clusters[slot])
+    log_density = log_partition_probability(prior, alpha, seating.sizes)
     for row in range(n_rows):
         log_density += seating.densities[labels[row], row]
+        distances[row] = seating.distances[labels[row], row]
         labels[row] = numbers[labels[row]]
-    return occupied, log_density
+    return occupied, new_kinds, distances, log_density
 
 
-@step
+@array_kernel
+def _draw_spare(
+    clusters: list[Analyser],
+    kinds: np.ndarray,
+    sizes: np.ndarray,
+    base: Base,
+    apartness: float,
+    rng: Generator,
+) -> tuple[Analyser, int]:
+    """The parameters and kind of a further cluster. A new kind is named by the next slot."""
+    shared, total = -1, apartness
+    for slot in range(len(clusters)):
+        if sizes[slot] > 0:
+            total += 1
+            shared = slot if rng.random() * total < 1 else shared
+    if shared < 0:
+        return draw_analyser(base, rng), len(clusters)
+    mean, noise, loadings = clusters[shared]
+    return Analyser(mean.copy(), noise, loadings), kinds[shared]
+
+
+@lean_kernel
 def _move_rows(
     seating: Seating,
     labels: np.ndarray,
@@ -139,7 +185,7 @@ def _move_rows(
     return len(labels)
 
 
-@step
+@lean_kernel
 def _move_row(
     seating: Seating,
     labels: np.ndarray,
@@ -160,7 +206,7 @@ def _move_row(
     return chosen < slots
 
 
-@step
+@lean_kernel
 def _transfer(
     seating: Seating, labels: np.ndarray, row: int, slot: int, prior: PartitionPrior
 ) -> None:
@@ -171,67 +217,73 @@ def _transfer(
     seating.log_joins[slot] = _log_join(seating.sizes[slot], prior)
 
 
-@step
+@lean_kernel
 def _log_join(size: int, prior: PartitionPrior) -> float:
     return math.log(join_weight(prior, size)) if size > 0 else -math.inf
 
 
-@array_step
+@array_kernel
 def _seat(
     data: Data, labels: np.ndarray, clusters: list[Analyser], base: Base, prior: PartitionPrior
 ) -> Seating:
     slots = len(clusters) + len(clusters) // 4 + 2
     sizes, log_joins = np.zeros(slots, np.int64), np.empty(slots)
-    seating = Seating(np.zeros((slots, len(labels))), sizes, log_joins, np.empty(slots + 1))
+    shape = slots, len(labels)
+    seating = Seating(np.zeros(shape), np.empty(shape), sizes, log_joins, np.empty(slots + 1))
     for row in range(len(labels)):
         sizes[labels[row]] += 1
     for slot in range(slots):
         log_joins[slot] = _log_join(sizes[slot], prior)
         if sizes[slot] > 0:
-            cluster = clusters[slot]
-            _set_densities(seating, slot, _log_likelihoods(cluster, cluster.noise, data, base))
+            _fill_slot(seating, slot, clusters[slot], data, base)
     return seating
 
 
-@step
-def _set_densities(seating: Seating, slot: int, densities: np.ndarray) -> None:
+@array_kernel
+def _fill_slot(seating: Seating, slot: int, cluster: Analyser, data: Data, base: Base) -> None:
+    blurring, dof = blur_distance(cluster.noise, base.blur), base.tail_dof
+    densities, distances = seating.densities[slot], seating.distances[slot]
+    _evaluate(cluster, blurring, dof, data, densities, distances)
+
+
+@array_kernel
+def _as_spare(cluster: Analyser, weight: float, data: Data, base: Base) -> Spare:
+    law = law_of_average(cluster, weight, base.mean_variance)
+    densities, distances = np.empty(len(data.seen)), np.empty(len(data.seen))
+    blurring = weight * blur_distance(cluster.noise, base.blur)
+    _evaluate(law, blurring, math.inf, data, densities, distances)
+    return Spare(cluster, weight, law, densities)
+
+
+@array_kernel
+def _evaluate(
+    law: Analyser,
+    blurring: float,
+    dof: float,
+    data: Data,
+    densities: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    """Fill in each row's log density and squared distance, with `blurring` added to the latter."""
+    (unblurred, volume), width = measure(law, data.cells), float(len(data.cells))
+    constant = log_tail_constant(dof, width) - volume / 2
     for row in range(len(densities)):
-        seating.densities[slot, row] = densities[row]
-
-
-@array_step
-def _log_likelihoods(law: Analyser, noise: np.ndarray, data: Data, base: Base) -> np.ndarray:
-    """Each row's log density under `law`, less what rounding costs in a cluster of this noise."""
-    densities, work = log_densities(law, data.cells), scratch_for(law)
+        distances[row] = unblurred[row] + blurring
+        densities[row] = constant + log_tail(dof, width, distances[row])
+    work = scratch_for(law)
     for place in range(len(data.incomplete)):
-        densities[data.incomplete[place]] = condition(law, data.observed[place], work)
-    penalty = blur_penalty(noise, base.blur)
-    for row in range(len(densities)):
-        densities[row] -= penalty
-    return densities
+        row, (distance, volume) = data.incomplete[place], condition(law, data.observed[place], work)
+        distances[row] = distance + blurring
+        densities[row] = log_tail_constant(dof, data.seen[row]) - volume / 2
+        densities[row] += log_tail(dof, data.seen[row], distances[row])
 
 
-@array_step
-def _as_unseen(cluster: Analyser, data: Data, base: Base) -> tuple[Analyser, np.ndarray]:
-    """The law of a cluster's first row, and each row's log likelihood under it."""
-    law = law_of_average(cluster, 1, base.mean_variance)
-    return law, _log_likelihoods(law, cluster.noise, data, base)
-
-
-@step
-def _place_of(data: Data, row: int) -> int:
-    """A row's position among the incomplete ones; their number if it is complete."""
-    place = 0
-    while place < len(data.incomplete) and data.incomplete[place] != row:
-        place += 1
-    return place
-
-
-@array_step
-def _impute(data: Data, place: int, law: Analyser, rng: Generator) -> None:
+@array_kernel
+def impute(data: Data, place: int, law: Analyser, weight: float, rng: Generator) -> None:
+    """Draw the missing cells of the incomplete row at this `place` among them."""
     observed = data.observed[place]
-    signal = draw_signal(law, observed, rng)
+    signal = draw_signal(law, observed, weight, rng)
     for j in range(len(observed)):
         if math.isnan(observed[j]):
-            error = math.sqrt(law.noise[j]) * rng.standard_normal()
+            error = math.sqrt(law.noise[j] / weight) * rng.standard_normal()
             data.cells[j, data.incomplete[place]] = signal[j] + error

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +11,7 @@ from scipy.special import betaln, expit
 from bayesforge_lite.factor_mixtures.algebra import array_kernel
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
-    blur_penalty,
+    blur_distance,
     project,
     sum_of_logs,
     whitened_squares,
@@ -18,15 +19,22 @@ from bayesforge_lite.factor_mixtures.analyser import (
 from bayesforge_lite.factor_mixtures.approximation import Approximation, approximate, first_guess
 from bayesforge_lite.factor_mixtures.base import Base
 from bayesforge_lite.factor_mixtures.parameters import gather
-from bayesforge_lite.factor_mixtures.spectrum import summarise
+from bayesforge_lite.factor_mixtures.spectrum import pool, summarise
 from bayesforge_lite.numerics.variates import draw_index
 
-LAUNCH_ROUNDS = 5
+_LAUNCH_ROUNDS = 5
 _MOST_LAUNCH_ROWS = 1000
 _MOST_LEVERAGE = 0.75
-_LLOYD_STEPS = 6
+_LLOYD_STEPS = 8
 # Some allocations come from a Polya urn, so that any two clusters can be proposed for a merge.
 _URN_SHARE, _URN_WEIGHT = 0.03, 0.5
+
+
+class Rows(NamedTuple):
+    """A `(columns, rows)` block, and its rows' weights."""
+
+    cells: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,12 @@ class Allocation:
     """A distribution on the ways to part some rows in two. `chances` are those of one side."""
 
     chances: np.ndarray
+
+    @staticmethod
+    def near(chances: np.ndarray) -> "Allocation":
+        """With these chances, but never quite sure of a row."""
+        doubt = 0.25 / len(chances)
+        return Allocation(doubt + (1 - 2 * doubt) * np.fmax(chances, 0.0))
 
     def draw(self, rng: Generator) -> np.ndarray:
         from_urn = rng.random() < _URN_SHARE
@@ -49,41 +63,40 @@ class Allocation:
         return np.logaddexp(math.log1p(-_URN_SHARE) + fitted, urn)
 
 
-def launch(block: np.ndarray, side: np.ndarray, base: Base, rng: Generator) -> Allocation:
-    """Fit two analysers to a block, starting from the rows of `side` and the rest."""
-    count, labels, rounds = len(side), side.astype(np.int64), LAUNCH_ROUNDS
+def launch(rows: Rows, side: np.ndarray, base: Base, tied: bool, rng: Generator) -> Allocation:
+    """Fit two analysers, of one kind if `tied`, starting from the rows of `side` and the rest."""
+    count, labels, rounds = len(side), side.astype(np.int64), _LAUNCH_ROUNDS
     if count > _MOST_LAUNCH_ROWS:
         few = rng.choice(count, _MOST_LAUNCH_ROWS, replace=False)
-        sample, sampled = gather(block, few), labels[few]
+        sample, sampled = Rows(gather(rows.cells, few), rows.weights[few]), labels[few]
         if sampled.min() < sampled.max():
             labels, rounds = np.full(count, -1), 2
-            labels[few] = reassign(sample, sampled, base, LAUNCH_ROUNDS)[0]
-    first, second = reassign(block, labels, base, rounds)[1]
-    doubt = 0.25 / count
-    return Allocation(doubt + (1 - 2 * doubt) * expit(np.nan_to_num(second - first)))
+            labels[few] = reassign(sample, sampled, base, tied, _LAUNCH_ROUNDS)[0]
+    first, second = reassign(rows, labels, base, tied, rounds)[1]
+    return Allocation.near(expit(second - first))
 
 
 def reassign(
-    block: np.ndarray, labels: np.ndarray, base: Base, rounds: int
+    rows: Rows, labels: np.ndarray, base: Base, tied: bool, rounds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move each row to the group that best predicts it, while no group empties.
 
     Returns the labels and the `(groups, rows)` log odds. A label of -1 is in no group yet.
     """
-    n_groups = labels.max() + 1
-    odds, starts = np.empty((n_groups, len(labels))), {}
+    groups = np.arange(labels.max() + 1)
+    odds, fits = np.empty((len(groups), len(labels))), list[Approximation]()
     for _ in range(rounds):
-        for group in range(n_groups):
-            members = labels == group
-            summary = summarise(gather(block, members.nonzero()[0]))
-            if group in starts:
-                fit = approximate(summary, base, *starts[group], 1)
-            else:
-                fit = approximate(summary, base, *first_guess(summary, base), 2)
-            starts[group] = fit.noise, fit.spectrum.axes
-            odds[group] = _held_out_odds(fit, summary.average, block, members, base)
+        members = labels == groups[:, None]
+        summaries = [summarise(*rows, own.nonzero()[0]) for own in members]
+        fitted = [pool(summaries)] if tied else summaries
+        starts = [(fit.noise, fit.spectrum.axes, 1) for fit in fits]
+        starts = starts or [(*first_guess(summary, base), 2) for summary in fitted]
+        fits = [approximate(each, base, *start) for each, start in zip(fitted, starts, strict=True)]
+        for group, summary in enumerate(summaries):
+            fit = fits[0 if tied else group]
+            odds[group] = _held_out_odds(fit, summary.average, rows, members[group], base, tied)
         moved = odds.argmax(axis=0)
-        if not (moved != labels).any() or not np.bincount(moved, minlength=n_groups).all():
+        if not (moved != labels).any() or not np.bincount(moved, minlength=len(groups)).all():
             break
         labels = moved
     return labels, odds
@@ -103,7 +116,9 @@ def first_cut(
     values = fit.spectrum.values[: fit.rank + 1, None]
     scores = fit.spectrum.axes[: fit.rank + 1] @ whitened / np.sqrt(np.maximum(values, 1))
     if rule < 0.75:
-        return _two_means(scores[: 1 + rng.integers(len(scores) + 1)], 4, rng)
+        return _two_means(
+            scores[: 1 + rng.integers(2 * len(scores))], min(3 + len(block) // 6, 24), rng
+        )
     if rule < 0.9:
         closeness = -np.square(scores - scores[:, rng.integers(count), None]).sum(axis=0)
     else:
@@ -115,18 +130,23 @@ def first_cut(
 
 @array_kernel
 def _held_out_odds(
-    fit: Approximation, average: np.ndarray, block: np.ndarray, members: np.ndarray, base: Base
+    fit: Approximation, average: np.ndarray, rows: Rows, members: np.ndarray, base: Base, tied: bool
 ) -> np.ndarray:
     """Each row's log odds of joining a group, as if the fit had not seen that row.
 
     With many columns a plain fit favours its own rows so much that none would ever leave.
     """
+    block, weights = rows
     width, count = len(block), 0
+    own_fit = 0.0 if tied else 1.0  # a shared fit favours a row equally in every group
     for i in range(len(members)):
         count += members[i]
     axes = Analyser(average, fit.noise, fit.spectrum.axes[: fit.rank])
     odds, projected = whitened_squares(axes, block), project(axes, block)
-    volume = sum_of_logs(fit.noise) + 2 * blur_penalty(fit.noise, base.blur) - 2 * math.log(count)
+    volume, blurring = (
+        sum_of_logs(fit.noise) - 2 * math.log(count),
+        blur_distance(fit.noise, base.blur),
+    )
     for h in range(fit.rank):
         volume += math.log(max(fit.spectrum.values[h], 1.0))
     for i in range(len(odds)):
@@ -135,11 +155,12 @@ def _held_out_odds(
             value = max(fit.spectrum.values[h], 1.0)
             explained = projected[h, i] ** 2 * (1 - 1 / value)
             distance -= explained
-            leverage += explained / (count * value)
+            leverage += own_fit * explained / (count * value)
+        distance, leverage = weights[i] * (distance + blurring), weights[i] * leverage
         inflation = 1 + leverage
         if members[i]:
             inflation = 1 / (1 - min(leverage, _MOST_LEVERAGE))
-            distance = distance * inflation**2 + width / (base.noise_shape + count / 2)
+            distance = distance * inflation**2 + own_fit * width / (base.noise_shape + count / 2)
         odds[i] = -(volume + width * math.log(inflation) + distance / inflation) / 2
     return odds
 

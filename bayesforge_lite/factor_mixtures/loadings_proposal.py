@@ -17,7 +17,7 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     add_multiple,
-    array_step,
+    array_kernel,
     fill_normal,
     inner,
     normalise,
@@ -44,7 +44,7 @@ from bayesforge_lite.factor_mixtures.factor_shape import (
     shape_factor,
 )
 from bayesforge_lite.factor_mixtures.spectrum import Spectrum, mean_beyond
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
@@ -52,12 +52,12 @@ _HOPELESS = 12.0  # nats below the best number of factors, past which larger one
 _LEAST_RANK_WEIGHT = 1e-3
 
 
-@step
+@lean_kernel
 def setting_for(spectrum: Spectrum, rank: int, dof: float, slab_scale: float) -> Setting:
     return Setting(dof, spectrum.axes.shape[1], rank, mean_beyond(spectrum, rank), slab_scale)
 
 
-@array_step
+@array_kernel
 def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray:
     """The approximate posterior of the number of factors, up to the number of axes."""
     size = min(len(spectrum.values) + 1, len(base.log_rank_prior))
@@ -76,14 +76,18 @@ def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray
     return weights
 
 
-@array_step
+@array_kernel
 def _log_evidence(spectrum: Spectrum, setting: Setting) -> float:
     """Laplace's approximation of the Bayes factor of `setting.rank` factors against none."""
     dof, width, rank, _, scale = setting
     total = log_slab_constant(rank, width, scale) + log_rotations(rank)
     strengths, variances = np.empty(rank), np.empty(len(spectrum.values) + 1)
+    looseness = 0.0
     for h in range(rank):
         shape = shape_factor(spectrum.values[h], h, setting)
+        # Factors with no clear direction get in each other's way, which the rest leaves out.
+        total -= looseness * (1 - shape.alignment)
+        looseness += 1 - shape.alignment
         strength = strengths[h] = shape.strength
         total += dof / 2 * (spectrum.values[h] * strength / (1 + strength) - math.log1p(strength))
         total -= (slab_dof(rank) + width) / 2 * math.log(scale + strength)
@@ -96,7 +100,7 @@ def _log_evidence(spectrum: Spectrum, setting: Setting) -> float:
     return total
 
 
-@step
+@lean_kernel
 def _tilt_variances(
     spectrum: Spectrum, h: int, shape: FactorShape, setting: Setting, variances: np.ndarray
 ) -> tuple[float, float]:
@@ -116,13 +120,13 @@ def _tilt_variances(
     return squares, log_volume
 
 
-@step
+@lean_kernel
 def _tilt_dof(shape: FactorShape, squares: float, setting: Setting) -> float:
     """Tilts are multivariate t. With one degree of freedom the direction can be uniform."""
     return min(max(shape.alignment**2 / squares, 1.0), 4.0 * (setting.width - setting.rank) + 10)
 
 
-@step
+@lean_kernel
 def _shear_deviation(stronger: float, weaker: float, setting: Setting) -> float:
     dof, width, rank, _, scale = setting
     precision = dof * stronger / ((1 + stronger) * (1 + weaker))
@@ -130,7 +134,7 @@ def _shear_deviation(stronger: float, weaker: float, setting: Setting) -> float:
     return 1 / math.sqrt(precision)
 
 
-@array_step
+@array_kernel
 def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.ndarray:
     """A draw of `setting.rank` orthogonal loadings."""
     rank, axes, size = setting.rank, spectrum.axes, len(spectrum.values)
@@ -160,7 +164,7 @@ def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.nd
     return loadings
 
 
-@array_step
+@array_kernel
 def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.ndarray) -> float:
     """The log density of `draw_loadings`, were its result then turned by a uniform rotation."""
     rank, axes, size = setting.rank, spectrum.axes, len(spectrum.values)
@@ -196,7 +200,7 @@ def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.nda
     return total
 
 
-@array_step
+@array_kernel
 def _tilted_axes(axes: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """The rows in the span of `loadings` whose projections on the span of `axes` are the axes."""
     rank, directions = len(axes), loadings.copy()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel, array_step, inner, square
+from bayesforge_lite.factor_mixtures.algebra import array_kernel, inner, square
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
     condition,
@@ -26,7 +26,7 @@ class Averages(NamedTuple):
     """Some clusters whose means are integrated out. `clusters.means` are their rows' averages."""
 
     clusters: Packed
-    sizes: np.ndarray
+    masses: np.ndarray
 
 
 @array_kernel
@@ -41,11 +41,11 @@ def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.nda
     table = np.empty(others.shape)
     for round_ in range(_ROUNDS):
         for k in range(shape[0]):
-            cluster, size = _analyser(moved.clusters, k), moved.sizes[k]
+            cluster, mass = _analyser(moved.clusters, k), moved.masses[k]
             for j in range(shape[1]):
-                least = cluster.noise[j] / size
+                least = cluster.noise[j] / mass
                 typical[j] = 1e6 if round_ == 0 else _typical_variance(table[j], ladder, least)
-            _take_off_shared_error(cluster, size, typical, offsets[k], errors[k])
+            _take_off_shared_error(cluster, mass, typical, offsets[k], errors[k])
         table = rung_log_weights(flat, offsets, errors)
         for j in range(shape[1]):
             peak, total = -math.inf, 0.0
@@ -70,14 +70,15 @@ def log_rung_weight(
         for rung in range(len(ladder.variances)):
             if ladder.variances[rung] == variances[j]:
                 total += others[j, rung] - table[j, rung]
-    for k in range(len(moved.sizes)):
+    for k in range(len(moved.masses)):
         cluster = _analyser(moved.clusters, k)
-        law = law_of_average(cluster, moved.sizes[k], variances)
-        total += condition(law, cluster.mean, scratch_for(law))
+        law = law_of_average(cluster, moved.masses[k], variances)
+        distance, volume = condition(law, cluster.mean, scratch_for(law))
+        total -= (distance + volume + len(variances) * math.log(moved.masses[k])) / 2
     return total
 
 
-@array_step
+@array_kernel
 def _analyser(packed: Packed, k: int) -> Analyser:
     start = 0
     for earlier in range(k):
@@ -87,7 +88,7 @@ def _analyser(packed: Packed, k: int) -> Analyser:
     )
 
 
-@array_step
+@array_kernel
 def _typical_variance(log_probabilities: np.ndarray, ladder: Ladder, error: float) -> float:
     """The mean variance that gives an average its expected precision."""
     precision = 0.0
@@ -97,13 +98,13 @@ def _typical_variance(log_probabilities: np.ndarray, ladder: Ladder, error: floa
     return max(1 / precision - error, 0.0)
 
 
-@array_step
+@array_kernel
 def _take_off_shared_error(
-    cluster: Analyser, size: int, variances: np.ndarray, offsets: np.ndarray, errors: np.ndarray
+    cluster: Analyser, mass: float, variances: np.ndarray, offsets: np.ndarray, errors: np.ndarray
 ) -> None:
-    law, whitened = law_of_average(cluster, size, variances), np.empty(len(offsets))
+    law, whitened = law_of_average(cluster, mass, variances), np.empty(len(offsets))
     for j in range(len(offsets)):
-        offsets[j], errors[j] = cluster.mean[j], cluster.noise[j] / size
+        offsets[j], errors[j] = cluster.mean[j], cluster.noise[j] / mass
         whitened[j] = cluster.mean[j] / math.sqrt(law.noise[j])
     for h in range(len(law.loadings)):
         loadings = law.loadings[h]

@@ -1,4 +1,4 @@
-"""The Gibbs draw of one cluster's noise and loadings."""
+"""The Gibbs draw of the noise and loadings that the clusters of one kind share."""
 
 import math
 
@@ -7,7 +7,6 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     array_kernel,
-    array_step,
     draw_bartlett,
     inner,
     rescale,
@@ -17,7 +16,7 @@ from bayesforge_lite.factor_mixtures.algebra import (
 )
 from bayesforge_lite.factor_mixtures.analyser import ROUNDING_MARGIN, Analyser, project
 from bayesforge_lite.factor_mixtures.base import Base, slab_dof
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
@@ -32,39 +31,22 @@ def gather(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return block
 
 
-@array_step
-def averages(block: np.ndarray) -> np.ndarray:
-    """The mean of each row of a matrix."""
-    result = np.empty(len(block))
-    for j in range(len(block)):
-        total = 0.0
-        for i in range(block.shape[1]):
-            total += block[j, i]
-        result[j] = total / block.shape[1]
-    return result
-
-
-@step
-def subtract(block: np.ndarray, centre: np.ndarray) -> None:
-    for j in range(len(block)):
-        cells, value = block[j], centre[j]
-        for i in range(len(cells)):
-            cells[i] -= value
-
-
-@array_step
+@array_kernel
 def draw_noise_and_loadings(
-    cluster: Analyser, residuals: np.ndarray, base: Base, rng: Generator
+    cluster: Analyser, residuals: np.ndarray, roots: np.ndarray, base: Base, rng: Generator
 ) -> np.ndarray:
-    """Draw scores, then regress each column of the rows less the mean on them, in place.
+    """Draw scores, then regress each column of the weighted residuals on them, in place.
 
-    Returns what the factors add to the rows' average, given those scores.
+    `roots` is `(clusters, rows)`: the roots of the weights of each cluster's rows, else 0. Returns
+    what the factors add to each cluster's weighted sum, given the scores.
 
     The scale of the scores is traded against that of the loadings in the same step (parameter
     expansion; Liu & Wu 1999). Without that, strong factors barely move.
     """
     width, count = residuals.shape
-    rank, loadings = len(cluster.loadings), cluster.loadings
+    rank, loadings, mass = len(cluster.loadings), cluster.loadings, 0.0
+    for k in range(len(roots)):
+        mass += square(roots[k])
     scores = _draw_scores(Analyser(np.zeros(width), cluster.noise, loadings), residuals, rng)
     slab_root = draw_bartlett(rank, slab_dof(rank) + width, rng)
     for h in range(rank):
@@ -80,17 +62,19 @@ def draw_noise_and_loadings(
     cholesky(old_scale, rank)
     new_scale = draw_bartlett(rank, count + slab_dof(rank), rng)
 
-    slopes, mean_scores, common = row_products(residuals, scores), averages(scores), np.empty(width)
+    slopes, score_sums = row_products(residuals, scores), row_products(roots, scores)
+    common = np.empty((len(roots), width))
     for j in range(width):
         slope = slopes[j]
         unexplained = ROUNDING_MARGIN * square(residuals[j]) - solve_lower(precision, slope, rank)
-        rate = base.noise_shape * base.noise_level[j] + (unexplained + count * base.blur[j]) / 2
+        rate = base.noise_shape * base.noise_level[j] + (unexplained + mass * base.blur[j]) / 2
         cluster.noise[j] = 1 / draw_gamma(base.noise_shape + count / 2, rate, rng)
         deviation = math.sqrt(cluster.noise[j])
         for h in range(rank):
             slope[h] = slope[h] / deviation + rng.standard_normal()
         solve_upper(precision, slope, rank)
-        common[j] = deviation * inner(slope, mean_scores)
+        for k in range(len(roots)):
+            common[k, j] = deviation * inner(slope, score_sums[k])
         _times_transpose(old_scale, slope)
         solve_lower(new_scale, slope, rank)
         for h in range(rank):
@@ -99,7 +83,7 @@ def draw_noise_and_loadings(
     return common
 
 
-@array_step
+@array_kernel
 def _draw_scores(cluster: Analyser, block: np.ndarray, rng: Generator) -> np.ndarray:
     scores = project(cluster, block)
     for h in range(len(scores)):
@@ -110,7 +94,7 @@ def _draw_scores(cluster: Analyser, block: np.ndarray, rng: Generator) -> np.nda
     return scores
 
 
-@step
+@lean_kernel
 def _times_transpose(factor: np.ndarray, vector: np.ndarray) -> None:
     for h in range(len(vector)):
         vector[h] *= factor[h, h]

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     add_multiple,
-    array_step,
+    array_kernel,
     fill_normal,
     inner,
     normalise,
@@ -33,7 +33,7 @@ from bayesforge_lite.factor_mixtures.factor_shape import (
     log_logistic,
     shape_factor,
 )
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_gamma
 
 _POWER_STEPS = 8
@@ -41,9 +41,9 @@ _UNIFORM_SHARE = 0.1
 _WIDENING = 1.3
 
 
-@array_step
+@array_kernel
 def change_rank(cluster: Analyser, residuals: np.ndarray, base: Base, rng: Generator) -> Analyser:
-    """One birth or death, given the cluster's rows less its mean."""
+    """One birth or death, given the cluster's weighted residuals."""
     width, count = residuals.shape
     is_birth = rng.random() < 0.5
     rank = len(cluster.loadings) + is_birth  # of the larger state
@@ -86,7 +86,7 @@ def change_rank(cluster: Analyser, residuals: np.ndarray, base: Base, rng: Gener
     return Analyser(cluster.mean, cluster.noise, larger if is_birth else kept)
 
 
-@step
+@lean_kernel
 def _log_spectrum(loadings: np.ndarray, slab_scale: float) -> float:
     """The log prior density of the ordered strengths."""
     rank, width = loadings.shape
@@ -100,7 +100,7 @@ def _log_spectrum(loadings: np.ndarray, slab_scale: float) -> float:
     return total
 
 
-@step
+@lean_kernel
 def _log_direction(alignment: float, focus: float, half_free: float) -> float:
     """The log density of a proposed direction, relative to a uniform one."""
     focused = (focus - 0.5) * math.log(alignment) + math.lgamma(focus + half_free)
@@ -108,7 +108,7 @@ def _log_direction(alignment: float, focus: float, half_free: float) -> float:
     return np.logaddexp(math.log(_UNIFORM_SHARE), math.log1p(-_UNIFORM_SHARE) + focused)
 
 
-@array_step
+@array_kernel
 def _combine(residuals: np.ndarray, noise: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Each whitened row's product with `direction`."""
     products = np.zeros(residuals.shape[1])
@@ -117,7 +117,7 @@ def _combine(residuals: np.ndarray, noise: np.ndarray, direction: np.ndarray) ->
     return products
 
 
-@array_step
+@array_kernel
 def _leading_residual(
     residuals: np.ndarray, noise: np.ndarray, kept: np.ndarray, rng: Generator
 ) -> tuple[np.ndarray, float, float]:

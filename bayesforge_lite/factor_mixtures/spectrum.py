@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesforge_lite.factor_mixtures.algebra import (
     array_kernel,
-    array_step,
+    inner,
     normalise,
     over_deviations,
     product,
@@ -16,8 +16,8 @@ from bayesforge_lite.factor_mixtures.algebra import (
     row_products,
     square,
 )
-from bayesforge_lite.factor_mixtures.parameters import averages, subtract
-from bayesforge_lite.numerics.lean import step
+from bayesforge_lite.factor_mixtures.parameters import gather
+from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
 # Up to this many columns, it pays to replace many rows by the root of their scatter.
@@ -31,12 +31,14 @@ class Summary(NamedTuple):
 
     Attributes:
         n_rows: How many.
-        average: `(columns,)`.
+        mass: The sum of their weights.
+        average: `(columns,)`, weighted.
         root: `(columns, any)`: `root @ root.T` is their scatter about the average.
         squares: The scatter's diagonal.
     """
 
     n_rows: int
+    mass: float
     average: np.ndarray
     root: np.ndarray
     squares: np.ndarray
@@ -51,11 +53,18 @@ class Spectrum(NamedTuple):
 
 
 @array_kernel
-def summarise(block: np.ndarray) -> Summary:
-    width, count = block.shape
-    average, root, squares = averages(block), block.copy(), np.empty(width)
-    subtract(root, average)
+def summarise(cells: np.ndarray, all_weights: np.ndarray, rows: np.ndarray) -> Summary:
+    width, count = len(cells), len(rows)
+    root, weights, roots, mass = gather(cells, rows), np.empty(count), np.empty(count), 0.0
+    for i in range(count):
+        weights[i], roots[i] = all_weights[rows[i]], math.sqrt(all_weights[rows[i]])
+        mass += weights[i]
+    average, squares = np.empty(width), np.empty(width)
     for j in range(width):
+        column = root[j]
+        average[j] = centre = inner(column, weights) / mass
+        for i in range(count):
+            column[i] = (column[i] - centre) * roots[i]
         squares[j] = square(root[j])
     if count > 2 * width and width <= _MOST_COLUMNS_COMPRESSED:
         root = row_products(root, root)
@@ -65,10 +74,19 @@ def summarise(block: np.ndarray) -> Summary:
         for j in range(width):
             for k in range(j + 1, width):
                 root[j, k] = 0.0
-    return Summary(count, average, root, squares)
+    return Summary(count, mass, average, root, squares)
 
 
-@array_step
+def pool(parts: list[Summary]) -> Summary:
+    """The scatter of several clusters about their own averages, as that of fewer rows."""
+    if len(parts) == 1:
+        return parts[0]
+    counts, masses, averages, roots, squares = zip(*parts, strict=True)
+    n_rows = sum(counts) - len(parts) + 1
+    return Summary(n_rows, sum(masses), averages[0], np.hstack(roots), np.sum(squares, axis=0))
+
+
+@array_kernel
 def refine_spectrum(summary: Summary, noise: np.ndarray, axes: np.ndarray, steps: int) -> Spectrum:
     """Subspace iteration from `axes`, at a cost linear in the columns."""
     dof, values, trace = max(summary.n_rows - 1, 1), np.empty(len(axes)), 0.0
@@ -88,7 +106,7 @@ def refine_spectrum(summary: Summary, noise: np.ndarray, axes: np.ndarray, steps
     return Spectrum(values, axes, trace)
 
 
-@array_step
+@array_kernel
 def extend_axes(axes: np.ndarray, size: int) -> np.ndarray:
     """`axes`, followed by fixed ones in general position."""
     extended = np.empty((size, axes.shape[1]))
@@ -101,7 +119,7 @@ def extend_axes(axes: np.ndarray, size: int) -> np.ndarray:
     return extended
 
 
-@step
+@lean_kernel
 def mean_beyond(spectrum: Spectrum, rank: int) -> float:
     """The mean of the eigenvalues after the first `rank`."""
     left = spectrum.trace

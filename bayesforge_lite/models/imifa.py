@@ -19,6 +19,8 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         prior: str = "dp",
         alpha: Any = None,
         discount: float | None = None,
+        tails: str = "normal",
+        sharing: bool = True,
         **run_options: Any,
     ) -> FactorMixtureFit:
         """Cluster the rows, and find the factors within each cluster.
@@ -34,12 +36,16 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
                 its prior. By default it is learned. With `clusters=g` the weights are
                 Dirichlet(alpha / g), and alpha is a number, by default `4 * g`.
             discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
+            tails: `"normal"`, or `"student"` for t clusters whose degrees of freedom are learned.
+                Those keep stragglers from forming clusters of their own.
+            sharing: Whether clusters may have the same loadings and noise, where the data say so.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
         """
         options: dict[str, Any] = {"clusters": clusters, "factors": factors}
         options |= {"prior": prior, "alpha": alpha, "discount": discount}
+        options |= {"tails": tails, "sharing": sharing}
         return self._submit(X, options, run_options)
 
     @staticmethod
@@ -51,8 +57,11 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         prior: str = "dp",
         alpha: Any = None,
         discount: float | None = None,
+        tails: str = "normal",
+        sharing: bool = True,
     ) -> FactorMixtureFit:
-        from bayesforge_lite.models.factor_mixture.design import read_design
+        from bayesforge_lite.models.factor_mixture.design import read_design, read_partition
         from bayesforge_lite.models.factor_mixture.sampling import fit_factor_mixture
 
-        return fit_factor_mixture(read_design(data, clusters, factors, prior, alpha, discount), run)
+        partition = read_partition(clusters, prior, alpha, discount)
+        return fit_factor_mixture(read_design(data, partition, factors, tails, sharing), run)

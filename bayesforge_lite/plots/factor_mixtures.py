@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     from bayesforge_lite.results.factor_mixture_fit import FactorMixtureFit
 
 MAX_PANELS = 12
+FEWEST_ROWS = 5
 _ROW_INCHES = 15
 _MOST_BARS = 30
 
 
 def plot_loadings(fit: "FactorMixtureFit", ax: Any = None, clusters: Any = None) -> Any:
-    """A heat map of standardised loadings for each of `clusters`, by default the 12 largest."""
+    """A heat map of standardised loadings for each of `clusters`.
+
+    By default these are the 12 largest, but none of under 5 rows: its loadings are mostly prior.
+    """
     chosen = _chosen(fit, clusters)
     tables = [fit.standardised_loadings[k].set_axis(fit.modelled.names) for k in chosen]
     axes = _panels(tables) if ax is None else list(np.ravel(ax))
@@ -67,7 +71,8 @@ def plot_n_factors(fit: "FactorMixtureFit", ax: Axes | None = None) -> Axes:
 
 def _chosen(fit: "FactorMixtureFit", clusters: Any) -> list[int]:
     if clusters is None:
-        return list(range(min(fit.n_clusters, MAX_PANELS)))
+        large = np.count_nonzero(np.bincount(fit.labels) >= FEWEST_ROWS)
+        return list(range(np.clip(large, 1, MAX_PANELS)))
     chosen = list(np.ravel(clusters))
     if not chosen or not all(
         isinstance(k, Integral) and k in range(fit.n_clusters) for k in chosen

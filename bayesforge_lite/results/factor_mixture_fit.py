@@ -17,6 +17,7 @@ from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
 from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.report import counted
 
+LEAST_STRENGTH = 0.5
 ALIGNED_DRAWS = 200
 # Chains disagree if their partitions differ this much more, in adjusted Rand index, than one
 # chain's do over time.
@@ -46,8 +47,8 @@ class FactorMixtureFit(MixtureFit):
         """Each cluster's number of factors: the posterior median of those that count.
 
         A factor counts if its eigenvalue of `loadings' inv(noise) loadings` exceeds
-        `sqrt(columns / rows)`, the least that so many rows can tell from noise. No rotation
-        changes these eigenvalues. If `factors` was given, all count.
+        `0.5 + sqrt(columns / rows)`: the root is the least that so many rows can tell from noise.
+        No rotation changes these eigenvalues. If `factors` was given, all count.
         """
         return np.quantile(self._factor_counts, 0.5, axis=(0, 1), method="lower").astype(int)
 
@@ -69,10 +70,10 @@ class FactorMixtureFit(MixtureFit):
         orientation, with the strongest factor first.
         """
         found = []
-        for cluster, count in enumerate(self.n_factors):
-            draws = [
-                each.loadings / self._deviations[cluster, :, None] for each in self._of(cluster)
-            ]
+        for count, matched in zip(self.n_factors, self.matched_components.T, strict=True):
+            few = matched[evenly_spaced(len(matched), ALIGNED_DRAWS)]
+            pairs = zip(few, self._components.deviations(few), strict=True)
+            draws = [self._components[each].loadings / spread[:, None] for each, spread in pairs]
             mean = align_loadings(draws, count, rotate=True).mean(axis=0)
             found.append(pd.DataFrame(mean, self._variables).rename_axis(columns="factor"))
         return found
@@ -82,6 +83,13 @@ class FactorMixtureFit(MixtureFit):
         """Each cluster's `(D, n_factors)` loadings in the data's units, oriented as above."""
         pairs = zip(self.standardised_loadings, self._deviations, strict=True)
         return [standard.mul(deviations, axis=0) for standard, deviations in pairs]
+
+    @property
+    def sharing(self) -> pd.DataFrame:
+        """The probability that two clusters have the very same loadings and noise."""
+        noises = self._components.noises[self.matched_components, 0]
+        shares = [np.mean(noises == own[:, None], axis=0) for own in noises.T]
+        return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
 
     @property
     def means(self) -> pd.DataFrame:
@@ -132,12 +140,6 @@ class FactorMixtureFit(MixtureFit):
     def _variables(self) -> pd.Index:
         return pd.Index(self.modelled.columns, tupleize_cols=False)
 
-    def _of(self, cluster: int) -> list[LowRankGaussian]:
-        matched = self.matched_components[:, cluster]
-        return [
-            self._components[each] for each in matched[evenly_spaced(len(matched), ALIGNED_DRAWS)]
-        ]
-
     def _by_cluster(self, values: np.ndarray) -> pd.DataFrame:
         means = [values[matched].mean(axis=0) for matched in self.matched_components.T]
         return pd.DataFrame(np.array(means), columns=self._variables).rename_axis("cluster")
@@ -154,12 +156,18 @@ class FactorMixtureFit(MixtureFit):
         shape = (*self.partitions.shape[:2], self.n_clusters)
         if self.fixed_factors is not None:
             return np.full(shape, self.fixed_factors)
-        least = np.sqrt(len(self._variables) / np.bincount(self.labels))
+        # Clusters that share their factors pool their rows, less one each for their means.
+        rows = np.array([self._rows_behind(draw) for draw in self.matched_components])
+        least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
-            np.count_nonzero(self._components.strengths(component) > least[cluster])
-            for (_, cluster), component in np.ndenumerate(self.matched_components)
+            np.count_nonzero(self._components.strengths(component) > least[place])
+            for place, component in np.ndenumerate(self.matched_components)
         ]
-        return np.reshape(counts, shape)
+        return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
+
+    def _rows_behind(self, components: np.ndarray) -> np.ndarray:
+        kinds = np.unique(self._components.noises[components, 0], return_inverse=True)[1]
+        return np.bincount(kinds, np.bincount(self.labels) - 1)[kinds].astype(int)
 
     def _shown(self) -> dict[str, np.ndarray]:
         learned = {"n_factors": self._factor_counts} if self.fixed_factors is None else {}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import gammaln
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results.components import Components
@@ -13,19 +14,23 @@ from bayesforge_lite.results.low_rank import LowRankGaussian
 
 @dataclass(frozen=True, eq=False)
 class LowRankComponents(Components):
-    """Gaussians whose covariance is `loadings loadings' + diag(noise)`, in the data's units.
+    """Normal or t distributions whose covariance is `loadings loadings' + diag(noise)`.
+
+    Indexing gives the normal distribution with a component's mean and covariance.
 
     Attributes:
         means: `(components, D)`.
         noises: `(components, D)` variances.
         loadings: `(factors, D)`: each component's factors in turn, strongest first.
         ranks: `(components,)`, how many rows of `loadings` each has.
+        dofs: `(components,)` degrees of freedom, above 2; infinite for normal tails.
     """
 
     means: np.ndarray
     noises: np.ndarray
     loadings: np.ndarray
     ranks: np.ndarray
+    dofs: np.ndarray
 
     def __getitem__(self, component: int) -> LowRankGaussian:
         end = self._ends[component]
@@ -33,8 +38,19 @@ class LowRankComponents(Components):
         return LowRankGaussian(self.means[component], loadings, self.noises[component])
 
     def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        densities = [self[component].log_density(rows) for component in chosen]
-        return np.reshape(densities, (len(chosen), len(rows)))
+        densities, missing = np.empty((len(chosen), len(rows))), np.isnan(rows)
+        patterns = missing if missing.any() else missing[:1]
+        cells = np.sum(~patterns, axis=1)
+        for place, component in enumerate(chosen):
+            gaussian, dof = self[component], self.dofs[component]
+            densities[place] = gaussian.log_density(rows)
+            if dof < np.inf:
+                peaks = gaussian.log_density(np.where(patterns, np.nan, gaussian.mean))
+                distances = 2 * np.maximum(peaks - densities[place], 0)
+                peaks += gammaln((dof + cells) / 2) - gammaln(dof / 2)
+                peaks -= cells / 2 * np.log(dof / 2 - 1)
+                densities[place] = peaks - (dof + cells) / 2 * np.log1p(distances / (dof - 2))
+        return densities
 
     def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
         expected = np.zeros(rows.shape)
@@ -54,6 +70,9 @@ class LowRankComponents(Components):
         places = np.split(np.argsort(chosen, kind="stable"), counts.cumsum())
         for component, count, place in zip(components, counts, places, strict=False):
             rows[place] = self[component].simulate(count, rng)
+        heavy = np.isfinite(self.dofs[chosen])
+        dofs, means = self.dofs[chosen[heavy], None], self.means[chosen[heavy]]
+        rows[heavy] = means + (rows[heavy] - means) * np.sqrt((dofs - 2) / rng.chisquare(dofs))
         return rows
 
     def deviations(self, chosen: np.ndarray) -> np.ndarray:

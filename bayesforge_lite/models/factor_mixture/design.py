@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesforge_lite.chains.options import whole_number
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
@@ -31,9 +31,14 @@ class Design:
     selection: Selection
     scales: Scales
     notes: tuple[str, ...]
-    clusters: int | None
     factors: int | None
     partition: PartitionOptions
+    learns_tails: bool
+    sharing: bool
+
+    @property
+    def clusters(self) -> int | None:
+        return self.partition.cap
 
     @property
     def values(self) -> np.ndarray:
@@ -59,14 +64,32 @@ class Design:
         return {"the partition": weights} if self.clusters > 1 else {}
 
 
+def read_partition(clusters: Any, prior: Any, alpha: Any, discount: Any) -> PartitionOptions:
+    """The partition prior. A fixed number of clusters is its cap, with a negative discount."""
+    given = read_partition_options(prior, alpha, discount)
+    if clusters is None:
+        return given
+    clusters = whole_number("clusters", clusters, 1)
+    if given.name != "dp" or (alpha is not None and given.alpha.is_learned):
+        raise ValueError(
+            f"clusters={clusters} fixes the number of clusters, so prior= and a prior on alpha "
+            "have nothing to learn. Leave them out, or leave out clusters=."
+        )
+    total = DIRICHLET_WEIGHT * clusters if alpha is None else given.alpha.start
+    return PartitionOptions("dp", Alpha(total), -total / clusters, clusters)
+
+
 def read_design(
-    data: Any, clusters: Any, factors: Any, prior: Any, alpha: Any, discount: Any
+    data: Any, partition: PartitionOptions, factors: Any, tails: Any, sharing: Any
 ) -> Design:
-    clusters = None if clusters is None else whole_number("clusters", clusters, 1)
-    factors = None if factors is None else whole_number("factors", factors, 0)
-    partition = read_partition_options(prior, alpha, discount)
-    if clusters is not None:
-        partition = _finite_mixture(clusters, partition, alpha is not None)
+    clusters, factors = (
+        partition.cap,
+        None if factors is None else whole_number("factors", factors, 0),
+    )
+    if not isinstance(tails, str) or tails not in ("student", "normal"):
+        raise ValueError(f"tails must be 'student' or 'normal', not {tails!r}.")
+    if not isinstance(sharing, bool | np.bool_):
+        raise ValueError(f"sharing must be True or False, not {sharing!r}.")
 
     table = read_table(data, text_remedy="Leave it out, or use m.models.dpmm with family=.")
     _check_size(*table.values.shape)
@@ -89,26 +112,17 @@ def read_design(
         selection=selection,
         scales=scales,
         notes=notes,
-        clusters=clusters,
         factors=factors,
         partition=partition,
+        learns_tails=tails == "student",
+        sharing=bool(sharing) and clusters != 1,
     )
-
-
-def _finite_mixture(clusters: int, given: PartitionOptions, has_alpha: bool) -> PartitionOptions:
-    if given.name != "dp" or (has_alpha and given.alpha.is_learned):
-        raise ValueError(
-            f"clusters={clusters} fixes the number of clusters, so prior= and a prior on alpha "
-            "have nothing to learn. Leave them out, or leave out clusters=."
-        )
-    total = given.alpha.start if has_alpha else DIRICHLET_WEIGHT * clusters
-    return PartitionOptions("dp", Alpha(total), -total / clusters, clusters)
 
 
 def _check_size(n_rows: int, width: int) -> None:
     if n_rows > MAX_ROWS or width > MAX_COLUMNS or n_rows * width > MAX_CELLS:
         raise ValueError(
-            f"{n_rows:,} rows of {width:,} columns are past this model's limits: {MAX_ROWS:,} rows, "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit a sample of the rows and "
-            "predict the rest, keep fewer columns, or use m.models.dpmm."
+            f"{n_rows:,} rows of {width:,} columns are past this model's limits: "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit a sample of "
+            "the rows and predict the rest, keep fewer columns, or use m.models.dpmm."
         )

@@ -15,19 +15,10 @@ from bayesforge_lite.results.mixture_draws import MixtureDraws
 
 
 def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
-    values, partition = design.values, design.partition
-    n_rows, width = values.shape
-    log_ranks = defaults.log_rank_prior(design.factors, design.most_factors)
-    priors = partition.for_kernels(), partition.alpha.start, log_ranks
-    seen = ~np.isnan(values)
-    blur = defaults.blur(design.scales, seen, design.clusters == 1)
-    judged = _judged(design)
-
+    n_rows, width = len(design.table.values), len(design.selection.kept)
+    problem, judged = as_problem(design), _judged(design)
     with announcing_compilation():
-        chains = [
-            defaults.start_chain(values, defaults.starting_groups(n_rows, i), priors, blur, rng)
-            for i, rng in enumerate(run.generators())
-        ]
+        chains = [defaults.start_chain(problem, *each) for each in enumerate(run.generators())]
         result = run_chains(
             chains,
             run,
@@ -37,7 +28,9 @@ def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
 
     draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
     draws |= {name: result.draws[name] for name in judged if name not in (*draws, "log_density")}
-    log_volume = seen.sum(axis=0) @ np.log(design.scales.spread)
+    if design.learns_tails:
+        draws["tail_weight"] = result.draws["tail_weight"]
+    log_volume = np.sum(~np.isnan(problem.values), axis=0) @ np.log(design.scales.spread)
     is_limited = design.factors is None and width - 1 > MAX_LEARNED_FACTORS
     return FactorMixtureFit(
         model=design.title,
@@ -45,8 +38,7 @@ def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
         stats={"log_density": result.draws["log_density"] - log_volume},
         judged=judged,
         run=result.record,
-        priors=design.describe_partition()
-        | defaults.describe(design.factors, design.most_factors, design.clusters == 1),
+        priors=design.describe_partition() | defaults.describe(problem),
         notes=design.notes,
         data=design.table,
         selection=design.selection,
@@ -54,6 +46,19 @@ def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
         fixed_clusters=design.clusters,
         fixed_factors=design.factors,
         most_factors=design.most_factors if is_limited else None,
+    )
+
+
+def as_problem(design: Design) -> defaults.Problem:
+    values = design.values
+    return defaults.Problem(
+        values=values,
+        blur=defaults.blur(values, design.scales, design.clusters == 1),
+        partition=design.partition.for_kernels(),
+        alpha=design.partition.alpha.start,
+        log_rank_prior=defaults.log_rank_prior(design.factors, design.most_factors),
+        tail_dofs=defaults.TAIL_DOFS if design.learns_tails else np.array([np.inf]),
+        apartness=defaults.APARTNESS if design.sharing else np.inf,
     )
 
 
@@ -75,13 +80,14 @@ def _gather(chains: list[list[Snapshot]], scales: Scales) -> MixtureDraws:
     labels = np.array([each.labels for each in snapshots], np.min_scalar_type(-lengths.max()))
     fields = zip(*(snapshot.clusters for snapshot in snapshots), strict=True)
     means, noises, loadings, ranks = map(np.concatenate, fields)
-    noises *= scales.spread**2
+    dofs = np.repeat([snapshot.tail_dof for snapshot in snapshots], lengths)
+    noises *= scales.spread**2 / (1 - 2 / dofs[:, None])  # from the scale of a t to its variance
     loadings *= np.repeat(np.sqrt(noises), ranks, axis=0)
     return MixtureDraws(
         partitions=labels.reshape(len(chains), -1, labels.shape[1]),
         lengths=lengths,
         log_weights=np.log(np.concatenate([snapshot.weights for snapshot in snapshots])),
         components=LowRankComponents(
-            scales.centre + scales.spread * means, noises, loadings, ranks
+            scales.centre + scales.spread * means, noises, loadings, ranks, dofs
         ),
     )
