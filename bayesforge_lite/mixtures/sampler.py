@@ -44,6 +44,7 @@ class Problem:
         n_vectorised: How many leading rows, all complete, the vectorised sweep takes.
         variant_weights: The prior probability of each variant of the base measure.
         start_variants: By row, the variant in which its cluster should start.
+        base_updates: How many more updates of the base measure and alpha go with each sweep.
     """
 
     blocks: Sequence[Block]
@@ -53,6 +54,7 @@ class Problem:
     n_vectorised: int
     variant_weights: np.ndarray
     start_variants: np.ndarray
+    base_updates: int
 
 
 class Snapshot(NamedTuple):
@@ -76,7 +78,12 @@ class MixtureSampler:
         if self._chain is None:
             self._chain = self._start()
             self._schedule = Schedule(n_vectorised, self._split_merges(self._chain))
-        quantities = self._chain.run(count, self._schedule, n_vectorised)
+        if self._problem.base_updates:
+            quantities = np.array(
+                [self._sweep_with_base_updates(self._chain) for _ in range(count)]
+            )
+        else:
+            quantities = self._chain.run(count, self._schedule, n_vectorised)
         return dict(zip(QUANTITIES, quantities.T, strict=True))
 
     def snapshot(self) -> Snapshot:
@@ -89,6 +96,11 @@ class MixtureSampler:
         ]
         labels = partition.labels.astype(np.min_scalar_type(len(partition.slots.sizes) - 1))
         return Snapshot(labels, slots, partition.slots.weights[slots], parameters)
+
+    def _sweep_with_base_updates(self, chain: Chain) -> np.ndarray:
+        no_rows = Schedule(len(chain.is_incomplete), 0, recount_every=2**62)
+        chain.run(self._problem.base_updates, no_rows)
+        return chain.run(1, self._schedule, self._problem.n_vectorised)[0]
 
     def _split_merges(self, chain: Chain) -> int:
         """How many to try in each sweep. The number must not follow the state, so it is set once.

@@ -59,6 +59,11 @@ class NormalBlock:
         """What turns the sampler's log density into one in the data's units."""
         return -len(self.values) * np.log(self.scales.spread[self.n_predictors :]).sum()
 
+    @property
+    def moves_cells(self) -> bool:
+        """Whether each update of the parameters moves rounded cells or missing predictors."""
+        return bool(self._steps.any() or np.isnan(self.values[:, : self.n_predictors]).any())
+
     def lacks_cells(self) -> np.ndarray:
         """By row, whether the collapsed sweep must impute any cell."""
         return np.isnan(self.values[:, self.n_predictors :]).any(axis=1)
@@ -67,9 +72,7 @@ class NormalBlock:
         return self.values[rows]
 
     def new_family(self, rows: slice, start: np.ndarray | None) -> Family:
-        steps = self.scales.step * (self.fixed is None)
-        steps[: self.n_predictors] = 0
-        cells = new_cells(np.ascontiguousarray(self.values[rows]), steps, self.n_predictors)
+        cells = new_cells(np.ascontiguousarray(self.values[rows]), self._steps, self.n_predictors)
         if start is not None and cells.n_missing.any():
             is_seen = ~np.isnan(cells.recorded)
             belongs = (start == np.arange(start.max() + 1)[:, None]).astype(float)
@@ -114,6 +117,12 @@ class NormalBlock:
             f"{spread} V": f"InvWishart(df, df * C), with C learned and df ~ {df}",
             location: f"N(0, V / kappa) for standardised columns, with kappa ~ {kappa}",
         }
+
+    @property
+    def _steps(self) -> np.ndarray:
+        """The rounding intervals that the sampler honours."""
+        is_response = np.arange(len(self.columns)) >= self.n_predictors
+        return self.scales.step * (is_response & (self.fixed is None))
 
     @property
     def _joint(self) -> int:

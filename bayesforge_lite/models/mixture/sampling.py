@@ -18,6 +18,7 @@ from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
 
 VECTORISED_FROM = 1500  # rows
+MANY_ROWS = 20_000
 START_CLUSTERS = (20, 5, 10, 3)
 REMOTE_SHARE = 0.02
 # Chains that have not converged stop once their kept sweeps pass this work each. While those
@@ -103,8 +104,16 @@ def pose_problem(
         n_vectorised=n_vectorised,
         variant_weights=weights / weights.sum(),
         start_variants=variants,
+        base_updates=_base_updates(blocks),
     )
     return problem, blocks, order
+
+
+def _base_updates(blocks: list[AnyBlock]) -> int:
+    """Beside a sweep of many rows these are nearly free, unless latent cells move with them."""
+    has_cells = any(isinstance(block, NormalBlock) and block.moves_cells for block in blocks)
+    numbers = sum(block.n_parameters for block in blocks)
+    return 0 if has_cells or len(blocks[0].values) < max(MANY_ROWS, 50 * numbers) else 6
 
 
 def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
@@ -129,11 +138,11 @@ def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
 def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength:
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
     snapshot_bytes = n_chains * (n_rows + 150 * numbers)
-    is_large = n_rows >= 20_000 or work > 1.5e6
-    most_snapshots = 40 if is_large else 100 if n_rows > 300 else 200
+    is_large = n_rows >= MANY_ROWS or work > 1.5e6
+    most_snapshots = 30 if is_large else 100 if n_rows > 300 else 200
     return RunLength(
-        warmup=20 if is_large else 60,
-        sweeps=80 if is_large else 200,
+        warmup=10 if is_large else 60,
+        sweeps=56 if is_large else 200,
         max_sweeps=MOST_SWEEPS,
         snapshots=int(np.clip(100e6 / snapshot_bytes, 20, most_snapshots)),
         max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
