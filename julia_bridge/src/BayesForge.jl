@@ -13,6 +13,10 @@ using PythonCall
 
 export importBF, @BF, @pyplot, jnp, jax, posterior_draws, to_julia, BayesForgeError
 
+# This is glue between dynamic calls: inferring and optimising it would only delay the first fit.
+Base.Experimental.@max_methods 1
+Base.Experimental.@optlevel 1
+
 include("errors.jl")
 include("interrupts.jl")
 include("handle.jl")
@@ -22,7 +26,6 @@ include("model.jl")
 include("model_syntax.jl")
 include("arrays.jl")
 include("figures.jl")
-include("precompile.jl")
 
 # Python objects cannot be precompiled, so `__init__` fills these in.
 const numpy = PythonCall.pynew()
@@ -71,5 +74,7 @@ labels = to_julia(fit.labels)
 ```
 """
 importBF(; options...) = Handle(pyimport("bayesforge_lite")).bf(; options...)
+
+include("precompile.jl")
 
 end

@@ -64,13 +64,13 @@ end
 
 function picture_of(figure::Py)
     buffer = pyimport("io").BytesIO()
-    Handle(figure).savefig(buffer; format = "png")
+    in_python(() -> figure.savefig(buffer; format = "png"))
     return Picture(pybytes(Vector{UInt8}, buffer.getvalue()))
 end
 
 function save(figure::Py, path::AbstractString)
     path = abspath(isempty(last(splitext(path))) ? "$path.png" : path)
-    Handle(figure).savefig(path; dpi = 150)
+    in_python(() -> figure.savefig(path; dpi = 150))
     println("Saved the figure as ", path)
     return path
 end

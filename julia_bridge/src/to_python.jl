@@ -78,7 +78,9 @@ Base.get(data::DataView, name, default) =
 Base.setindex!(data::DataView, value, name) =
     (data.source[source_key(data, name)] = from_argument(value); data)
 
-function Base.iterate(data::DataView, names::Vector{String} = string.(keys(data.source)))
+Base.iterate(data::DataView) = iterate(data, String[string(key) for key in keys(data.source)])
+
+function Base.iterate(data::DataView, names::Vector{String})
     isempty(names) && return nothing
     return first(names) => data[first(names)], names[2:end]
 end

@@ -43,3 +43,15 @@ end
     @test_throws r"height.*mask="s m.fit(unmasked, obs = Dict(:height => [1, missing, 2]))
     @test haskey(posterior_draws(m), :slopes)  # the last good fit is still there
 end
+
+@testset "predictions for new Julia data, before and after saving" begin
+    new_rows = (X = [0 0; 1 1; 2 0], y = zeros(3))  # the mask needs a y
+    predicted = to_julia(m.sample(new_rows, seed = 1))["y"]
+    @test vec(mean(predicted; dims = 1)) ≈ [1, 0, 5] atol = 0.6
+
+    path = joinpath(mktempdir(), "fit.nc")
+    m.save(path)
+    loaded = m.load(path, model = regression)
+    @test posterior_draws(loaded) == posterior_draws(m)
+    @test to_julia(loaded.sample(new_rows, seed = 1))["y"] ≈ predicted
+end

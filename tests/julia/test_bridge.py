@@ -1,0 +1,89 @@
+import re
+import runpy
+import signal
+import subprocess
+import threading
+import venv
+from pathlib import Path
+
+import matplotlib.image
+import numpy as np
+import pytest
+
+from tests.julia.launch import BRIDGE, MARKS, ROOT, SHARED, launch_options, need, run_julia
+
+pytestmark = MARKS
+
+
+def saved_figures(output):
+    paths = re.findall(r"^Saved the figure as (.+)$", output, re.MULTILINE)
+    return [matplotlib.image.imread(path) for path in paths]
+
+
+def test_the_packages_own_tests_pass(tmp_path):
+    done = run_julia(BRIDGE / "test" / "runtests.jl", folder=tmp_path)
+    assert re.search(r"^  prebuilt +\| +\d+", done.stdout, re.MULTILINE)
+
+
+def test_the_pages_listing_gives_the_python_listings_fit(tmp_path):
+    pages = SHARED / "pages"
+    need(pages.is_dir(), "the reference pages (../shared) are not here")
+    save = 'pyimport("numpy").savez("fit"; m.result.labels, posterior_draws(m)...)'
+    done = run_julia("--load", pages / "dpmm_page.jl", "--eval", save, folder=tmp_path)
+    assert "FitWarning" not in done.stderr
+    assert "100%" in done.stderr  # the progress bar
+    (figure,) = saved_figures(done.stdout)
+    assert figure[..., :3].std() > 0.05
+
+    python = runpy.run_path(str(pages / "dpmm_page.py"))["m"]
+    with np.load(tmp_path / "fit.npz") as julia:
+        assert len(np.unique(julia["labels"])) == 8
+        np.testing.assert_array_equal(julia["labels"], python.result.labels)
+        for name, draws in python.posteriors.items():
+            np.testing.assert_allclose(julia[name], draws, rtol=1e-9, err_msg=name)
+
+
+def test_the_tutorial_recovers_what_it_simulated(tmp_path):
+    done = run_julia(ROOT / "tutorials" / "from_julia.jl", folder=tmp_path)
+    assert "FitWarning" not in done.stderr
+    slope = float(re.search(r"each hour of light: (\S+) cm", done.stdout)[1])
+    assert slope == pytest.approx(2, abs=0.3)
+    assert "Kinds of seed: 3\n" in done.stdout
+    assert len(saved_figures(done.stdout)) == 2
+
+
+def test_the_manuals_examples_run(tmp_path):
+    manual = (ROOT / "docs" / "julia.md").read_text()
+    blocks = re.findall(r"^```julia\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    script = tmp_path / "manual.jl"
+    script.write_text("\n".join(block for block in blocks if "Pkg." not in block))
+    assert saved_figures(run_julia(script, folder=tmp_path).stdout)
+
+
+def test_ctrl_c_stops_a_fit_and_leaves_both_languages_working(tmp_path):
+    options = launch_options([Path(__file__).with_name("interrupted.jl")], tmp_path)
+    cues, lines = ["4 chains:", "waiting"], []
+    with subprocess.Popen(**options, stderr=subprocess.PIPE) as julia:
+        watchdog = threading.Timer(600, julia.kill)
+        watchdog.start()
+        for line in julia.stderr:  # each update of the progress bar reads as a line
+            lines.append(line.strip())
+            if cues and cues[0] in line:
+                cues.pop(0)
+                julia.send_signal(signal.SIGINT)
+        watchdog.cancel()
+    assert "the fit ended with InterruptException" in lines
+    assert "the next fit has 4000 draws" in lines
+    assert "the wait ended with InterruptException" in lines
+    assert julia.returncode == 0
+
+
+def test_a_python_without_the_package_is_named_with_the_remedy(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    python = tmp_path / "bare" / "bin" / "python"
+    options = launch_options(["--eval", "using BayesForge"], tmp_path, python)
+    options["env"].pop("PYTHONPATH", None)
+    done = subprocess.run(**options, capture_output=True, timeout=1800)
+    assert done.returncode != 0
+    assert f"{python}, lacks bayesforge_lite" in done.stderr
+    assert f"{python} -m pip install {ROOT}" in done.stderr
