@@ -1,4 +1,4 @@
-"""What default fits of `m.models.ibp` find on data with known factors, and whether they converge."""
+"""What default fits of `m.models.ibp` find on data with known factors."""
 
 import warnings
 

@@ -120,7 +120,7 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
                 chains,
                 run,
                 length,
-                partial(_is_enough, sparsity=sparsity, patience=length.max_sweeps // 10),
+                partial(_is_enough, sparsity=sparsity, patience=length.max_sweeps // 16),
             )
 
         draws = dict(done.draws)

@@ -208,7 +208,9 @@ class FactorFit(Fit):
         size = len(self.data.values if X is None else self.data.match(X))
         draws = pick_draws(len(self.factors), count, rng)
         return {
-            "obs": np.array([self._restore(self.factors.simulate(size, rng, d)) for d in draws])
+            "obs": np.array(
+                [self.units.restore(self.factors.simulate(size, rng, d)) for d in draws]
+            )
         }
 
     @cached_property

@@ -16,7 +16,7 @@ def start_loadings(
 
     A given number of `factors` is placed at random instead.
     """
-    variances = np.square(root).sum(axis=0) / rows
+    variances = np.einsum("ij,ij->j", root, root) / rows
     if factors is not None:
         weights = _random_pattern(factors, len(variances), rng)
         weights *= rng.normal(0, (1 + factors) ** -0.5, weights.shape)
@@ -109,7 +109,7 @@ def _principal_loadings(root: np.ndarray, rows: int, rng: Generator) -> np.ndarr
     """About as many components as stand out of the variance that they leave."""
     _, variances, directions = _components(root, rows, rng)
     variables, rank = root.shape[1], np.arange(len(variances))
-    unexplained = np.square(root).sum() / rows - np.cumsum(variances) + variances
+    unexplained = np.linalg.norm(root) ** 2 / rows - np.cumsum(variances) + variances
     noise = np.maximum(unexplained, 0) / (variables - rank) / (1 - rank / rows)
     stands_out = variances > noise * _noise_edge(rows, variables)
     count = min(np.cumprod(stands_out).sum(), variables // 2) + rng.integers(-1, 2)

@@ -32,7 +32,7 @@ from bayesforge_lite.numerics.variates import accepts
 # A sweep passes over the variables until it has made about this many visits, within these bounds.
 VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
 # Past this many variables, taking the scatter's root again costs more than it saves.
-MAX_RECOMPRESSED = 150
+MAX_RECOMPRESSED = 500
 
 
 class Rows(NamedTuple):
