@@ -189,7 +189,7 @@ class FactorMixtureFit(MixtureFit):
                 "can stand in for a cluster."
             )
         ranks = self._components.ranks[self.matched_components]
-        if self.most_factors and (ranks == self.most_factors).mean(axis=0).max() > FILLED_SHARE:
+        if self.most_factors and (ranks >= self.most_factors).mean(axis=0).max() > FILLED_SHARE:
             found.append(
                 f"A cluster reaches the limit of {self.most_factors} learned factors, so it may "
                 f"hold more. Set their number with factors=, such as {2 * self.most_factors}."

@@ -19,7 +19,7 @@ LADDER = hyper.Ladder(np.array([0.1, 3.0]), np.log([0.4, 0.6]))
 
 @dataclass(frozen=True)
 class Joint:
-    """`ranks` are the prior probabilities of 0, 1, ... factors; `missing` are (row, column) pairs."""
+    """`ranks` are the probabilities of 0, 1, ... factors; `missing` are (row, column) pairs."""
 
     n_rows: int = 5
     width: int = 4

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from bayesforge_lite.factor_mixtures.algebra import to_principal_axes
 from bayesforge_lite.factor_mixtures.analyser import Analyser
@@ -13,31 +13,39 @@ from bayesforge_lite.factor_mixtures.base import Base
 from bayesforge_lite.factor_mixtures.defaults import log_rank_prior
 from bayesforge_lite.factor_mixtures.launch import Allocation
 from bayesforge_lite.factor_mixtures.spectrum import summarise
+from tests.factor_mixtures.joint import Joint
 from tests.factor_mixtures.simulate import simulate
+from tests.monte_carlo import Z_LIMIT, z_between
 
 NONE = Analyser(np.empty(0), np.empty(0), np.empty((0, 0)))
 
 
-def log_weights(rows, most_factors, count):
+def weigher(rows, most_factors):
+    """The base measure, and a function from given parameters, or `NONE`, to their log weight."""
     n_rows, width = rows.shape
     ranks, rng = log_rank_prior(None, most_factors), np.random.default_rng(0)
     base = Base(10.0, np.full(width, 0.6), 2.0, np.ones(width), np.inf, ranks, np.zeros(width))
     summary = summarise(np.ascontiguousarray(rows.T), np.ones(n_rows), np.arange(n_rows))
     fit = approximate(summary, base, *first_guess(summary, base), 10)
-    return np.array([weigh(summary, base, fit, NONE, 1, rng)[1] for _ in range(count)])
+    return base, lambda given: weigh(summary, base, fit, given, 1, rng)[1]
 
 
 @pytest.mark.parametrize(("width", "most_factors"), [(3, 2), (5, 3), (9, 2)])
-def test_weights_average_one_where_there_is_no_scatter(width, most_factors):
-    weights = np.exp(log_weights(np.ones((1, width)), most_factors, 6000))
-    error = weights.std() / np.sqrt(len(weights))
-    assert error < 0.03
-    assert abs(weights.mean() - 1) < 4.5 * error
+def test_the_proposal_has_the_density_that_it_claims(width, most_factors):
+    """With one row the target is the prior, and p q / (p + q) has one integral under either."""
+    base, log_weight = weigher(np.ones((1, width)), most_factors)
+    joint, rng = Joint(width=width, ranks=np.exp(base.log_rank_prior)), np.random.default_rng(1)
+    proposed = expit([log_weight(NONE) for _ in range(2000)])
+    exact = expit([-log_weight(joint.draw_analyser(base, rng)) for _ in range(2000)])
+    assert abs(z_between(proposed[:, None], exact[:, None])) < Z_LIMIT
+    off_by_a_third = expit(logit(proposed) + 0.3), expit(logit(exact) - 0.3)
+    assert abs(z_between(*(each[:, None] for each in off_by_a_third))) > Z_LIMIT
 
 
 @pytest.mark.parametrize(("width", "most_nats"), [(8, 2), (50, 3), (256, 8)])
 def test_a_proposal_loses_few_nats_against_the_posterior(width, most_nats):
-    weights = log_weights(simulate(100, width, [3]).rows, 7, 200)
+    log_weight = weigher(simulate(100, width, [3]).rows, 7)[1]
+    weights = [log_weight(NONE) for _ in range(200)]
     assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
 
 
