@@ -28,7 +28,7 @@ def as_model_value(value: Any) -> Any:
 
 
 def _numbers_or_items(sequence: Sequence) -> Any:
-    leaves = jax.tree.leaves(list(sequence), is_leaf=lambda item: item is None)
+    leaves = jax.tree.leaves(list(sequence), is_leaf=lambda x: not isinstance(x, list | tuple))
     try:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
             return jax.numpy.asarray(sequence)

@@ -91,10 +91,10 @@ def _tidied(name: str, text: str, separator: str, title_lines: int) -> str:
     """The table alone: no title, no blank row or column, and no padding around its cells."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        lines = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise ValueError(f"{name} is not a table: {error}. Is a quote left open?") from None
-    rows = [(line, row) for line, row in lines.items() if line > title_lines and any(row)]
+    rows = [(line, row) for line, row in lines if line > title_lines and any(row)]
     if len(rows) < 2:
         raise ValueError(f"{name} holds no rows of data. Check that the whole table was saved.")
     rows = rows[_header_position(*zip(*rows, strict=True)) :]

@@ -61,9 +61,9 @@ def indexed(frame: pd.DataFrame, columns: Any) -> tuple[pd.DataFrame, dict[Any, 
     text = frame.select_dtypes(exclude=["number", "datetime"])
     for name in text if columns is None else chosen(frame, columns):
         groups = pd.Categorical(frame[name]).remove_unused_categories()
-        if groups.isna().any():
+        if missing := frame.index[groups.isna()][:8].tolist():
             raise ValueError(
-                f"Column {name!r} is missing in the rows {frame.index[groups.isna()][:8].tolist()}, "
+                f"Column {name!r} is missing in the rows {missing}, "
                 f"which belong to no group. Drop them with m.df = m.df.dropna(subset=[{name!r}]), "
                 "or give them a group with fillna."
             )

@@ -72,7 +72,7 @@ def check_fitted_shape(site: dict[str, Any], fitted: tuple[int, ...]) -> None:
     wanted = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
     if wanted != fitted:
         raise ValueError(
-            f"With these data {site['name']!r} has shape {wanted}, but it was fitted with {fitted}. "
+            f"With these data {site['name']!r} has shape {wanted}, but was fitted with {fitted}. "
             "Pass its size to the model as an argument of its own, not from the data's values."
         )
 
@@ -88,8 +88,8 @@ def explaining() -> Iterator[None]:
         raise ValueError(f"The model failed a check: {first_line}.{remedy}") from error
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise TypeError(
-            "The model uses an unknown where Python or NumPy needs a plain value. Use jax.numpy for "
-            "anything computed from a parameter: jnp.exp for np.exp, jnp.where for `if`, and "
+            "The model uses an unknown where Python or NumPy needs a plain value. Use jax.numpy "
+            "for anything computed from a parameter: jnp.exp for np.exp, jnp.where for `if`, and "
             f"jnp.asarray(data)[index]. JAX says: {str(error).splitlines()[0]}"
         ) from error
 

@@ -1,5 +1,6 @@
 """Turn the draws of a hand-written mixture into a `MixtureFit`, whatever its sites are called."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 from bayesforge_lite.data.table import Table, read_table
 from bayesforge_lite.dist.gaussian_mixture import Gaussians
 from bayesforge_lite.nuts.density import Observation, Target
-from bayesforge_lite.nuts.mixture_site import MixtureOutputs
+from bayesforge_lite.nuts.mixture_site import IGNORED, MixtureOutputs
 from bayesforge_lite.nuts.numpyro_components import NumPyroComponents
 from bayesforge_lite.nuts.walker import Walker
 from bayesforge_lite.results.components import Components
@@ -36,6 +37,7 @@ class MixtureModel:
         weight_sites: The unknowns behind the weights.
         component_sites: The unknowns that belong to single components.
         is_truncated: Whether K stands in for infinity.
+        is_exchangeable: Whether the prior treats the components' parameters alike.
     """
 
     target: Target
@@ -44,6 +46,7 @@ class MixtureModel:
     weight_sites: set[str]
     component_sites: set[str]
     is_truncated: bool
+    is_exchangeable: bool
 
     def fit(
         self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray, stride: int
@@ -83,8 +86,11 @@ def describe(walker: Walker, observed: Observation, data: Mapping[str, Any]) -> 
     size = target.distributions[str(target.layout.mixture)].mixture_size
     weight_sites, component_sites = _label_bound_sites(walker, size)
     is_truncated = any(_is_truncation(walker, name, size) for name in weight_sites)
+    is_exchangeable = _is_exchangeable(walker, component_sites, size)
     table = _table(target, observed, data)
-    return MixtureModel(target, table, size, weight_sites, component_sites, is_truncated)
+    return MixtureModel(
+        target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable
+    )
 
 
 def _table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
@@ -133,6 +139,25 @@ def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
         elif 0 < moved < count or (moved == 0 and count in layout.recorded[name]):
             of_components.add(name)
     return of_weights, of_components
+
+
+def _is_exchangeable(origin: Walker, component_sites: set[str], count: int) -> bool:
+    """Whether shifting the components' sites along shifts the components, at no cost in prior."""
+    walker, layout = copy.copy(origin), origin.layout
+    walker.pinned = np.full_like(walker.pinned, IGNORED)
+    position = np.random.default_rng(0).uniform(-1, 1, layout.size)
+    shifted = position.copy()
+    for name in component_sites:
+        shape, place = layout.shapes[name], layout.places[name]
+        if count not in shape:
+            return False
+        shifted[place] = np.roll(position[place].reshape(shape), 1, shape.index(count)).ravel()
+    before, after = (
+        walker.executable.unpack(walker.look(at).records[0]) for at in (position, shifted)
+    )
+    return np.allclose(before["point"].log_density, after["point"].log_density) and np.allclose(
+        np.roll(before["mixture"].fingerprints, 1), after["mixture"].fingerprints
+    )
 
 
 def _is_truncation(walker: Walker, name: str, count: int) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesforge_lite.nuts.adaptation import StepSize
 from bayesforge_lite.nuts.kmeans import kmeans
+from bayesforge_lite.nuts.mixture_result import MixtureModel
 from bayesforge_lite.nuts.mixture_site import FREE, IGNORED
 from bayesforge_lite.nuts.walker import Draws, Walker
 from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
@@ -23,8 +24,9 @@ RECENT_DRAWS = 50
 SMALLEST_CLUSTER = 5
 
 
-def start_from_data(walker: Walker, rows: np.ndarray, components: int) -> Walker:
+def start_from_data(walker: Walker, mixture: MixtureModel) -> Walker:
     """The walker, moved to a mode that a k-means++ solution of its own leads to."""
+    rows, components = mixture.table.values, mixture.size
     is_known = ~np.isnan(rows).any(axis=1)
     by_size, by_place = np.full((2, len(rows)), FREE)
     found = by_size[is_known] = by_falling_size(kmeans(rows[is_known], components, walker.rng))
@@ -34,6 +36,8 @@ def start_from_data(walker: Walker, rows: np.ndarray, components: int) -> Walker
     # Stick breaking wants falling sizes. But a prior may order the means, or say where each
     # component lies, so those orders get a trial too.
     best, best_level = _settle(walker, by_size)
+    if mixture.is_truncated and mixture.is_exchangeable:
+        return best
     for labels in (by_place, _by_prior(walker, by_size, components)):
         rival, level = _settle(walker, labels)
         if level > best_level + _noise(walker):

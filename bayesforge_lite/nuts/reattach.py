@@ -33,8 +33,8 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
         atol=tolerance,
     ):
         raise ValueError(
-            f"This is not the model that was fitted ({fit.model}): it gives the saved draws another "
-            "density. Pass the function as it was, with the same values in what it closes over."
+            f"This is not the model that was fitted ({fit.model}): it gives the saved draws "
+            "another density. Pass the function as it was, closing over the same values."
         )
     fit = replace(fit, source=replace(fit.source, code=model_code(target)))
 

@@ -38,7 +38,7 @@ def fit_model(
     """Run NUTS on `function(**data)`. The function is called on this thread only."""
     target = trace_target(Model(function, model_arguments(data)))
     executable = Executable(target, options)
-    _import_while_compiling()
+    _import_while_compiling(will_plot=target.layout.mixture is not None)
     executable.wait()
 
     cancelled = threading.Event()
@@ -61,7 +61,7 @@ def fit_model(
     if target.layout.mixture:
         mixture = mixture_result.describe(probe, observations[target.layout.mixture], data)
         if options.init_strategy is None:
-            starter = partial(start_from_data, rows=mixture.table.values, components=mixture.size)
+            starter = partial(start_from_data, mixture=mixture)
     chains = [NutsChain(walker, record.warmup, run.thinning, stride, starter) for walker in walkers]
 
     def result(draws: Draws, record: RunRecord) -> Any:
@@ -97,11 +97,14 @@ def model_code(target: Target) -> ModelCode:
     )
 
 
-def _import_while_compiling() -> None:
+def _import_while_compiling(will_plot: bool) -> None:
     """The run needs these next, and the compiler leaves a core idle."""
     import scipy.optimize
     import scipy.stats  # noqa: F401
     import tqdm  # noqa: F401
+
+    if will_plot:
+        import matplotlib.figure  # noqa: F401
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesforge_lite.plots.canvas import COLOURS, MUTED, axes_or_new, colour, legend_beside
 from bayesforge_lite.results import diagnostics
-from bayesforge_lite.results.summary import HDI_PROB, element_names
+from bayesforge_lite.results.summary import HDI_PROB, elements
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.fit import Fit
@@ -19,22 +19,6 @@ if TYPE_CHECKING:
 MAX_INTERVALS = 40
 MAX_TRACES = 8
 MAX_TRACE_POINTS = 2000
-
-
-def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np.ndarray], str]:
-    """Up to `most` `(chains, draws)` series, small sites first, and a note if some are left out."""
-    series = {
-        row: values[(..., *index)].astype(float)
-        for name, values in quantities.items()
-        for row, index in zip(
-            element_names(name, values.shape[2:])[:most], np.ndindex(values.shape[2:]), strict=False
-        )
-    }
-    sizes = {name: values[0, 0].size for name, values in quantities.items()}
-    kept = sorted(series, key=lambda row: sizes.get(row.rpartition("[")[0], 1))[:most]
-    total = sum(sizes.values())
-    note = f" ({most} of {total}; choose with var_names=)" if total > most else ""
-    return {row: values for row, values in series.items() if row in kept}, note
 
 
 def plot_posterior(

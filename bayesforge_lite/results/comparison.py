@@ -79,8 +79,8 @@ def _loo(fit: Any, name: str) -> arviz_bridge.Loo:
     if high := np.sum(found.pareto_k > HIGH_PARETO_K):
         warn_of(
             [
-                f"LOO is unreliable for {high} of the {len(found.pareto_k)} observations of {name}: "
-                f"each sways the posterior so much that its Pareto k exceeds {HIGH_PARETO_K}. "
+                f"LOO is unreliable for {high} of the {len(found.pareto_k)} observations of "
+                f"{name}: each sways the posterior so that its Pareto k exceeds {HIGH_PARETO_K}. "
                 "m.diag.loo(pointwise=True) shows which."
             ]
         )

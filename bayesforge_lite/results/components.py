@@ -17,6 +17,11 @@ class Components(ABC):
     data's own units, with NaN where a cell is missing. Callers pass rows in bounded blocks.
     """
 
+    def __post_init__(self) -> None:
+        # Sums round differently in another memory order, and a loaded fit must predict the same.
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        vars(self).update({name: np.ascontiguousarray(each) for name, each in arrays.items()})
+
     @property
     def is_discrete(self) -> bool:
         """Whether any column holds counts or categories, so that there is no density to shade."""

@@ -12,9 +12,9 @@ import pandas as pd
 from bayesforge_lite.data.arguments import suggestion
 from bayesforge_lite.results import problems
 from bayesforge_lite.results.arviz_bridge import to_trace
-from bayesforge_lite.results.report import Report, counted
+from bayesforge_lite.results.report import MAX_ROWS, Report, counted
 from bayesforge_lite.results.source import Source
-from bayesforge_lite.results.summary import HDI_PROB, element_names, summary_table
+from bayesforge_lite.results.summary import HDI_PROB, element_names, elements, summary_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -214,10 +214,13 @@ class Fit:
         return {"posterior": draws.plot_posterior, "trace": draws.plot_trace}
 
     def _headline(self) -> str:
-        return f"{self.model}: {counted(len(self.draws), 'site')}"
+        count = sum(values[0, 0].size for values in self.draws.values())
+        rest = f"; summary() shows all {count:,} rows" if count > MAX_ROWS else ""
+        return f"{self.model}: {counted(len(self.draws), 'site')}{rest}"
 
     def _table(self) -> pd.DataFrame:
-        return self.summary(round_to=None).drop(columns=["mcse_mean", "ess_tail"])
+        few = elements(self.draws, MAX_ROWS)[0]
+        return summary_table(few, round_to=None).drop(columns=["mcse_mean", "ess_tail"])
 
     def _report(self) -> Report:
         chains, draws = next(iter(self.draws.values())).shape[:2]

@@ -18,6 +18,22 @@ def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
     return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)]
 
 
+def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np.ndarray], str]:
+    """Up to `most` `(chains, draws)` series, small sites first, and a note if some are left out."""
+    series = {
+        row: values[(..., *index)].astype(float)
+        for name, values in quantities.items()
+        for row, index in zip(
+            element_names(name, values.shape[2:])[:most], np.ndindex(values.shape[2:]), strict=False
+        )
+    }
+    sizes = {name: values[0, 0].size for name, values in quantities.items()}
+    kept = sorted(series, key=lambda row: sizes.get(row.rpartition("[")[0], 1))[:most]
+    total = sum(sizes.values())
+    note = f" ({most} of {total}; choose with var_names=)" if total > most else ""
+    return {row: values for row, values in series.items() if row in kept}, note
+
+
 def flatten(draws: Mapping[str, np.ndarray]) -> tuple[list[str], np.ndarray]:
     """Names and `(chains, draws, elements)` values of equally long quantities."""
     names = [row for name, values in draws.items() for row in element_names(name, values.shape[2:])]

@@ -60,7 +60,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
         )
     checksum = _Checksum()
     try:
-        fit = codec.decode(json.loads(about["fit"]), lambda place: checksum.add(tree[place].values))
+        fit = codec.decode(
+            json.loads(about["fit"]), lambda place: checksum.add(np.asarray(tree[place]))
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(damaged) from error
     if checksum.finish(about["fit"]) != about.get("checksum"):
@@ -74,7 +76,7 @@ class _Checksum:
     value = 0
 
     def add(self, array: np.ndarray) -> np.ndarray:
-        self.value = zlib.crc32(np.ascontiguousarray(array), self.value)
+        self.value = zlib.crc32(np.ascontiguousarray(array).data, self.value)
         return array
 
     def finish(self, text: str) -> int:

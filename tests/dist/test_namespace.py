@@ -122,3 +122,10 @@ def test_mix_weights_break_a_stick(fractions):
     weights = bf().models.dpmm.mix_weights(np.array([fractions, fractions]))
     expected = [a, (1 - a) * b, (1 - a) * (1 - b) * c, (1 - a) * (1 - b) * (1 - c)]
     np.testing.assert_allclose(weights, [expected] * 2, atol=1e-15)
+
+
+def test_lists_of_numbers_become_arrays_and_lists_of_distributions_stay(m):
+    parts = [m.dist.normal(0, 1, create_obj=True), m.dist.exponential(2.0, create_obj=True)]
+    mixing = m.dist.categorical([0.25, 0.75], create_obj=True)
+    found = m.dist.mixture_general(mixing, parts, support=dist.constraints.real, create_obj=True)
+    assert found.mean == pytest.approx(0.375)

@@ -141,17 +141,11 @@ LABELS = st.one_of(
 )
 
 
-@given(
-    st.dictionaries(
-        LABELS,
-        st.recursive(
-            LABELS,
-            lambda inner: st.lists(inner, max_size=3) | st.tuples(inner, inner),
-            max_leaves=5,
-        ),
-        max_size=4,
-    )
-)
+def containers(inner):
+    return st.lists(inner, max_size=3) | st.tuples(inner, inner)
+
+
+@given(st.dictionaries(LABELS, st.recursive(LABELS, containers, max_leaves=5), max_size=4))
 def test_names_and_plain_values_survive(value):
     text = json.dumps(codec.encode(value, keep=None))
     assert codec.decode(json.loads(text), fetch=None) == value

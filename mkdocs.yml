@@ -1,0 +1,41 @@
+site_name: bayesforge_lite
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+theme:
+  name: material
+  font: false
+markdown_extensions:
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+nav:
+  - index.md
+  - course.md
+  - Guides:
+      - dpmm.md
+      - ibp.md
+      - imifa.md
+      - hand-written.md
+      - workflow.md
+      - julia.md
+  - Benchmarks:
+      - benchmarks/hand-written.md
+      - benchmarks/dpmm.md
+      - benchmarks/ibp.md
+      - benchmarks/imifa.md
+      - benchmarks/julia.md
+  - reference.md
+  - differences.md
+  - file-format.md
+  - architecture.md
