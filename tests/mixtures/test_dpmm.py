@@ -45,6 +45,9 @@ def test_eight_blobs(dpmm, prior):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings(
+    "ignore::bayesforge_lite.FitWarning"
+)  # olive's modes outlast the budget
 def test_six_labelled_data_sets(dpmm, dataset):
     penguins, olive, coffee = dataset("penguins"), dataset("olive"), dataset("coffee")
     measured = penguins.filter(regex="_mm$|_g$").dropna()

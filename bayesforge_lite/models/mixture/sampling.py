@@ -21,11 +21,11 @@ VECTORISED_FROM = 1500  # rows
 MANY_ROWS = 20_000
 START_CLUSTERS = (20, 5, 10, 3)
 REMOTE_SHARE = 0.02
-# Chains that have not converged stop once their kept sweeps pass this work each. While those
-# sweeps are few, and the chains are near agreement, they go on.
+# Chains that have not converged stop once their kept sweeps pass this work each, and a number
+# that is larger if the chains are near agreement.
 BUDGET = 4e9
 HOPELESS_RHAT = 1.5
-FEWEST_SWEEPS = 350
+FEWEST_SWEEPS = {False: 120, True: 350}
 MOST_SWEEPS = 25_600
 
 _WILD = 8.0  # spreads from the centre
@@ -47,8 +47,8 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
     def is_enough(draws: dict[str, np.ndarray]) -> bool:
         sweeps = draws["n_clusters"].shape[1] * run.thinning
         spent = sweeps * work * (draws["n_clusters"].mean() + 2)
-        is_hopeful = sweeps < FEWEST_SWEEPS and have_mixed(draws, ess=0, max_rhat=HOPELESS_RHAT)
-        return (spent > BUDGET and not is_hopeful) or have_mixed(draws)
+        is_hopeful = have_mixed(draws, ess=0, max_rhat=HOPELESS_RHAT)
+        return (spent > BUDGET and sweeps >= FEWEST_SWEEPS[is_hopeful]) or have_mixed(draws)
 
     with announcing_compilation():
         result = run_chains(samplers, run, _run_length(blocks, work, run.num_chains), is_enough)
