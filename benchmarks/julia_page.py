@@ -14,6 +14,9 @@ from pathlib import Path
 
 import numpy as np
 from common import SHARED, report, shared_file
+from sklearn.metrics import adjusted_rand_score
+
+from bayesforge_lite.results.diagnostics import ess_bulk
 
 # Each runs its listing one statement at a time, and times the one that calls m.fit.
 PYTHON = """
@@ -24,19 +27,19 @@ for statement in ast.parse(pathlib.Path(sys.argv[1]).read_text()).body:
     exec(text := ast.unparse(statement))
     if text.startswith("m.fit("):
         seconds = time.perf_counter() - start
-numpy.savez("run", seconds=seconds, **m.posteriors)
+numpy.savez("run", seconds=seconds, data=data, labels=m.result.labels, **m.posteriors_by_chain)
 """
 JULIA = """
 for statement in Meta.parseall(read(ARGS[1], String)).args
     elapsed = @elapsed Core.eval(Main, statement)
     startswith(string(statement), "m.fit(") && (global seconds = elapsed)
 end
-pyimport("numpy").savez("run"; seconds, posterior_draws(m)...)
+pyimport("numpy").savez("run"; seconds, data, m.result.labels, posterior_draws(m; by_chain=true)...)
 """
 
 
 def run(command):
-    """The seconds that `m.fit` took, and its draws."""
+    """The seconds that `m.fit` took, and its data, labels and draws."""
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "JULIA_PYTHONCALL_EXE": sys.executable,
@@ -50,6 +53,16 @@ def run(command):
         with np.load(Path(folder) / "run.npz") as saved:
             draws = dict(saved)
     return float(draws.pop("seconds")), draws
+
+
+def compare(python, julia):
+    """Two processes round differently, so their chains part; their answers must not."""
+    gaps = np.abs(python["data"] - julia["data"])
+    print(f"Cells of the data that differ: {np.count_nonzero(gaps)}, by at most {gaps.max():.1g}")
+    print(f"Adjusted Rand index: {adjusted_rand_score(python['labels'], julia['labels']):.3f}")
+    for language, alpha in [("Python", python["alpha"]), ("Julia", julia["alpha"])]:
+        error = alpha.std() / np.sqrt(ess_bulk(alpha))
+        print(f"Mean of alpha in {language}: {alpha.mean():.3f} (Monte Carlo error {error:.3f})")
 
 
 if __name__ == "__main__":
@@ -74,5 +87,4 @@ if __name__ == "__main__":
             print(f"{language}: {elapsed:.2f} s", flush=True)
     python, julia = map(statistics.median, seconds.values())
     report("Julia's median time over Python's", julia / python, at_most=1.2)
-    gap = max(np.abs(draws["Julia"][name] - each).max() for name, each in draws["Python"].items())
-    print(f"Largest difference between their draws: {gap:g}")
+    compare(*draws.values())

@@ -29,7 +29,6 @@ include("figures.jl")
 
 # Python objects cannot be precompiled, so `__init__` fills these in.
 const numpy = PythonCall.pynew()
-const apply = PythonCall.pynew()
 
 "Python's `jax`. Its functions take Julia arrays too."
 const jax = Handle(PythonCall.pynew())
@@ -40,7 +39,7 @@ const jnp = Handle(PythonCall.pynew())
 function __init__()
     require_package()
     PythonCall.pycopy!(numpy, pyimport("numpy"))
-    PythonCall.pycopy!(apply, pyeval("lambda f, args, keywords: f(*args, **keywords)", pydict()))
+    define_apply()
     PythonCall.pycopy!(Py(jax), pyimport("jax"))
     PythonCall.pycopy!(Py(jnp), pyimport("jax.numpy"))
 end

@@ -13,9 +13,14 @@ PythonCall.Py(handle::Handle) = getfield(handle, :py)
 function handle_or_value(value::Py)
     pyisjl(value) && return value
     is_ours = startswith(string(pytype(value).__module__), "bayesforge_lite.")
-    is_module = pyisinstance(value, pytype(numpy))
+    is_module = pyisinstance(value, pyimport("types").ModuleType)
     return is_ours || is_module || pycallable(value) ? Handle(value) : value
 end
+
+const apply = PythonCall.pynew()
+
+define_apply() =
+    PythonCall.pycopy!(apply, pyeval("lambda f, args, keywords: f(*args, **keywords)", pydict()))
 
 const INSIDE_PYTHON = Ref(false)
 

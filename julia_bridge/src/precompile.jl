@@ -1,32 +1,42 @@
 # Compile the path from `@BF` to the first figure when the package is installed, not in each session.
 
-for type in (Py, Symbol, Int, Float64, Bool, String, Nothing, Tuple, Handle, Model)
-    precompile(to_python, (type,))
+"Take a model and its data to Python and back. It needs only Python's standard library."
+function rehearse()
+    define_apply()
+    python = Handle(pyimport("builtins"))
+    site = NamedSite(pyeval("lambda *args, **keywords: 0", pydict()), "a", false)
+    @BF function model(x, K; scale = 1.0)
+        N, D = x
+        total = pywith(Handle(pyimport("contextlib")).nullcontext("plate")) do _
+            python.sum(x, start = K - 1)
+        end
+        site(0, 1), site(0, 1; shape = (D,)), site(; loc = total * N, name = "b")
+        python.abs(x[0])
+    end
+    holder = Handle(pyimport("types").SimpleNamespace())
+    fit = Handle(pyeval("lambda model, holder: model(**dict(holder.data_on_model.items()))", pydict()))
+    for data in (pydict(x = (1, 2), K = 1), (x = (1, 2), K = 1, scale = 2.0))
+        holder.data_on_model = data
+        fit(model, holder)
+    end
+    # Nothing that refers to this Python process may be saved. A new rule clears PythonCall's caches.
+    empty!(MODELS)
+    PythonCall.pyconvert_add_rule("BayesForge:Unused", Nothing, (type, value) -> nothing)
 end
+
+if Base.generating_output()
+    # As PrecompileTools does: also keep the code of other packages that this compiles.
+    @ccall jl_tag_newly_inferred_enable()::Cvoid
+    invokelatest(rehearse)
+    @ccall jl_tag_newly_inferred_disable()::Cvoid
+end
+
+# These need NumPy or matplotlib to run.
 for element in (Float64, Int, Union{Missing,Float64}), axes in 1:2
     precompile(to_python, (Array{element,axes},))
 end
-for type in (Py, Dict{Symbol,Any}, Dict{String,Any})
-    precompile(live_data, (type,))
-end
-
-precompile(translate, (Expr, Set{Symbol}))
-precompile(translate_call, (Expr, Vector{Any}, Set{Symbol}))
-precompile(translate_call, (Symbol, Vector{Any}, Set{Symbol}))
-precompile(named_after, (Symbol, Expr))
-precompile(named_after, (Expr, Expr))
 precompile(var"@BF", (LineNumberNode, Module, Any))
-precompile(Model, (Symbol, Any, Vector{Argument}, Bool, Symbol))
-precompile(Tuple{Callback,Py})
-precompile(named_site, (Handle, String, Bool))
-precompile(call, (Py, Vector{Any}, Vector{Pair{Symbol,Any}}))
-precompile(getproperty, (Handle, Symbol))
-precompile(setproperty!, (Handle, Symbol, Any))
-precompile(in_python, (Any,))
-precompile(iterate, (DataView,))
-precompile(python_key, (Py, Vector{Any}))
-precompile(from_argument, (Py,))
-precompile(to_julia, (Py,))
+precompile(translate, (Expr, Set{Symbol}))
 precompile(posterior_draws, (Handle,))
 precompile(present, (Any, Nothing))
 precompile(__init__, ())

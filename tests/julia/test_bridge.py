@@ -1,5 +1,4 @@
 import re
-import runpy
 import signal
 import subprocess
 import threading
@@ -28,19 +27,24 @@ def test_the_packages_own_tests_pass(tmp_path):
 def test_the_pages_listing_gives_the_python_listings_fit(tmp_path):
     pages = SHARED / "pages"
     need(pages.is_dir(), "the reference pages (../shared) are not here")
-    save = 'pyimport("numpy").savez("fit"; m.result.labels, posterior_draws(m)...)'
-    done = run_julia("--load", pages / "dpmm_page.jl", "--eval", save, folder=tmp_path)
+    # Both run in Julia's process, where make_blobs rounds a few cells differently from Python's.
+    afterwards = f"""
+        python = pyimport("runpy").run_path(raw"{pages / "dpmm_page.py"}")["m"]
+        savez = pyimport("numpy").savez
+        savez("julia"; m.result.labels, posterior_draws(m)...)
+        savez("python"; python.result.labels, posterior_draws(BayesForge.Handle(python))...)
+    """
+    done = run_julia("--load", pages / "dpmm_page.jl", "--eval", afterwards, folder=tmp_path)
     assert "FitWarning" not in done.stderr
     assert "100%" in done.stderr  # the progress bar
     (figure,) = saved_figures(done.stdout)
     assert figure[..., :3].std() > 0.05
 
-    python = runpy.run_path(str(pages / "dpmm_page.py"))["m"]
-    with np.load(tmp_path / "fit.npz") as julia:
+    with np.load(tmp_path / "julia.npz") as julia, np.load(tmp_path / "python.npz") as python:
         assert len(np.unique(julia["labels"])) == 8
-        np.testing.assert_array_equal(julia["labels"], python.result.labels)
-        for name, draws in python.posteriors.items():
-            np.testing.assert_allclose(julia[name], draws, rtol=1e-9, err_msg=name)
+        assert set(julia) == set(python) == {"labels", "alpha", "beta", "w", "mu", "sigma", "Lcorr"}
+        for name in python:
+            np.testing.assert_array_equal(julia[name], python[name], err_msg=name)
 
 
 def test_the_tutorial_recovers_what_it_simulated(tmp_path):
