@@ -137,7 +137,8 @@ def _heat_map(
     ax: Axes, table: pd.DataFrame, colours: Colormap, scale: Normalize, bold_from: float
 ) -> AxesImage:
     values, (rows, columns) = table.to_numpy(float), table.shape
-    image = ax.imshow(values if columns else np.zeros((rows, 1)), colours, scale, aspect="auto")
+    cells = values if columns else np.zeros((rows, 1))
+    image = ax.imshow(cells, colours, scale, aspect="auto", interpolation="nearest")
     if not columns:
         _say_no_factor(ax)
         return image

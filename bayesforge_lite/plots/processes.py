@@ -56,7 +56,10 @@ def plot_ibp_assignments(assignments: Any, **options: Any) -> tuple[Figure, Axes
 def _assignments(taken: np.ndarray, column: str, title: str, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax, (float(np.clip(2.5 + 0.2 * taken.shape[1], 4.5, 10)), 6))
     cells = taken if taken.shape[1] else np.zeros((len(taken), 1))
-    ax.imshow(cells.astype(np.float32), cmap=TAKEN, vmin=0, vmax=1, aspect="auto")
+    # Smoothing, which sets in when rows are thin, would smear each mark into its neighbours.
+    ax.imshow(
+        cells.astype(np.float32), TAKEN, vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+    )
     if taken.shape[1] <= 60:
         ax.vlines(np.arange(1, taken.shape[1]) - 0.5, -0.5, len(taken) - 0.5, color="white", lw=1)
     for axis in (ax.xaxis, ax.yaxis):

@@ -87,7 +87,7 @@ def test_gross_outliers_leave_the_factors_alone(sparsity):
     assert np.array_equal(found.imputed, spoilt)
 
 
-@pytest.mark.parametrize("sparsity", MODELS)
+@EACH_MODEL
 def test_pure_noise_has_no_factor(sparsity):
     found = fit(np.random.default_rng(0).standard_normal((100, 10)), sparsity, num_chains=4)
     assert found.n_factors == 0

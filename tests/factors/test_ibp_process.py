@@ -36,6 +36,7 @@ def test_a_draw_has_no_empty_dish_and_may_have_none(m):
     assert any(draw.shape[1] and not draw[0].any() for draw in draws)
 
 
+@pytest.mark.slow
 def test_class_probabilities_sum_to_one_and_match_the_draws(m):
     alpha, columns = 0.3, list(product([0, 1], repeat=2))
     classes = np.array(list(combinations_with_replacement(columns, 9))).swapaxes(1, 2)

@@ -99,6 +99,7 @@ def test_overlapping_bars_come_back(fit):
     assert sorted(map(tuple, found.loadings.to_numpy().T > 0.5)) == sorted(map(tuple, bars == 1))
 
 
+@pytest.mark.slow
 def test_rotation_can_be_chosen(fit):
     values = simulated.correlated_groups(np.random.default_rng(0), correlation=0.6)
     rotated, as_sampled = fit(values, rotation="varimax"), fit(values, rotation="none")
