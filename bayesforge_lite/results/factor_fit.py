@@ -191,7 +191,7 @@ class FactorFit(Fit):
         rows = self._fitted_rows
         draws = np.arange(len(self.factors)).reshape(self.factors.lengths.shape)[:, ::every]
         values = np.stack(
-            [self.factors.condition(draw, rows).log_density for draw in draws.ravel()]
+            [self.factors.condition(draw, rows).log_density for draw in draws.ravel().tolist()]
         )
         return {"obs": (values - self.units.log_volume(rows)).reshape(*draws.shape, len(rows))}
 
