@@ -15,8 +15,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from bayesforge_lite import FitWarning, bf
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.factor_mixtures.simulate import simulate
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "factor_mixtures"))
+from simulate import simulate
 
 
 def shared(name, label, first_feature):

@@ -16,8 +16,6 @@ from bayesforge_lite.factor_mixtures.regroup import Regrouping
 from bayesforge_lite.factor_mixtures.spectrum import pool, summarise
 from bayesforge_lite.mixtures.partition_priors import draw_weights
 
-SEARCH_EFFORT = 3
-
 
 @dataclass(frozen=True)
 class Pace:
@@ -27,12 +25,13 @@ class Pace:
         scans: Gibbs scans.
         moves: Moves on whole clusters.
         search_sweeps: How many sweeps at the start of the warm-up search for a good mode.
-            Each of these makes `SEARCH_EFFORT` times as many moves.
+        search_moves: The moves in each of those.
     """
 
     scans: int
     moves: int
     search_sweeps: int
+    search_moves: int = 1
 
 
 class Snapshot(NamedTuple):
@@ -83,7 +82,7 @@ class Chain:
 
     def regroup(self, searching: bool = False) -> None:
         """The moves on whole clusters of one sweep."""
-        count = self.pace.moves * (SEARCH_EFFORT if searching else 1)
+        count = self.pace.search_moves if searching else self.pace.moves
         self.move(lambda moves: [moves.any() for _ in range(count)], searching)
 
     def move(self, action: Callable[[Regrouping], object], searching: bool = False) -> object:

@@ -33,6 +33,7 @@ TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])
 _RUNGS = {0.15: 0.1, 0.4: 0.2, 1.0: 0.3, 3.0: 0.04, 30.0: 0.005, 1e3: 1e-3, 1e6: 1e-3, 1e11: 1e-3}
 _LOWEST_RUNG_WEIGHT = 0.35
 _LONE_MEAN_VARIANCE = 100.0
+_TOTAL_NOISE_SHAPE = 120.0
 _TRACE_OF_BLUR = 1e-6
 _SNAPSHOT_NUMBERS = 4_000_000
 SMALL_CELLS, LARGE_CELLS = 25_000, 500_000
@@ -102,10 +103,10 @@ def as_data(values: np.ndarray) -> Data:
 
 
 def pace(n_rows: int, width: int, partition: PartitionPrior) -> Pace:
-    is_small = n_rows * width <= SMALL_CELLS
+    scans = 6 if n_rows * width <= SMALL_CELLS else 3
     if partition.max_clusters == 1:
-        return Pace(scans=6 if is_small else 3, moves=1, search_sweeps=5)
-    return Pace(6, 2, 100) if is_small else Pace(3, 1, 100)
+        return Pace(scans=scans, moves=1, search_sweeps=5)
+    return Pace(scans=scans, moves=1, search_sweeps=100, search_moves=scans)
 
 
 def run_length(n_rows: int, width: int) -> RunLength:
@@ -115,7 +116,7 @@ def run_length(n_rows: int, width: int) -> RunLength:
     return RunLength(
         warmup=150,
         sweeps=sweeps,
-        max_sweeps=1000 if cells <= SMALL_CELLS else budget,
+        max_sweeps=750 if cells <= SMALL_CELLS else budget,
         snapshots=min(250, stored),
         max_snapshots=stored,
     )
@@ -153,9 +154,9 @@ def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Cha
     data, ladder = as_data(problem.values), mean_ladder(n_rows, partition)
     labels, centres = k_means(problem.values, groups, rng)
     spread = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1)
-    hyperprior = HYPERPRIOR
-    if problem.tail_dofs[0] < math.inf:  # else the rows' weights would stand in for unequal noise
-        hyperprior = hyperprior._replace(least_noise_shape=0.5)
+    # The floor acts on every column, so with many it would forbid clusters of unequal noise.
+    least = min(HYPERPRIOR.least_noise_shape, max(_TOTAL_NOISE_SHAPE / width, 0.5))
+    hyperprior = HYPERPRIOR._replace(least_noise_shape=least)
     base = Base(
         noise_shape=1.5 * HYPERPRIOR.least_noise_shape,
         noise_level=spread / 2 + problem.blur,

@@ -19,7 +19,7 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         prior: str = "dp",
         alpha: Any = None,
         discount: float | None = None,
-        tails: str = "normal",
+        tails: str | None = None,
         sharing: bool = True,
         **run_options: Any,
     ) -> FactorMixtureFit:
@@ -37,7 +37,8 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
                 Dirichlet(alpha / g), and alpha is a number, by default `4 * g`.
             discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
             tails: `"normal"`, or `"student"` for t clusters whose degrees of freedom are learned.
-                Those keep stragglers from forming clusters of their own.
+                Those keep stragglers from forming clusters of their own, and are the default unless
+                `clusters=1`. Normal tails are among those that can be learned.
             sharing: Whether clusters may have the same loadings and noise, where the data say so.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
@@ -57,7 +58,7 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         prior: str = "dp",
         alpha: Any = None,
         discount: float | None = None,
-        tails: str = "normal",
+        tails: str | None = None,
         sharing: bool = True,
     ) -> FactorMixtureFit:
         from bayesforge_lite.models.factor_mixture.design import read_design, read_partition

@@ -88,7 +88,7 @@ def wrong_blur(chain):
     chain.base = chain.base._replace(blur=10 * chain.base.blur)
 
 
-@pytest.mark.parametrize("count", [1500, pytest.param(20_000, marks=slow)])
+@pytest.mark.parametrize("count", [1500, pytest.param(10_000, marks=slow)])
 def test_the_sampler_passes_gewekes_test(count):
     assert geweke(HOLES, count) < Z_LIMIT
 

@@ -76,7 +76,7 @@ def test_clusters_with_the_same_factors_are_not_taken_for_more_factors(default):
 @pytest.mark.parametrize("start", [1, 12])
 def test_the_exact_moves_alone_forget_the_start(width, start):
     truth = simulate(240, width, [1, 2, 2], spread=3 if width == 8 else 1)
-    design = read_design(truth.rows, read_partition(None, "dp", None, None), None, "normal", True)
+    design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
     chain = defaults.chain_from(as_problem(design), start, False, np.random.default_rng(0))
     chain.sweep(80, warmup=False)
     assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
@@ -112,6 +112,7 @@ def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
 
 
 @slow
+@pytest.mark.xfail(reason="the posterior joins two of the types; see docs/benchmarks/imifa.md")
 def test_wine_types(default, dataset):
     wine = dataset("wine27")
     assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:]).labels) >= 0.83

@@ -86,7 +86,7 @@ def read_design(
         partition.cap,
         None if factors is None else whole_number("factors", factors, 0),
     )
-    if not isinstance(tails, str) or tails not in ("student", "normal"):
+    if not isinstance(tails, str | None) or tails not in (None, "student", "normal"):
         raise ValueError(f"tails must be 'student' or 'normal', not {tails!r}.")
     if not isinstance(sharing, bool | np.bool_):
         raise ValueError(f"sharing must be True or False, not {sharing!r}.")
@@ -114,7 +114,7 @@ def read_design(
         notes=notes,
         factors=factors,
         partition=partition,
-        learns_tails=tails == "student",
+        learns_tails=tails == "student" or (tails is None and clusters != 1),
         sharing=bool(sharing) and clusters != 1,
     )
 
