@@ -10,11 +10,13 @@ from scipy.special import gammaln, log_softmax, ndtri
 from bayesforge_lite.chains import RunLength
 from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.factor_mixtures import hyperparameters as hyper
+from bayesforge_lite.factor_mixtures.approximation import approximate, first_guess
 from bayesforge_lite.factor_mixtures.base import Base
 from bayesforge_lite.factor_mixtures.chain import Chain, Pace
 from bayesforge_lite.factor_mixtures.gibbs import Model
 from bayesforge_lite.factor_mixtures.labels import Data
 from bayesforge_lite.factor_mixtures.launch import Rows, reassign
+from bayesforge_lite.factor_mixtures.spectrum import summarise
 from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
 from bayesforge_lite.mixtures.starts import k_means
 
@@ -34,6 +36,7 @@ _RUNGS = {0.15: 0.1, 0.4: 0.2, 1.0: 0.3, 3.0: 0.04, 30.0: 0.005, 1e3: 1e-3, 1e6:
 _LOWEST_RUNG_WEIGHT = 0.35
 _LONE_MEAN_VARIANCE = 100.0
 _TOTAL_NOISE_SHAPE = 120.0
+_FEWEST_COLUMNS_SPHERED, _MOST_FACTORS_SPHERED, _SPHERED_RESTARTS = 30, 12, 10
 _TRACE_OF_BLUR = 1e-6
 _SNAPSHOT_NUMBERS = 4_000_000
 SMALL_CELLS, LARGE_CELLS = 25_000, 500_000
@@ -154,8 +157,9 @@ def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Cha
     data, ladder = as_data(problem.values), mean_ladder(n_rows, partition)
     labels, centres = k_means(problem.values, groups, rng)
     spread = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1)
-    # The floor acts on every column, so with many it would forbid clusters of unequal noise.
-    least = min(HYPERPRIOR.least_noise_shape, max(_TOTAL_NOISE_SHAPE / width, 0.5))
+    # The floor would forbid clusters of unequal noise where it acts on many columns at once, and
+    # where there are too few columns for factors to make up the difference.
+    least = min(HYPERPRIOR.least_noise_shape, max(_TOTAL_NOISE_SHAPE / width, 0.5), width**2 / 2)
     hyperprior = HYPERPRIOR._replace(least_noise_shape=least)
     base = Base(
         noise_shape=1.5 * HYPERPRIOR.least_noise_shape,
@@ -166,6 +170,8 @@ def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Cha
         log_rank_prior=problem.log_rank_prior,
         blur=problem.blur,
     )
+    if tied and groups > 1 and width > _FEWEST_COLUMNS_SPHERED:
+        labels = _sphered_start(data, base, labels, rng)
     if labels.any():
         labels = reassign(Rows(data.cells, data.weights), labels, base, tied, 10)[0]
     model = Model(partition, ladder, hyperprior, problem.tail_dofs, problem.apartness)
@@ -173,3 +179,20 @@ def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Cha
     if tied:
         chain.kinds[:] = 0
     return chain
+
+
+def _sphered_start(data: Data, base: Base, labels: np.ndarray, rng: Generator) -> np.ndarray:
+    """As many groups as `labels` has, by k-means on the scores of one analyser, if those are few.
+
+    Strong factors that groups share lead plain k-means astray, and no single split may pay until
+    all the groups are apart.
+    """
+    summary = summarise(data.cells, data.weights, np.arange(len(labels)))
+    fit = approximate(summary, base, *first_guess(summary, base), 10)
+    if not 0 < fit.rank <= _MOST_FACTORS_SPHERED:
+        return labels
+    whitened = (data.cells.T - summary.average) / np.sqrt(fit.noise)
+    deviations = np.sqrt(np.maximum(fit.spectrum.values[: fit.rank], 1))
+    scores = whitened @ fit.spectrum.axes[: fit.rank].T / deviations
+    tries = [k_means(scores, labels.max() + 1, rng) for _ in range(_SPHERED_RESTARTS)]
+    return min(tries, key=lambda each: np.square(scores - each[1][each[0]]).sum())[0]

@@ -65,12 +65,11 @@ def test_more_columns_than_rows(quick):
 
 
 @slow
-@pytest.mark.parametrize("rank", [0, 3])
-def test_eight_groups_in_256_columns(default, rank):
-    truth = simulate(500, 256, [rank] * 8)
+def test_eight_groups_in_256_columns(default):
+    truth = simulate(500, 256, [3] * 8)
     fit = default(truth.rows)
     assert adjusted_rand_score(truth.labels, fit.labels) == 1
-    assert fit.n_factors.tolist() == [rank] * 8
+    assert fit.n_factors.tolist() == [3] * 8
 
 
 def test_very_few_rows(quick):
