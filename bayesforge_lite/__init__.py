@@ -1,7 +1,13 @@
 """Bayesian models that find how many clusters or factors the data hold."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+# NumPyro imports this, and in a notebook without ipywidgets it warns of a bar that we never use.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import_module("tqdm.auto")
 
 from bayesforge_lite.version import __version__
 from bayesforge_lite.workbench import bf

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import gammaln, log_softmax, ndtri
 
 from bayesforge_lite.chains import RunLength
+from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.factor_mixtures import hyperparameters as hyper
 from bayesforge_lite.factor_mixtures.approximation import approximate, first_guess
@@ -18,7 +19,6 @@ from bayesforge_lite.factor_mixtures.labels import Data
 from bayesforge_lite.factor_mixtures.launch import Rows, reassign
 from bayesforge_lite.factor_mixtures.spectrum import summarise
 from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
-from bayesforge_lite.mixtures.starts import k_means
 
 # The least shape keeps real data from being cut up by a few unusually tight columns.
 HYPERPRIOR = hyper.Hyperprior(

@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.random import Generator
 
+from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.mixtures.chain import Chain
 from bayesforge_lite.mixtures.families.interface import Family
 from bayesforge_lite.mixtures.moves.sweep import QUANTITIES, Schedule
 from bayesforge_lite.mixtures.partition import new_partition, with_more_rows
 from bayesforge_lite.mixtures.partition_priors import PartitionPrior
-from bayesforge_lite.mixtures.starts import k_means
 
 _PILOT_ROWS = 2000
 _PILOT_SWEEPS = 15

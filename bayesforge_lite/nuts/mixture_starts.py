@@ -9,13 +9,15 @@ import copy
 
 import numpy as np
 
+from bayesforge_lite.data.kmeans import k_means, nearest_centre
 from bayesforge_lite.nuts.adaptation import StepSize
-from bayesforge_lite.nuts.kmeans import kmeans
 from bayesforge_lite.nuts.mixture_result import MixtureModel
 from bayesforge_lite.nuts.mixture_site import FREE, IGNORED
 from bayesforge_lite.nuts.walker import Draws, Walker
 from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
 
+RESTARTS = 4
+MOST_ROWS = 5000
 ROUND = 15
 MAX_ROUNDS = 20
 DEPTH = 5
@@ -29,7 +31,7 @@ def start_from_data(walker: Walker, mixture: MixtureModel) -> Walker:
     rows, components = mixture.table.values, mixture.size
     is_known = ~np.isnan(rows).any(axis=1)
     by_size, by_place = np.full((2, len(rows)), FREE)
-    found = by_size[is_known] = by_falling_size(kmeans(rows[is_known], components, walker.rng))
+    found = by_size[is_known] = by_falling_size(_cells(rows[is_known], components, walker.rng))
     centres = np.bincount(found, rows[is_known, 0]) / np.bincount(found)
     by_place[is_known] = np.argsort(np.argsort(centres))[found]
 
@@ -68,6 +70,16 @@ def reorder(walker: Walker, recent: Draws) -> Walker:
         if rival_level > level - _noise(walker) / 2:
             return rival
     return walker
+
+
+def _cells(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels from the best of a few k-means solutions of the standardised rows."""
+    spread = rows.std(axis=0)
+    rows = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    sample = rows if len(rows) <= MOST_ROWS else rng.choice(rows, MOST_ROWS, replace=False)
+    solutions = [k_means(sample, count, rng, 2 + int(np.log(count))) for _ in range(RESTARTS)]
+    _, centres = min(solutions, key=lambda each: np.square(sample - each[1][each[0]]).sum())
+    return nearest_centre(rows, centres)
 
 
 def _by_prior(origin: Walker, labels: np.ndarray, components: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.data.scales import measure_columns
-from bayesforge_lite.mixtures.starts import k_means
 
 ALWAYS_FULL = 40  # columns, given twice as many rows
 NEVER_FULL = 100
