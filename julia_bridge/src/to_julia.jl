@@ -25,10 +25,18 @@ end
 
 to_julia(value) = value
 
+const ELEMENT_TYPES = Dict{String,DataType}(
+    lowercase(string(type)) => type for type in (Bool, Base.BitInteger64_types..., Float32, Float64)
+)
+
 function julia_array(array::Py)
     pytruth(array.ndim == 0) && return to_julia(array.item())
-    occursin(string(array.dtype.kind), "biufc") && return Array(PyArray(array))
-    items = to_julia(array.ravel("F").tolist())
+    element = get(ELEMENT_TYPES, string(array.dtype), nothing)
+    items = if isnothing(element)
+        to_julia(array.ravel("F").tolist())
+    else
+        collect(reinterpret(element, pybytes(Vector{UInt8}, array.tobytes("F"))))
+    end
     return reshape(items, to_julia(array.shape))
 end
 
