@@ -16,6 +16,7 @@ from bayesforge_lite.results.arviz_bridge import arviz
 from bayesforge_lite.storage import codec
 from tests.storage.examples import KINDS, answers, fit_example, hand_written
 
+# Some were written on Python 3.11 and some on 3.12, so each of CI's Pythons reads the other's.
 VERSION_1 = Path(__file__).parent / "version_1"
 
 
