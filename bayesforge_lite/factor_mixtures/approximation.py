@@ -88,7 +88,7 @@ def approximate(
     most_axes = min(width, len(base.log_rank_prior) - 1 + _SPARE_AXES)
     size = width if width <= _MOST_COLUMNS_COUPLED else 1
     root, change = np.empty((width // size, size, size)), np.empty(width)
-    powers, steps = np.int64(4), 0
+    powers, steps = 4, 0
     while True:
         spectrum = refine_spectrum(summary, noise, axes, powers)
         axes, powers = spectrum.axes, 2
@@ -165,7 +165,7 @@ def weigh(
     for attempt in range(tries):
         is_given = attempt == 0 and len(given.noise) > 0
         noise = given.noise if is_given else _draw_noise(fit, rng)
-        spectrum = refine_spectrum(summary, noise, fit.spectrum.axes, np.int64(2))
+        spectrum = refine_spectrum(summary, noise, fit.spectrum.axes, 2)
         probabilities = rank_probabilities(spectrum, dof, base)
         rank = len(given.loadings) if is_given else _draw_rank(probabilities, rng)
         if rank >= len(probabilities):

@@ -113,8 +113,8 @@ class Chain:
             "log_density": log_density,
             "n_clusters": len(shares),
             "alpha": self.alpha,
-            "partition_entropy": -shares @ np.log(shares),
-            "factors_per_row": shares @ [len(cluster.loadings) for cluster in self.clusters],
+            "partition_entropy": float(-shares @ np.log(shares)),
+            "factors_per_row": float(shares @ [len(cluster.loadings) for cluster in self.clusters]),
             "tail_weight": 1 / self.base.tail_dof,
         }
 

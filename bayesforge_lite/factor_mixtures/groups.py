@@ -97,7 +97,7 @@ def draw_by(weights: np.ndarray, rng: Generator) -> int:
 def _partner_weights(groups: list[Group], first: Group) -> np.ndarray:
     """The chance of each group as a partner for `first`. It falls with its rank by distance."""
     gaps = np.array([group.summary.average for group in groups]) - first.summary.average
-    distances, own = np.vecdot(gaps, gaps), groups.index(first)
+    distances, own = np.square(gaps).sum(axis=1), groups.index(first)
     distances[own] = math.inf
     weights = (1.0 + np.sort(distances).searchsorted(distances)) ** -1.5
     weights[own] = 0

@@ -98,7 +98,7 @@ def draw_labels(
     for slot in range(n_clusters):
         kinds[slot] = old_kinds[slot]
     fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, apartness, rng)
-    spare, row = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base), np.int64(0)
+    spare, row = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base), 0
     while True:
         log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
         row = _move_rows(seating, labels, row, spare.densities, log_open, prior, rng)
@@ -129,7 +129,8 @@ def draw_labels(
         row += 1
 
     numbers, distances = np.empty(len(clusters), np.int64), np.empty(n_rows)
-    occupied, new_kinds = [], np.empty(n_clusters, np.int64)
+    new_kinds = np.empty(n_clusters, np.int64)
+    occupied = []  # type: list[Analyser]
     for slot in range(len(clusters)):
         numbers[slot], first = len(occupied), 0
         if seating.sizes[slot] > 0:

@@ -36,7 +36,8 @@ def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.nda
     A cluster's average errs along its factors in all columns at once. That shared error is
     estimated in turn with the rungs, and taken off.
     """
-    shape, flat = moved.clusters.means.shape, Ladder(ladder.variances, np.zeros(others.shape[1]))
+    shape = len(moved.masses), len(others)
+    flat = Ladder(ladder.variances, np.zeros(others.shape[1]))
     offsets, errors, typical = np.empty(shape), np.empty(shape), np.empty(shape[1])
     table = np.empty(others.shape)
     for round_ in range(_ROUNDS):

@@ -128,7 +128,7 @@ class FactorMixtureFit(MixtureFit):
     @cached_property
     def clusters(self) -> pd.DataFrame:
         """As for any mixture, with each cluster's `n_factors` after its size."""
-        table = MixtureFit.clusters.func(self)
+        table = super().clusters
         table.insert(1, "n_factors", self.n_factors)
         return table
 
@@ -199,7 +199,10 @@ class FactorMixtureFit(MixtureFit):
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
         from bayesforge_lite.plots import factor_mixtures
 
-        figures = {**super()._figures(), "loadings": factor_mixtures.plot_loadings}
+        figures: dict[str, Callable[..., Any]] = {
+            **super()._figures(),
+            "loadings": factor_mixtures.plot_loadings,
+        }
         figures["n_factors"] = factor_mixtures.plot_n_factors
         return {"loadings": figures["loadings"]} | figures if self.fixed_clusters == 1 else figures
 
@@ -240,7 +243,7 @@ def _partitions_disagree(partitions: np.ndarray) -> list[str]:
 def _adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
     def pairs(labels: np.ndarray) -> float:
         sizes = np.bincount(labels)
-        return sizes @ (sizes - 1.0)
+        return float(sizes @ (sizes - 1.0))
 
     expected = pairs(first) * pairs(second) / (len(first) * (len(first) - 1))
     room = (pairs(first) + pairs(second)) / 2 - expected
