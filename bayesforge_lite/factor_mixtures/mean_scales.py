@@ -50,13 +50,13 @@ def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.nda
         table = rung_log_weights(flat, offsets, errors)
         for j in range(shape[1]):
             peak, total = -math.inf, 0.0
-            for rung in range(table.shape[1]):
+            for rung in range(len(ladder.variances)):
                 table[j, rung] += others[j, rung]
                 peak = max(peak, table[j, rung])
-            for rung in range(table.shape[1]):
+            for rung in range(len(ladder.variances)):
                 total += math.exp(max(table[j, rung] - peak, -40.0))
             peak += math.log(total)
-            for rung in range(table.shape[1]):
+            for rung in range(len(ladder.variances)):
                 table[j, rung] -= peak
     return table
 

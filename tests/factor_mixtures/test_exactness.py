@@ -129,10 +129,10 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
         ("split_or_merge", groups, "log_pair_chance", lambda *_: 1.0),
         ("merge_and_split", groups, "log_kinds_prior", lambda clusters, _: 0.0),
         ("change_kind", groups, "log_kinds_prior", lambda clusters, _: 0.0),
-        ("redraw", regroup, "log_rung_weight", lambda *_: 0.0),
+        ("redraw", regroup, "log_rung_weight", lambda *given: np.log(given[-1]).sum()),
     ],
 )
-def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
+def test_a_wrong_term_in_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
     assert largest_drift(replace(HOLES, apartness=4.0), MOVES[move], 1000) > Z_LIMIT
 
