@@ -55,7 +55,9 @@ def plot_trace(
                 shown, path[shown], c=colour(chain), lw=0.7, alpha=0.7, label=f"chain {chain}"
             )
         panel.set_title(name, fontsize=12)
-        verdict = f"R-hat {diagnostics.rhat(values):.2f}, ESS {diagnostics.ess_bulk(values):.0f}"
+        rhat = diagnostics.rhat(values)
+        agreement = "over 100" if rhat >= 100 else f"{rhat:.2f}"
+        verdict = f"R-hat {agreement}, ESS {diagnostics.ess_bulk(values):.0f}"
         panel.set_title(verdict, loc="right", fontsize=10, color=MUTED)
         is_count = bool(np.all(values == values.round()))
         panel.yaxis.set_major_locator(MaxNLocator(4, integer=is_count, min_n_ticks=1))
