@@ -154,13 +154,15 @@ class InfiniteFactorMixture(_Mixture):
         prior: str = "dp",
         alpha: Any = None,
         discount: float | None = None,
+        tails: str | None = None,
+        sharing: bool = True,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.clusters, self.factors = clusters, factors
+        self.clusters, self.factors, self.tails, self.sharing = clusters, factors, tails, sharing
         self.prior, self.alpha, self.discount = prior, alpha, discount
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state

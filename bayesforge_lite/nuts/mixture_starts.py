@@ -6,6 +6,7 @@ needs no knowledge of the sites' names, or of how the model builds its component
 """
 
 import copy
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -28,23 +29,38 @@ SMALLEST_CLUSTER = 5
 
 def start_from_data(walker: Walker, mixture: MixtureModel) -> Walker:
     """The walker, moved to a mode that a k-means++ solution of its own leads to."""
-    rows, components = mixture.table.values, mixture.size
-    is_known = ~np.isnan(rows).any(axis=1)
-    by_size, by_place = np.full((2, len(rows)), FREE)
-    found = by_size[is_known] = by_falling_size(_cells(rows[is_known], components, walker.rng))
-    centres = np.bincount(found, rows[is_known, 0]) / np.bincount(found)
-    by_place[is_known] = np.argsort(np.argsort(centres))[found]
-
-    # Stick breaking wants falling sizes. But a prior may order the means, or say where each
-    # component lies, so those orders get a trial too.
-    best, best_level = _settle(walker, by_size)
-    if mixture.is_truncated and mixture.is_exchangeable:
-        return best
-    for labels in (by_place, _by_prior(walker, by_size, components)):
+    candidates = _candidates(walker, mixture)
+    best, best_level = _settle(walker, next(candidates))
+    for labels in candidates:
         rival, level = _settle(walker, labels)
         if level > best_level + _noise(walker):
             best, best_level = rival, level
     return best
+
+
+def _candidates(walker: Walker, mixture: MixtureModel) -> Iterator[np.ndarray]:
+    """Labels to pin the rows to. The first serves unless another does clearly better."""
+    is_known = ~np.isnan(mixture.table.values).any(axis=1)
+    rows = mixture.table.values[is_known]
+    spread = rows.std(axis=0)
+
+    def for_all_rows(found: np.ndarray) -> np.ndarray:
+        labels = np.full(len(is_known), FREE)
+        labels[is_known] = found
+        return labels
+
+    # Stick breaking wants falling sizes.
+    standard = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    by_size = by_falling_size(_cells(standard, mixture.size, walker.rng))
+    yield for_all_rows(by_size)
+    if spread.max() > 2 * spread.min():  # standardising may have inflated columns of noise
+        unscaled = _cells(rows - rows.mean(axis=0), mixture.size, walker.rng)
+        yield for_all_rows(by_falling_size(unscaled))
+    if not (mixture.is_truncated and mixture.is_exchangeable):
+        # The prior may order the means, or say where each component lies.
+        centres = np.bincount(by_size, rows[:, 0]) / np.bincount(by_size)
+        yield for_all_rows(np.argsort(np.argsort(centres))[by_size])
+        yield _by_prior(walker, for_all_rows(by_size), mixture.size)
 
 
 def reorder(walker: Walker, recent: Draws) -> Walker:
@@ -73,9 +89,7 @@ def reorder(walker: Walker, recent: Draws) -> Walker:
 
 
 def _cells(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Labels from the best of a few k-means solutions of the standardised rows."""
-    spread = rows.std(axis=0)
-    rows = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    """Labels from the best of a few k-means solutions."""
     sample = rows if len(rows) <= MOST_ROWS else rng.choice(rows, MOST_ROWS, replace=False)
     solutions = [k_means(sample, count, rng, 2 + int(np.log(count))) for _ in range(RESTARTS)]
     _, centres = min(solutions, key=lambda each: np.square(sample - each[1][each[0]]).sum())

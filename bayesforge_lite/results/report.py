@@ -61,4 +61,4 @@ def _wrapped(line: str) -> str:
 
 
 def _short_number(value: float) -> str:
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.3g}".rstrip(".")

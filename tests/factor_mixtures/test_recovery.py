@@ -112,7 +112,7 @@ def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
 
 
 @slow
-@pytest.mark.xfail(reason="the posterior joins two of the types; see docs/benchmarks/imifa.md")
+@pytest.mark.xfail(strict=True, reason="two of the types are joined; see docs/benchmarks/imifa.md")
 def test_wine_types(default, dataset):
     wine = dataset("wine27")
     assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:]).labels) >= 0.83

@@ -202,6 +202,7 @@ def test_real_data(m, dataset, name, columns, label):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  # the verdicts are faked
 def test_a_mixture_that_has_not_mixed_runs_on_unless_its_length_was_set(monkeypatch):
     m, verdicts = bf(rand_seed=False), iter([False, True])
     monkeypatch.setattr("bayesforge_lite.nuts.run.have_mixed", lambda _: next(verdicts))
@@ -212,3 +213,15 @@ def test_a_mixture_that_has_not_mixed_runs_on_unless_its_length_was_set(monkeypa
     set_length = m.fit(stick_breaking_mixture(m), progress_bar=False, **options)
     np.testing.assert_array_equal(longer.draws["mu"], set_length.draws["mu"])
     np.testing.assert_array_equal(longer.partitions, set_length.partitions)
+
+
+@pytest.mark.slow
+def test_columns_of_noise_do_not_hide_the_clusters(m):
+    centres = np.pad([[0, 0], [9, 0], [0, 9], [9, 9], [18, 0]], [(0, 0), (0, 10)])
+    rows, truth = blobs([40] * 5, centres)
+
+    def parts():
+        return dist.Normal(m.dist.normal(0, 10, shape=(5, 12), name="mu"), 1.0).to_event(1)
+
+    fit = m.fit(finite_mixture(m, parts), {"y": rows}, **QUICK)
+    assert adjusted_rand_score(truth, fit.labels) == 1
