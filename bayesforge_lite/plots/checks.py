@@ -21,7 +21,7 @@ Names = str | Iterable[str] | None
 MAX_PANELS = 12
 MAX_PAIRS = 6
 MAX_POINTS = 2000
-MAX_BARS = 60
+MAX_BARS = 25
 
 
 def plot_densities(fit: "Fit", var_names: Names = None, hdi_prob: float = HDI_PROB) -> np.ndarray:
@@ -35,14 +35,13 @@ def plot_densities(fit: "Fit", var_names: Names = None, hdi_prob: float = HDI_PR
         inside = (grid >= low) & (grid <= high)
         if _is_count(values):
             ax.bar(grid, heights, color=np.where(inside, COLOURS[0], COLOURS[4]).tolist())
-            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         else:
             ax.plot(grid, heights, c=COLOURS[0])
             ax.fill_between(grid[inside], heights[inside], fc=COLOURS[4], alpha=0.6)
         ax.set_xlabel(
-            f"mean {values.mean():.3g}; {hdi_prob:.0%} in {low:.3g} to {high:.3g}", fontsize=10
+            f"mean {values.mean():.4g}; {hdi_prob:.0%} in {low:.4g} to {high:.4g}", fontsize=10
         )
-        _title_only(ax, name)
+        _dress(ax, name, grid)
     return axes
 
 
@@ -107,7 +106,7 @@ def plot_predictive_check(columns: dict[str, tuple[np.ndarray, np.ndarray]]) -> 
         for replicate in replicates:
             faint = ax.plot(grid, _density(replicate, grid), c=COLOURS[4], lw=0.8, alpha=0.35)
         bold = ax.plot(grid, _density(observed, grid), style, c=INK, lw=2, ms=4)
-        _title_only(ax, name)
+        _dress(ax, name, grid)
     axes[0].legend(bold + faint, ["observed", "simulated"])
     return axes
 
@@ -124,7 +123,8 @@ def _panels(count: int, note: str) -> np.ndarray:
     return axes.flat[:count]
 
 
-def _title_only(ax: Axes, title: str) -> None:
+def _dress(ax: Axes, title: str, grid: np.ndarray) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=_is_count(grid), min_n_ticks=1))
     ax.set_title(title, fontsize=12)
     ax.set(yticks=[], ylim=(0, None))
     ax.spines["left"].set_visible(False)
