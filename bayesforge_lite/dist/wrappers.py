@@ -1,4 +1,4 @@
-"""See through the wrappers that plates, `shape=`, `event=` and `mask=` put around a distribution."""
+"""See through what plates, `shape=`, `event=` and `mask=` wrap around a distribution."""
 
 from typing import Any
 

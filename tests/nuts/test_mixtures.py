@@ -81,6 +81,7 @@ def test_the_models_helpers_plot_the_same_fit(fitted):
         assert (ax.get_title("left"), ax.get_xlabel()) == ("3 clusters", "$x_1")
 
 
+@pytest.mark.slow
 def test_the_tuned_path_leaves_the_posterior_unchanged(m):
     """Against quadrature, for two overlapping components and a stick with a general Beta prior."""
     y = np.array([-1.2, -0.4, 0.3, 1.9, 2.4, 3.1])
@@ -132,6 +133,7 @@ def test_a_weight_of_exactly_zero_and_masked_rows(m):
 
 
 @pytest.mark.parametrize("prior", ["ordered", "placed"])
+@pytest.mark.slow
 def test_a_prior_that_tells_the_components_apart_is_respected(m, prior):
     rows, _ = blobs([30, 90, 60], [[-10], [0], [10]])
 
@@ -147,6 +149,7 @@ def test_a_prior_that_tells_the_components_apart_is_respected(m, prior):
     np.testing.assert_allclose(m.posteriors["mu"].mean(axis=0), expected, atol=0.5)
 
 
+@pytest.mark.slow
 def test_another_family_gets_the_same_result(m):
     counts = np.random.default_rng(0).poisson(np.repeat([3, 40], [120, 60]))
     parts = lambda: dist.Poisson(m.dist.log_normal(2, 2, shape=2, name="rate"))  # noqa: E731
@@ -160,6 +163,7 @@ def test_another_family_gets_the_same_result(m):
     assert m.plot()[1].get_ylabel() == "Probability"
 
 
+@pytest.mark.slow
 def test_parameters_that_vary_by_row_refuse_new_rows(m):
     rng = np.random.default_rng(0)
     x, truth = rng.uniform(1, 3, 150), np.repeat([0, 1], [100, 50])

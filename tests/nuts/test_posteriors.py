@@ -82,6 +82,7 @@ def test_varying_intercepts(m):
     assert_moments(fit.draws["effects"], *exact)
 
 
+@pytest.mark.slow
 def test_constrained_unknowns_get_their_jacobians(m):
     def model():
         p = m.dist.beta(2, 3)
@@ -102,6 +103,7 @@ def test_constrained_unknowns_get_their_jacobians(m):
     assert_moments(draws["below"] / draws["top"], 1 / 2, 1 / 12)
 
 
+@pytest.mark.slow
 def test_a_raw_numpyro_model_with_scan_and_a_factor(m):
     def model():
         def step(level, _):
@@ -115,6 +117,7 @@ def test_a_raw_numpyro_model_with_scan_and_a_factor(m):
     assert_moments(m.fit(model, progress_bar=False).draws["level"], *exact)
 
 
+@pytest.mark.slow
 def test_discrete_unknowns_are_summed_out(m):
     def model(y):
         p = m.dist.uniform(0, 1)
@@ -127,6 +130,7 @@ def test_discrete_unknowns_are_summed_out(m):
     assert_moments(fit.draws["p"], *stats.beta(4, 3).stats())
 
 
+@pytest.mark.slow
 def test_sticks_keep_their_prior_when_alpha_is_tiny(m):
     """With no row counted the posterior is the prior, a tenth of which has alpha below 0.01."""
 
@@ -143,6 +147,7 @@ def test_sticks_keep_their_prior_when_alpha_is_tiny(m):
 
 
 @pytest.mark.parametrize("checks_the_way_back", [True, False])
+@pytest.mark.slow
 def test_refined_steps_keep_the_posterior_only_with_their_reversibility_check(
     monkeypatch, checks_the_way_back
 ):

@@ -107,6 +107,7 @@ def test_a_debug_print_in_the_model_is_kept(m, capsys):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fit_and_the_object_works_on():
     script = """
 import signal
