@@ -152,5 +152,20 @@ def _fields(
         "draws": draws,
         "stats": found["stats"] | {"log_density": point.log_density},
         "judged": (*(name for name in draws if name in layout.shapes), "log_density"),
+        "priors": {
+            name: _in_words(target.distributions[name]) for name in draws if name in layout.shapes
+        },
         "source": source,
     }
+
+
+def _in_words(prior: Any) -> str:
+    """`Normal(loc=0, scale=10)`, with dots for a parameter that is not one plain number."""
+    parts = []
+    for name in prior.arg_constraints:
+        if (value := vars(prior).get(name)) is not None:
+            is_plain = (
+                isinstance(value, int | float | np.ndarray | np.number) and np.size(value) == 1
+            )
+            parts.append(f"{name}={np.ravel(value)[0]:g}" if is_plain else f"{name}=...")
+    return f"{type(prior).__name__}({', '.join(parts)})"

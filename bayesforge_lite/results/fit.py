@@ -65,7 +65,7 @@ class Fit:
         stats: What the sampler noted at each draw, shaped `(chains, draws)`.
         judged: The draws and stats on which `converged` is judged.
         run: The seed and the run length.
-        priors: The priors that a prebuilt model used.
+        priors: The priors, in words.
         notes: What else the report says, such as columns that were left out.
         source: A hand-written model's data and code.
     """

@@ -64,6 +64,7 @@ def test_from_a_semicolon_file_to_a_reloaded_fit(lesson, tmp_path):
     m.save(tmp_path / "line.nc")
     loaded = bf.load(tmp_path / "line.nc")
     pd.testing.assert_frame_equal(loaded.summary(), m.summary())
+    assert loaded.result.priors["slope"] == "Normal(loc=0, scale=10)"
     for needs_code in (loaded.sample, loaded.diag.loo):
         with pytest.raises(ValueError, match=r"bf.load\(path, model="):
             needs_code()
