@@ -62,6 +62,12 @@ class Target:
     def dtype(self) -> np.dtype:
         return self.program.types[self.program.inputs[0]].dtype
 
+    def compiled(self, wanted: Any) -> Callable[[np.ndarray], Any]:
+        """A function that evaluates `wanted` at a stack of positions, with no row pinned."""
+        evaluate = self.program.compiled(wanted)
+        unpinned = np.full(self.layout.mixture_rows, mixture_site.FREE, np.int32)
+        return lambda positions: evaluate(positions, unpinned)
+
 
 def trace_target(model: Model) -> Target:
     """Run the user's function twice, on shapes alone: to find its unknowns, then to record it."""

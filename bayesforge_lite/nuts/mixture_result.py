@@ -122,17 +122,13 @@ def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
     Each is nudged in turn. One that moves every component alike, or none, is shared.
     """
     layout = walker.layout
-
-    def draw_at(position: np.ndarray) -> MixtureOutputs:
-        return walker.executable.unpack(walker.look(position).records[0])["mixture"]
-
     origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
-    before = draw_at(origin)
+    before = walker.record_at(origin)["mixture"]
     of_weights, of_components = set(), set()
     for name, place in layout.places.items():
         nudged = origin.copy()
         nudged[place.stop - 1] += _NUDGE
-        after = draw_at(nudged)
+        after = walker.record_at(nudged)["mixture"]
         moved = np.sum(after.fingerprints != before.fingerprints)
         if np.any(after.log_weights != before.log_weights):
             of_weights.add(name)
@@ -152,9 +148,7 @@ def _is_exchangeable(origin: Walker, component_sites: set[str], count: int) -> b
         if count not in shape:
             return False
         shifted[place] = np.roll(position[place].reshape(shape), 1, shape.index(count)).ravel()
-    before, after = (
-        walker.executable.unpack(walker.look(at).records[0]) for at in (position, shifted)
-    )
+    before, after = walker.record_at(position), walker.record_at(shifted)
     return np.allclose(before["point"].log_density, after["point"].log_density) and np.allclose(
         np.roll(before["mixture"].fingerprints, 1), after["mixture"].fingerprints
     )

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.nuts.density import trace_target
-from bayesforge_lite.nuts.mixture_site import FREE
 from bayesforge_lite.nuts.numpyro_components import Family, NumPyroComponents
 from bayesforge_lite.nuts.run import model_code
 from bayesforge_lite.nuts.sites import Model
@@ -24,10 +23,10 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
         raise ValueError(f"This is a fit of a prebuilt model ({fit.model}). Leave model= out.")
     check_keys(function, fit.source.arguments, "the saved fit")
     target = trace_target(Model(function, fit.source.arguments))
-    positions, unpinned = fit.source.positions, np.full(target.layout.mixture_rows, FREE, np.int32)
+    positions = fit.source.positions
     tolerance = np.finfo(positions.dtype).eps ** 0.5
     if target.layout.size != positions.shape[2] or not np.allclose(
-        target.program.compiled(target.outputs.log_density)(positions[0, :CHECKED_DRAWS], unpinned),
+        target.compiled(target.outputs.log_density)(positions[0, :CHECKED_DRAWS]),
         fit.stats["log_density"][0, :CHECKED_DRAWS],
         rtol=tolerance,
         atol=tolerance,
@@ -43,7 +42,7 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
         return fit
     stride = positions.shape[1] // fit.partitions.shape[1]
     stored = np.concatenate(list(positions[:, stride - 1 :: stride]))
-    draws = target.program.compiled(family)(stored, unpinned)
+    draws = target.compiled(family)(stored)
     components = NumPyroComponents(
         draws, int(fit.mixture.lengths[0]), positions.dtype == np.float64
     )

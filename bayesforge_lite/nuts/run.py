@@ -15,7 +15,6 @@ from bayesforge_lite.nuts import mixture_result, starts
 from bayesforge_lite.nuts.chain import NutsChain
 from bayesforge_lite.nuts.density import Observation, Target, trace_target
 from bayesforge_lite.nuts.executable import Executable
-from bayesforge_lite.nuts.mixture_site import FREE
 from bayesforge_lite.nuts.mixture_starts import start_from_data
 from bayesforge_lite.nuts.options import NutsOptions
 from bayesforge_lite.nuts.sites import Model
@@ -88,20 +87,14 @@ def fit_model(
 
 def model_code(target: Target) -> ModelCode:
     """The function, and its log likelihood as it was traced: later edits cannot change that."""
-    pointwise = target.program.compiled(target.outputs.pointwise)
-    unpinned = np.full(target.layout.mixture_rows, FREE, np.int32)
-    has_pointwise = bool(target.outputs.pointwise)
-    return ModelCode(
-        target.model.function,
-        (lambda positions: pointwise(positions, unpinned)) if has_pointwise else None,
-    )
+    pointwise = target.outputs.pointwise
+    return ModelCode(target.model.function, target.compiled(pointwise) if pointwise else None)
 
 
 def _import_while_compiling(will_plot: bool) -> None:
     """The run needs these next, and the compiler leaves a core idle."""
     import scipy.optimize
     import scipy.stats  # noqa: F401
-    import tqdm  # noqa: F401
 
     if will_plot:
         import matplotlib.figure  # noqa: F401

@@ -91,8 +91,8 @@ def _compile_strategy(target: Target, strategy: Callable[..., Any]) -> Callable[
 
 def _failing_sites(walker: Walker) -> list[str]:
     target = walker.executable.target
-    evaluate = target.program.compiled(target.outputs.site_densities)
-    densities = evaluate(walker.point.position[None], walker.pinned)
+    evaluate = target.compiled(target.outputs.site_densities)
+    densities = evaluate(walker.point.position[None])
     return [
         name
         for name, density in densities.items()

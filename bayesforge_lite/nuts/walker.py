@@ -60,6 +60,10 @@ class Walker:
         nowhere = Point(position, self.dtype.type(-np.inf), np.zeros_like(position))
         return self._call(nowhere, StepSize.starting_at(0, self.dtype), 1, 1, adapts=False)
 
+    def record_at(self, position: np.ndarray) -> dict[str, Any]:
+        """What a draw at this position would record."""
+        return self.executable.unpack(self.look(position).records[0])
+
     def move_to(self, position: np.ndarray) -> bool:
         """Stand at a position, and say whether its density and gradient are finite."""
         self.point = self.look(position).point
