@@ -24,7 +24,6 @@ _STYLE: Any = {
     "figure.max_open_warning": 0,
     "font.size": 12,
     "axes.titlesize": 14,
-    "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,

@@ -52,7 +52,7 @@ def test_names_stay_text(fit):
 
 
 def test_figures_of_chosen_clusters(fit):
-    assert fit.plot(kind="loadings", clusters=1)[1].get_title("left").startswith("Cluster 1")
+    assert fit.plot(kind="loadings", clusters=1)[1].get_title().startswith("Cluster 1")
     assert len(fit.plot(kind="n_factors")[1].get_yticks()) == 3
     with pytest.raises(ValueError, match="numbered from 0"):
         fit.plot(kind="loadings", clusters=3)

@@ -97,7 +97,7 @@ def test_stick_weights_give_alpha_dishes_a_customer(m):
 def test_pictures_show_the_assignments(m):
     matrix = m.dist.ibp(4.0, 30, sample=True)
     assert np.array_equal(m.models.ibp.plot_assignments(matrix)[1].images[0].get_array(), matrix)
-    assert "0 dishes" in m.models.ibp.plot_assignments(np.zeros((3, 0)))[1].get_title("left")
+    assert "0 dishes" in m.models.ibp.plot_assignments(np.zeros((3, 0)))[1].get_title()
     shown = plot_crp_assignments([0, 1, 0, 2])[1].images[0].get_array()
     assert np.array_equal(shown, np.eye(3)[[0, 1, 0, 2]])
     with pytest.raises(ValueError, match="zeros and ones"):

@@ -78,7 +78,7 @@ def test_every_figure_draws(fitted, kind):
 def test_the_models_helpers_plot_the_same_fit(fitted):
     for plot in (fitted.plot, fitted.models.dpmm.plot, fitted.models.dpmm.plot_dpmm):
         _, ax = plot(ROWS, fitted.sampler)
-        assert (ax.get_title("left"), ax.get_xlabel()) == ("3 clusters", "$x_1")
+        assert (ax.get_title(), ax.get_xlabel()) == ("3 clusters", "$x_1")
 
 
 @pytest.mark.slow
