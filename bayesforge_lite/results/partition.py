@@ -103,8 +103,11 @@ class _Search:
         """Disband each cluster that fewer than half of the draws hold, and reseat its rows.
 
         The loss alone sets apart any row that is torn among several clusters, though no draw does.
-        A draw holds a cluster if that is the largest part of one of its own.
+        A draw holds a cluster if that is the largest part of one of its own. Chains that disagree
+        can also leave more clusters than any draw has, or than the model allows: the weakest go.
         """
+        is_filled = np.diff(self.by_component.indptr) > 0
+        most = np.bincount(self.draw_of, is_filled).max()
         while True:
             by_size = np.argsort(-np.bincount(labels, self.group_sizes), stable=True)
             labels = np.argsort(by_size)[labels]  # ties then go to the larger cluster
@@ -113,11 +116,14 @@ class _Search:
             is_held = np.zeros((self.n_draws, len(sizes)), bool)
             is_held[self.draw_of[filled], overlaps.toarray().argmax(axis=1)[filled]] = True
             support = is_held.mean(axis=0)
-            if support.min() >= 0.5 or len(sizes) == 1:
+            if support.min() < 0.5 and len(sizes) > 1:
+                # The weakest go first, since those that they join may then be held.
+                passing = support <= np.quantile(support[support < 0.5], 0.5, method="lower")
+                passing[support.argmax()] = False
+            elif len(sizes) > most:
+                passing = np.arange(len(sizes)) == np.lexsort((sizes, support))[0]
+            else:
                 return labels
-            # The weakest go first, since those that they join may then be held.
-            passing = support <= np.quantile(support[support < 0.5], 0.5, method="lower")
-            passing[support.argmax()] = False
             moving = np.flatnonzero(passing[labels])
             agreement = self.incidence[moving] @ _one_more(overlaps.toarray()) * (2 / self.n_draws)
             labels[moving] = np.where(passing, np.inf, _one_more(sizes) - agreement).argmin(axis=1)

@@ -51,3 +51,11 @@ def test_labels_run_by_falling_size_and_ignore_how_draws_are_numbered(draws, ren
     renumbered = point_partition(np.array(renumbering)[draws])
     assert expected_vi(renumbered, draws) == pytest.approx(expected_vi(labels, draws), abs=0.05)
     assert expected_vi(labels, draws) <= min(expected_vi(d, draws) for d in draws) + 1e-9
+
+
+def test_chains_that_disagree_leave_no_more_clusters_than_any_draw_has():
+    groups = np.repeat(np.arange(4), 30)
+    rivals = [[0, 0, 1, 2], [0, 1, 1, 2], [0, 1, 2, 2], [0, 1, 2, 0]]
+    labels = point_partition(np.array(rivals)[:, groups])
+    assert labels.max() + 1 == 3
+    assert len(set(zip(groups, labels, strict=True))) == 4
