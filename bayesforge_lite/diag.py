@@ -1,12 +1,13 @@
 """`m.diag`: diagnostics, checks and comparisons."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesforge_lite.plots import canvas, checks, draws
+from bayesforge_lite.plots.checks import Names
 from bayesforge_lite.results import comparison
 from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.results.summary import HDI_PROB
@@ -14,7 +15,6 @@ from bayesforge_lite.results.summary import HDI_PROB
 if TYPE_CHECKING:
     from bayesforge_lite.workbench import bf
 
-Names = str | Iterable[str] | None
 Drawn = tuple[canvas.Figure, Any]
 
 

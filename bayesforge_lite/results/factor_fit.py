@@ -1,6 +1,6 @@
 """The result of a factor model. No answer depends on the order or signs of a draw's columns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,18 +11,14 @@ import pandas as pd
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results import diagnostics, problems
-from bayesforge_lite.results.factor_draws import FactorDraws, RowPosterior
+from bayesforge_lite.results.factor_draws import FactorDraws
 from bayesforge_lite.results.factor_matching import Matching, match_factors, reported_features
+from bayesforge_lite.results.factor_rows import RowPredictor
 from bayesforge_lite.results.factor_units import Units
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
-from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.report import Report, counted
 
 NEGLIGIBLE = 0.1
-BLOCK_CELLS = 1_000_000
-# Predictions average over this many draws divided by the fitted rows, within these bounds:
-# the more rows there were, the less the draws differ.
-PREDICTION_BUDGET, FEWEST_DRAWS, MOST_DRAWS = 100_000, 16, 400
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -102,9 +98,8 @@ class FactorFit(Fit):
         if self.sparsity != "loadings":
             return self._by_factor(self._fitted_scores[1], self.data.index)
         sizes = np.abs(self.units.effects(self._matching.loadings))
-        least = (NEGLIGIBLE if self._matching.is_blended else 1e-9) * np.sqrt(self._variances)[
-            :, None
-        ]
+        share = NEGLIGIBLE if self._matching.is_blended else 1e-9
+        least = share * np.sqrt(self._variances)[:, None]
         return self._by_factor(np.mean(sizes > least, axis=0), self._variables)
 
     @cached_property
@@ -142,22 +137,16 @@ class FactorFit(Fit):
     @cached_property
     def imputed(self) -> Any:
         """The data with each missing cell at its posterior mean."""
-        rows = self._fitted_rows
         incomplete = np.flatnonzero(np.isnan(self.data.values).any(axis=1))
-        expected = np.zeros((len(incomplete), rows.shape[1]))
-        for block, draw, found in self._condition(rows[incomplete]):
-            expected[block] += self.factors.expected_rows(draw, found.scores)
-        known = rows[incomplete]
-        filled = self.units.restore(
-            np.where(np.isnan(known), expected / len(self._predictors), known)
-        )
+        filled = self.units.restore(self._predictor.impute(self._fitted_rows[incomplete]))
         values = self.data.values.copy()
         values[incomplete] = np.where(np.isnan(values[incomplete]), filled, values[incomplete])
         return self.data.dress(values, same_rows=True)
 
     def transform(self, X: Any) -> Any:
         """`(n, n_factors)`: the expected scores of new rows, which may have missing cells."""
-        scores = self._scores_of(self.units.standardise(self.data.match(X)))[0]
+        rows = self.units.standardise(self.data.match(X))
+        scores = self._predictor.scores(rows, self._matching)[0]
         return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -167,10 +156,7 @@ class FactorFit(Fit):
         its density is an unbiased Monte Carlo estimate, the same at each call.
         """
         rows = self.units.standardise(self.data.match(X))
-        total = np.full(len(rows), -np.inf)
-        for block, _, found in self._condition(rows):
-            total[block] = np.logaddexp(total[block], found.log_density)
-        return total - np.log(len(self._predictors)) - self.units.log_volume(rows)
+        return self._predictor.log_density(rows) - self.units.log_volume(rows)
 
     def simulate(self, n: int | None = None, seed: int | None = None) -> Any:
         """New rows from the posterior predictive distribution, in the form of the data.
@@ -219,36 +205,13 @@ class FactorFit(Fit):
             self.factors, self.n_factors, self.rotation, -self.units.centre / self.units.spread
         )
 
-    @cached_property
-    def _predictors(self) -> np.ndarray:
-        count = np.clip(PREDICTION_BUDGET // len(self.data.values), FEWEST_DRAWS, MOST_DRAWS)
-        return evenly_spaced(len(self.factors), int(count))
-
-    def _condition(self, rows: np.ndarray) -> Iterator[tuple[slice, int, RowPosterior]]:
-        step = max(1, BLOCK_CELLS // rows.shape[1])
-        for start in range(0, len(rows), step):
-            block = slice(start, start + step)
-            for draw in self._predictors:
-                yield block, draw, self.factors.condition(draw, rows[block])
-
-    def _scores_of(self, rows: np.ndarray) -> np.ndarray:
-        """`(2, n, n_factors)`: expected scores, then probabilities of inclusion."""
-        totals = np.zeros((2, len(rows), self.n_factors))
-        for block, draw, found in self._condition(rows):
-            to_factors = self._matching.maps[draw]
-            if self.sparsity == "binary":
-                totals[:, block] += reported_features(found.inclusion, to_factors)
-            else:
-                totals[0, block] += found.scores @ to_factors
-                totals[1, block] += found.inclusion @ np.square(to_factors)
-        totals /= len(self._predictors)
-        probabilities = totals[self.sparsity != "binary" :]
-        np.clip(probabilities, 0, 1, out=probabilities)  # sums round past either end
-        return totals
+    @property
+    def _predictor(self) -> RowPredictor:
+        return RowPredictor(self.factors, len(self.data.values))
 
     @cached_property
     def _fitted_scores(self) -> np.ndarray:
-        return self._scores_of(self._fitted_rows)
+        return self._predictor.scores(self._fitted_rows, self._matching)
 
     @property
     def _fitted_rows(self) -> np.ndarray:
@@ -277,9 +240,8 @@ class FactorFit(Fit):
 
     @cached_property
     def _variances(self) -> np.ndarray:
-        return np.square(self.units.effects(self._covariance_root.T)).sum(axis=1) + np.asarray(
-            self.noise
-        )
+        common = np.square(self.units.effects(self._covariance_root.T)).sum(axis=1)
+        return common + np.asarray(self.noise)
 
     @property
     def _is_pandas(self) -> bool:

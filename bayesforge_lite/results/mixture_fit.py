@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
@@ -167,6 +168,7 @@ class MixtureFit(Fit):
             seed: By default the draws differ from call to call, and replay from the fit's seed.
         """
         self._check_predicts()
+        n = None if n is None else whole_number("n", n, 0)
         rng = self._generator(seed)
         fitted = self.modelled.values
         if X is not None and not self.has_response:

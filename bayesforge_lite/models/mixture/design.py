@@ -1,6 +1,5 @@
 """From the options `family`, `y` and `base`, and the data, to checked blocks of columns."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data.arguments import suggestion
 from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
@@ -92,8 +92,7 @@ def _read_family(family: Any) -> dict[Any, str]:
 def _check_names(chosen: dict[Any, str], columns: Any) -> None:
     for name in chosen:
         if columns is not None and name not in columns:
-            nearest = difflib.get_close_matches(str(name), map(str, columns), n=1)
-            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"They have {[*columns][:20]}."
+            hint = suggestion(name, list(columns)) or f"They have {[*columns][:20]}."
             raise ValueError(f"family names the column {name!r}, which the data lack. {hint}")
 
 

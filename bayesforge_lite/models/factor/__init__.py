@@ -1,0 +1,1 @@
+"""From the options of `m.models.ibp` to its result."""
