@@ -5,11 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.compiled import kernel
-from bayesforge_lite.numerics.lean import LEAN_OPTIONS, lean_kernel
-
-# For kernels that allocate. Their sums may vectorise, as those of lean kernels do.
-array_kernel = kernel(**LEAN_OPTIONS | {"_nrt": True})
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 
 # Rows count as orthogonal once a round of rotations starts below this squared cosine: the round
 # itself squares the error.
@@ -17,19 +13,29 @@ _ORTHOGONAL = 1e-12
 _MOST_ROUNDS = 30
 
 
-@array_kernel
+@allocating_kernel
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right`."""
     return np.dot(left, right)
 
 
-@array_kernel
+@allocating_kernel
 def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right.T`."""
     return np.dot(left, right.T)
 
 
-@array_kernel
+@allocating_kernel
+def gather(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`cells[:, rows]`."""
+    block = np.empty((len(cells), len(rows)))
+    for j in range(len(cells)):
+        for i in range(len(rows)):
+            block[j, i] = cells[j, rows[i]]
+    return block
+
+
+@allocating_kernel
 def over_deviations(matrix: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """`matrix / sqrt(variances)`."""
     result = np.empty(matrix.shape)
@@ -124,7 +130,7 @@ def fill_normal(vector: np.ndarray, rng: Generator) -> None:
         vector[j] = rng.standard_normal()
 
 
-@array_kernel
+@allocating_kernel
 def draw_bartlett(size: int, dof: float, rng: Generator) -> np.ndarray:
     """The Cholesky factor of a standard Wishart draw."""
     factor = np.zeros((size, size))

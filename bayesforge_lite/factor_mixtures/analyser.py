@@ -7,17 +7,22 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
-    array_kernel,
     inner,
     over_deviations,
     product,
     square,
     to_principal_axes,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
-from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
+from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.linalg import (
+    cholesky,
+    log_diagonal,
+    log_product,
+    solve_lower,
+    solve_upper,
+)
 
-LOG_2PI = math.log(2 * math.pi)
 # Distances are differences of squares. This margin turns their rounding error against a fit, so
 # that a wild cell cannot make one look good.
 ROUNDING_MARGIN = 1 + 1e-13
@@ -38,16 +43,6 @@ class Analyser(NamedTuple):
 
 
 @lean_kernel
-def sum_of_logs(values: np.ndarray) -> float:
-    total, running = 0.0, 1.0
-    for j in range(len(values)):
-        running *= values[j]
-        if not 1e-100 < running < 1e100:
-            total, running = total + math.log(running), 1.0
-    return total + math.log(running)
-
-
-@lean_kernel
 def blur_distance(noise: np.ndarray, blur: np.ndarray) -> float:
     """What a row's squared distance gains when its cells spread over their rounding intervals."""
     total = 0.0
@@ -56,7 +51,7 @@ def blur_distance(noise: np.ndarray, blur: np.ndarray) -> float:
     return total
 
 
-@array_kernel
+@allocating_kernel
 def project(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     """`(factors, rows)` products of the loadings with each row's whitened residual."""
     weights = over_deviations(analyser.loadings, analyser.noise)
@@ -68,7 +63,7 @@ def project(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     return projected
 
 
-@array_kernel
+@allocating_kernel
 def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     """The squared length of each row's whitened residual."""
     squares = np.zeros(block.shape[1])
@@ -79,11 +74,11 @@ def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
     return squares
 
 
-@array_kernel
+@allocating_kernel
 def measure(analyser: Analyser, block: np.ndarray) -> tuple[np.ndarray, float]:
     """Each complete row's squared Mahalanobis distance, and `log det(2 pi covariance)`."""
     distances, projected = whitened_squares(analyser, block), project(analyser, block)
-    volume = len(block) * LOG_2PI + sum_of_logs(analyser.noise)
+    volume = len(block) * LOG_2PI + log_product(analyser.noise)
     for h in range(len(projected)):
         share, along = 1 / (1 + square(analyser.loadings[h])), projected[h]
         volume -= math.log(share)
@@ -116,7 +111,7 @@ def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> tuple[fl
             residual[j] = (row[j] - analyser.mean[j]) / math.sqrt(analyser.noise[j])
             projected[j] = analyser.noise[j]
             seen += 1
-    volume = seen * LOG_2PI + sum_of_logs(projected)
+    volume = seen * LOG_2PI + log_product(projected)
     for h in range(rank):
         projected[h] = inner(loadings[h], residual)
     cholesky(work, rank)
@@ -124,13 +119,13 @@ def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> tuple[fl
     return distance, volume + 2 * log_diagonal(work, 0, rank)
 
 
-@array_kernel
+@allocating_kernel
 def scratch_for(analyser: Analyser) -> np.ndarray:
     """The `work` of `condition`."""
     return np.empty((len(analyser.loadings) + 2, len(analyser.noise)))
 
 
-@array_kernel
+@allocating_kernel
 def draw_signal(analyser: Analyser, row: np.ndarray, weight: float, rng: Generator) -> np.ndarray:
     """A draw of a row less its errors, given its observed cells."""
     rank, work = len(analyser.loadings), scratch_for(analyser)
@@ -147,7 +142,7 @@ def draw_signal(analyser: Analyser, row: np.ndarray, weight: float, rng: Generat
     return signal
 
 
-@array_kernel
+@allocating_kernel
 def law_of_average(analyser: Analyser, mass: float, mean_variance: np.ndarray) -> Analyser:
     """The normal law of a weighted average of rows, with the cluster's mean integrated out.
 
@@ -163,7 +158,7 @@ def law_of_average(analyser: Analyser, mass: float, mean_variance: np.ndarray) -
     return Analyser(np.zeros(width), noise, loadings)
 
 
-@array_kernel
+@allocating_kernel
 def draw_mean(
     analyser: Analyser, average: np.ndarray, mass: float, mean_variance: np.ndarray, rng: Generator
 ) -> None:

@@ -11,19 +11,21 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
-    array_kernel,
     over_deviations,
     product,
     square,
 )
 from bayesforge_lite.factor_mixtures.analyser import (
-    LOG_2PI,
     ROUNDING_MARGIN,
     Analyser,
     blur_distance,
-    sum_of_logs,
 )
-from bayesforge_lite.factor_mixtures.base import Base, log_noise_prior, log_slab
+from bayesforge_lite.factor_mixtures.base import (
+    Base,
+    log_slab,
+    noise_rate,
+)
+from bayesforge_lite.factor_mixtures.breadth import likeliest_breadth, log_noise_prior, stiffness
 from bayesforge_lite.factor_mixtures.factor_shape import shape_factor
 from bayesforge_lite.factor_mixtures.loadings_proposal import (
     draw_loadings,
@@ -31,21 +33,28 @@ from bayesforge_lite.factor_mixtures.loadings_proposal import (
     rank_probabilities,
     setting_for,
 )
+from bayesforge_lite.factor_mixtures.noise_proposal import (
+    SETTLED,
+    NoiseFit,
+    draw_noise,
+    log_noise_proposal,
+    newton_step,
+)
 from bayesforge_lite.factor_mixtures.spectrum import (
     Spectrum,
     Summary,
     extend_axes,
     refine_spectrum,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
-from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
-from bayesforge_lite.numerics.variates import draw_gamma
+from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.linalg import log_product
+from bayesforge_lite.numerics.variates import draw_categorical
 
 # With more columns, the noise variances are nearly independent in the posterior.
 _MOST_COLUMNS_COUPLED = 32
 _SPARE_AXES = 3
 _FIRST_AXES = 8
-_SETTLED = 0.2  # nats that a step gains
 _NEGLIGIBLE_RANK = 0.02
 
 
@@ -65,21 +74,21 @@ class Approximation(NamedTuple):
     rank: int
 
 
-@array_kernel
+@allocating_kernel
 def first_guess(summary: Summary, base: Base) -> tuple[np.ndarray, np.ndarray]:
     """A noise and axes to start from. The noise is too small, so that no factor hides in it."""
     width, count, shape = len(summary.average), summary.n_rows, base.noise_shape
     noise, fewest = np.empty(width), 0
     for j in range(width):
-        scatter = summary.squares[j] / 2 + summary.mass * base.blur[j]
-        noise[j] = (shape * base.noise_level[j] + scatter / 2) / (shape + (count - 1) / 2)
+        rate = noise_rate(base, 1.0, j, summary.mass) + summary.squares[j] / 4
+        noise[j] = rate / (shape + (count - 1) / 2)
     while base.log_rank_prior[fewest] == -math.inf:
         fewest += 1
     size = max(fewest, min(_FIRST_AXES, len(base.log_rank_prior) - 1) - _SPARE_AXES) + _SPARE_AXES
     return noise, extend_axes(np.empty((0, width)), min(size, width))
 
 
-@array_kernel
+@allocating_kernel
 def approximate(
     summary: Summary, base: Base, noise: np.ndarray, axes: np.ndarray, most_steps: int
 ) -> Approximation:
@@ -88,7 +97,7 @@ def approximate(
     most_axes = min(width, len(base.log_rank_prior) - 1 + _SPARE_AXES)
     size = width if width <= _MOST_COLUMNS_COUPLED else 1
     root, change = np.empty((width // size, size, size)), np.empty(width)
-    powers, steps = 4, 0
+    powers, steps, slack = 4, 0, np.empty(width)
     while True:
         spectrum = refine_spectrum(summary, noise, axes, powers)
         axes, powers = spectrum.axes, 2
@@ -96,13 +105,15 @@ def approximate(
         if likeliest + _SPARE_AXES > len(axes) < most_axes:
             axes, powers = extend_axes(axes, min(most_axes, len(axes) * 3 // 2 + 1)), 4
             continue
+        breadth = likeliest_breadth(base, noise)
         for j in range(width):
             unexplained, noisy = summary.squares[j] / noise[j] - explained[-1], 1.0
             for h in range(len(axes)):
                 unexplained -= explained[h] * axes[h, j] ** 2
                 noisy -= shares[h] * axes[h, j] ** 2
-            prior_rate = base.noise_shape * base.noise_level[j] + summary.mass * base.blur[j] / 2
+            prior_rate = noise_rate(base, breadth, j, summary.mass)
             change[j] = (unexplained - dof) / 2 + prior_rate / noise[j] - base.noise_shape
+            slack[j] = min(prior_rate / noise[j], base.noise_shape) / math.sqrt(stiffness(base))
             block, place = root[j // size], j % size
             block[place, place] = dof / 2 * noisy * noisy + base.noise_shape * noisy
             block[place, place] += (prior_rate / noise[j] + min(width, dof) * noisy / 2) * (
@@ -113,19 +124,15 @@ def approximate(
                 for h in range(len(axes)):
                     coupling += shares[h] * axes[h, j] * axes[h, k]
                 block[place, k] = dof / 2 * coupling * coupling
-        gain = 0.0
-        for b in range(len(root)):
-            cholesky(root[b], size)
-            gain += solve_lower(root[b], change[b * size : (b + 1) * size], size) / 2
-            solve_upper(root[b], change[b * size : (b + 1) * size], size)
-        if steps == most_steps or not gain > _SETTLED:
+        gain = newton_step(root, slack, change)
+        if steps == most_steps or not gain > SETTLED:
             return Approximation(noise, root, spectrum, likeliest)
         steps += 1
         for j in range(width):
             noise[j] *= min(max(1 + change[j], 0.3), 4.0)
 
 
-@array_kernel
+@allocating_kernel
 def _expected_fit(spectrum: Spectrum, dof: float, base: Base) -> tuple[np.ndarray, np.ndarray, int]:
     """What the factors explain, averaged over their number, and the likeliest number.
 
@@ -152,7 +159,7 @@ def _expected_fit(spectrum: Spectrum, dof: float, base: Base) -> tuple[np.ndarra
     return shares, explained, likeliest
 
 
-@array_kernel
+@allocating_kernel
 def weigh(
     summary: Summary, base: Base, fit: Approximation, given: Analyser, tries: int, rng: Generator
 ) -> tuple[Analyser, float]:
@@ -162,22 +169,25 @@ def weigh(
     first of the `tries` and is the one returned; one of no columns stands for none.
     """
     chosen, log_total, dof = given, -math.inf, summary.n_rows - 1.0
+    of_noise = NoiseFit(fit.noise, fit.noise_root)
     for attempt in range(tries):
         is_given = attempt == 0 and len(given.noise) > 0
-        noise = given.noise if is_given else _draw_noise(fit, rng)
+        noise = given.noise if is_given else draw_noise(of_noise, rng)
         spectrum = refine_spectrum(summary, noise, fit.spectrum.axes, 2)
         probabilities = rank_probabilities(spectrum, dof, base)
-        rank = len(given.loadings) if is_given else _draw_rank(probabilities, rng)
+        rank = len(given.loadings)
+        if not is_given:
+            rank = draw_categorical(np.log(probabilities), len(probabilities), rng)
         if rank >= len(probabilities):
             return given, math.inf
         setting = setting_for(spectrum, rank, dof, base.slab_scale)
         loadings = given.loadings if is_given else draw_loadings(spectrum, setting, rng)
         candidate = Analyser(summary.average.copy(), noise, loadings)
 
-        log_weight = _log_scatter_likelihood(candidate, summary, base.blur)
-        log_weight += log_noise_prior(noise, base.noise_shape, base.noise_level)
+        log_weight = log_scatter_likelihood(candidate, summary, base.blur)
+        log_weight += log_noise_prior(noise, base)
         log_weight += base.log_rank_prior[rank] + log_slab(loadings, base.slab_scale)
-        log_weight -= _log_noise_proposal(fit, noise) + math.log(probabilities[rank])
+        log_weight -= log_noise_proposal(of_noise, noise) + math.log(probabilities[rank])
         log_weight -= log_loadings_proposal(spectrum, setting, loadings)
         log_total = np.logaddexp(log_total, log_weight)
         if attempt == 0 or rng.random() < math.exp(log_weight - log_total):
@@ -185,20 +195,11 @@ def weigh(
     return given if len(given.noise) else chosen, log_total - math.log(tries)
 
 
-@lean_kernel
-def _draw_rank(probabilities: np.ndarray, rng: Generator) -> int:
-    rank, left = 0, rng.random() - probabilities[0]
-    while left >= 0 and rank + 1 < len(probabilities):
-        rank += 1
-        left -= probabilities[rank]
-    return rank
-
-
-@array_kernel
-def _log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarray) -> float:
+@allocating_kernel
+def log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarray) -> float:
     """The rows' log likelihood, but for the terms of their average."""
     width, count = len(blur), summary.n_rows
-    volume, distance = width * LOG_2PI + sum_of_logs(cluster.noise), 0.0
+    volume, distance = width * LOG_2PI + log_product(cluster.noise), 0.0
     for j in range(width):
         distance += ROUNDING_MARGIN * summary.squares[j] / cluster.noise[j]
     projected = product(over_deviations(cluster.loadings, cluster.noise), summary.root)
@@ -208,35 +209,3 @@ def _log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarra
         distance -= square(projected[h]) / (1 + strength)
     total = (count - 1) * volume + distance
     return -(total + summary.mass * blur_distance(cluster.noise, blur)) / 2
-
-
-@array_kernel
-def _draw_noise(fit: Approximation, rng: Generator) -> np.ndarray:
-    """Log-gamma innovations, so that a variance coupled to no other is inverse gamma."""
-    size, noise = fit.noise_root.shape[1], np.empty(len(fit.noise))
-    for b in range(len(fit.noise_root)):
-        root, shifts = fit.noise_root[b], noise[b * size : (b + 1) * size]
-        for j in range(size):
-            shape = root[j, j] ** 2
-            shifts[j] = -root[j, j] * math.log(draw_gamma(shape, shape, rng))
-        solve_upper(root, shifts, size)
-    for j in range(len(noise)):
-        noise[j] = fit.noise[j] * math.exp(noise[j])
-    return noise
-
-
-@array_kernel
-def _log_noise_proposal(fit: Approximation, noise: np.ndarray) -> float:
-    size, shifts, total = fit.noise_root.shape[1], np.empty(len(noise)), 0.0
-    for j in range(len(noise)):
-        shifts[j] = math.log(noise[j] / fit.noise[j])
-    for b in range(len(fit.noise_root)):
-        root = fit.noise_root[b]
-        for j in range(size):
-            shape, log_gamma = root[j, j] ** 2, 0.0
-            for k in range(j, size):
-                log_gamma -= root[k, j] * shifts[b * size + k] / root[j, j]
-            total += shape * (math.log(shape) + log_gamma - math.exp(log_gamma)) - math.lgamma(
-                shape
-            )
-    return total

@@ -13,32 +13,32 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
-    array_kernel,
     draw_bartlett,
     fill_normal,
     square,
     to_principal_axes,
 )
 from bayesforge_lite.factor_mixtures.analyser import Analyser
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.constants import LOG_PI
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import solve_upper
 from bayesforge_lite.numerics.variates import draw_categorical, draw_gamma
 
 SLAB_DOF = 3.0
-LOG_PI = math.log(math.pi)
 
 
 class Base(NamedTuple):
     """The base measure. The first five fields are learned.
 
     Attributes:
-        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level).
+        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level * breadth).
         noise_level: `(columns,)`.
         slab_scale: A factor's loadings have the variance InvGamma(SLAB_DOF / 2, slab_scale / 2).
         mean_variance: `(columns,)`: mean ~ Normal(0, mean_variance).
         tail_dof: The degrees of freedom of the rows' tails.
         log_rank_prior: The log probability of each number of factors, from 0.
         blur: `(columns,)` variances of the rounding error in each cell.
+        breadth_shape: Each cluster has a breadth ~ InvGamma(shape, shape).
     """
 
     noise_shape: float
@@ -48,6 +48,7 @@ class Base(NamedTuple):
     tail_dof: float
     log_rank_prior: np.ndarray
     blur: np.ndarray
+    breadth_shape: float
 
 
 @lean_kernel
@@ -89,25 +90,22 @@ def log_slab(loadings: np.ndarray, scale: float) -> float:
 
 
 @lean_kernel
-def log_noise_prior(noise: np.ndarray, shape: float, level: np.ndarray) -> float:
-    """The log prior density of the logs of the noise variances."""
-    total = -len(noise) * math.lgamma(shape)
-    for j in range(len(noise)):
-        standard = shape * level[j] / noise[j]
-        total += shape * math.log(standard) - standard
-    return total
+def noise_rate(base: Base, breadth: float, column: int, mass: float) -> float:
+    """The gamma rate of one over a column's noise, with the blur of rows of this total weight."""
+    return base.noise_shape * base.noise_level[column] * breadth + mass * base.blur[column] / 2
 
 
-@array_kernel
+@allocating_kernel
 def draw_analyser(base: Base, rng: Generator) -> Analyser:
     """A draw from the base measure."""
     width = len(base.noise_level)
     rank = draw_categorical(base.log_rank_prior.copy(), len(base.log_rank_prior), rng)
     mean, noise, loadings = np.empty(width), np.empty(width), np.empty((rank, width))
     root, column = draw_bartlett(rank, slab_dof(rank), rng), np.empty(rank)
+    breadth = 1 / draw_gamma(base.breadth_shape, base.breadth_shape, rng)
     for j in range(width):
         mean[j] = math.sqrt(base.mean_variance[j]) * rng.standard_normal()
-        noise[j] = 1 / draw_gamma(base.noise_shape, base.noise_shape * base.noise_level[j], rng)
+        noise[j] = 1 / draw_gamma(base.noise_shape, noise_rate(base, breadth, j, 0.0), rng)
         fill_normal(column, rng)
         solve_upper(root, column, rank)
         for h in range(rank):

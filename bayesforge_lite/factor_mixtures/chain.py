@@ -1,8 +1,9 @@
 """One chain: its start, its mix of moves, and what it records."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -11,10 +12,17 @@ from bayesforge_lite.factor_mixtures.analyser import Analyser
 from bayesforge_lite.factor_mixtures.approximation import approximate, first_guess
 from bayesforge_lite.factor_mixtures.base import Base, draw_analyser
 from bayesforge_lite.factor_mixtures.gibbs import Model, Packed, State, pack, scan
-from bayesforge_lite.factor_mixtures.labels import Data
+from bayesforge_lite.factor_mixtures.labels import Data, label_entropy
 from bayesforge_lite.factor_mixtures.regroup import Regrouping
 from bayesforge_lite.factor_mixtures.spectrum import pool, summarise
 from bayesforge_lite.mixtures.partition_priors import draw_weights
+
+Outcome = TypeVar("Outcome")
+
+TRIAL_SWEEPS = 40
+# The estimate of a mode's evidence errs by some 10 nats, and a close call must not unite chains.
+_CLEARLY_BETTER = 25.0
+_EVIDENCE_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class Chain:
             self._start()
         records = []
         for _ in range(count):
+            if warmup and self._sweeps == TRIAL_SWEEPS < self.pace.search_sweeps:
+                self._try_unshared()
             self.regroup(searching=warmup and self._sweeps < self.pace.search_sweeps)
             records.append(self._quantities(self.scan()))
             self._sweeps += 1
@@ -85,11 +95,12 @@ class Chain:
         count = self.pace.search_moves if searching else self.pace.moves
         self.move(lambda moves: [moves.any() for _ in range(count)], searching)
 
-    def move(self, action: Callable[[Regrouping], object], searching: bool = False) -> object:
+    def move(self, action: Callable[[Regrouping], Outcome], searching: bool = False) -> Outcome:
         """Apply some moves on whole clusters."""
         moves = Regrouping(self.data, (self.model, self.base, self.alpha), self.rng, searching)
         moves.load(self.labels, self.clusters, self.kinds)
-        outcome = action(moves)
+        with np.errstate(all="ignore"):  # a proposal that overflows is rejected
+            outcome = action(moves)
         self.clusters, self.kinds = moves.unload(self.labels)
         return outcome
 
@@ -102,10 +113,35 @@ class Chain:
             unseen = draw_analyser(self.base, self._snapshot_rng)
             kin = self._snapshot_rng.random() * (len(sizes) + self.model.apartness)
             if kin < len(sizes):
-                unseen = clusters[int(kin)]._replace(mean=unseen.mean)
+                _, noise, loadings = clusters[int(kin)]
+                noise = noise if self.model.shares_noise else unseen.noise
+                unseen = Analyser(unseen.mean, noise, loadings)
             clusters = [*clusters, unseen]
         labels = self.labels.astype(np.min_scalar_type(len(sizes)))
         return Snapshot(labels, weights, pack(clusters), self.base.tail_dof)
+
+    def _try_unshared(self) -> None:
+        """Search on from a copy in which no clusters share, and keep that if it is clearly better.
+
+        Many clusters of one kind can be slices of a few, and no single merge of slices pays.
+        """
+        if np.bincount(self.kinds).max() < 3:
+            return
+        data, labels, base = deepcopy((self.data, self.labels, self.base))
+        rival = Chain(data, labels, (self.model, base, self.alpha), self.pace, self.rng)
+        rival.clusters = deepcopy(self.clusters)
+        rival.sweep(TRIAL_SWEEPS, warmup=True)
+        if rival._log_evidence() > self._log_evidence() + _CLEARLY_BETTER:
+            vars(self).update(vars(rival))
+
+    def _log_evidence(self) -> float:
+        """Roughly the log posterior mass of the present mode, by Chib's (1995) identity."""
+        estimates = []
+        for _ in range(_EVIDENCE_DRAWS):
+            joint = self.scan() + self.move(Regrouping.log_occam_factor)
+            entropy = label_entropy(self.data, self.labels, self.clusters, self.base)
+            estimates.append(joint + entropy)
+        return float(np.median(estimates))
 
     def _quantities(self, log_density: float) -> dict[str, float]:
         shares = np.bincount(self.labels) / len(self.labels)

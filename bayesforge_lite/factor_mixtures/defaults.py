@@ -20,13 +20,12 @@ from bayesforge_lite.factor_mixtures.launch import Rows, reassign
 from bayesforge_lite.factor_mixtures.spectrum import summarise
 from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
 
-# The least shape keeps real data from being cut up by a few unusually tight columns.
-HYPERPRIOR = hyper.Hyperprior(
-    least_noise_shape=10.0, most_noise_shape=150.0, slab_shape=3.0, slab_rate=2.0
-)
 # Sharing costs a cluster some 9 nats. Any cheaper, and stray rows would open clusters on the
 # loadings of others.
 APARTNESS = 1e4
+# With this many rows a column, clusters that differ in noise can pay for loadings of their own.
+# If they could share them, cheap clusters would trace every bend in the data.
+ROWS_A_COLUMN_TO_SHARE_NOISE = 10
 EXPECTED_FACTORS = 3.0
 TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])
 
@@ -35,7 +34,6 @@ TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])
 _RUNGS = {0.15: 0.1, 0.4: 0.2, 1.0: 0.3, 3.0: 0.04, 30.0: 0.005, 1e3: 1e-3, 1e6: 1e-3, 1e11: 1e-3}
 _LOWEST_RUNG_WEIGHT = 0.35
 _LONE_MEAN_VARIANCE = 100.0
-_TOTAL_NOISE_SHAPE = 120.0
 _FEWEST_COLUMNS_SPHERED, _MOST_FACTORS_SPHERED, _SPHERED_RESTARTS = 30, 12, 10
 _TRACE_OF_BLUR = 1e-6
 _SNAPSHOT_NUMBERS = 4_000_000
@@ -68,11 +66,12 @@ def describe(problem: "Problem") -> dict[str, str]:
     priors = {
         "the number of factors": rank if problem.log_rank_prior[-1] < 0 else f"fixed at {most}",
         "the loadings": "cumulative shrinkage, with a rotation-free slab of learned scale",
-        "the noise": "inverse gamma, with a learned shape and a learned level for each column",
+        "the noise": "inverse gamma, with a learned shape, and a level for each column and cluster",
         "the means": f"normal about each column's centre, with a standard deviation {spread}",
     }
     if problem.apartness < math.inf:
-        priors["which clusters share loadings and noise"] = f"CRP({problem.apartness:g})"
+        shared = "loadings and noise" if problem.shares_noise else "standardised loadings"
+        priors[f"which clusters share {shared}"] = f"CRP({problem.apartness:g})"
     if len(problem.tail_dofs) > 1:
         priors["the tails"] = f"t, with {problem.tail_dofs[0]:g} to infinite degrees of freedom"
     return priors
@@ -137,6 +136,10 @@ class Problem:
     tail_dofs: np.ndarray
     apartness: float
 
+    @property
+    def shares_noise(self) -> bool:
+        return len(self.values) >= ROWS_A_COLUMN_TO_SHARE_NOISE * self.values.shape[1]
+
 
 def start_chain(problem: Problem, number: int, rng: Generator) -> Chain:
     """Chains start from different partitions, so that their agreement means something.
@@ -157,28 +160,40 @@ def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Cha
     data, ladder = as_data(problem.values), mean_ladder(n_rows, partition)
     labels, centres = k_means(problem.values, groups, rng)
     spread = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1)
-    # The floor would forbid clusters of unequal noise where it acts on many columns at once, and
-    # where there are too few columns for factors to make up the difference.
-    least = min(HYPERPRIOR.least_noise_shape, max(_TOTAL_NOISE_SHAPE / width, 0.5), width**2 / 2)
-    hyperprior = HYPERPRIOR._replace(least_noise_shape=least)
+    hyperprior, breadth_shape = _noise_priors(width, problem.shares_noise)
     base = Base(
-        noise_shape=1.5 * HYPERPRIOR.least_noise_shape,
+        noise_shape=1.5 * hyperprior.least_noise_shape,
         noise_level=spread / 2 + problem.blur,
-        slab_scale=HYPERPRIOR.slab_shape / HYPERPRIOR.slab_rate,
+        slab_scale=hyperprior.slab_shape / hyperprior.slab_rate,
         mean_variance=np.full(width, ladder.variances[np.abs(np.log(ladder.variances)).argmin()]),
         tail_dof=problem.tail_dofs[len(problem.tail_dofs) // 2],
         log_rank_prior=problem.log_rank_prior,
         blur=problem.blur,
+        breadth_shape=breadth_shape,
     )
     if tied and groups > 1 and width > _FEWEST_COLUMNS_SPHERED:
         labels = _sphered_start(data, base, labels, rng)
     if labels.any():
         labels = reassign(Rows(data.cells, data.weights), labels, base, tied, 10)[0]
-    model = Model(partition, ladder, hyperprior, problem.tail_dofs, problem.apartness)
+    model = Model(
+        partition, ladder, hyperprior, problem.tail_dofs, problem.apartness, problem.shares_noise
+    )
     chain = Chain(data, labels, (model, base, problem.alpha), pace(n_rows, width, partition), rng)
     if tied:
         chain.kinds[:] = 0
     return chain
+
+
+def _noise_priors(width: int, shares_noise: bool) -> tuple[hyper.Hyperprior, float]:
+    """The hyperprior, and the shape of the breadth's prior.
+
+    Firm priors keep a few unusually tight rows or columns from forming clusters, which matters most
+    where those can borrow loadings and keep their own noise. But they let factors stand in for
+    noise, and with few columns factors are cheap.
+    """
+    firmness = 1.0 if shares_noise else float(np.clip(width / 10, 1, 2))
+    least = min(10 * firmness, width**2 / 2)
+    return hyper.Hyperprior(least, 150.0, slab_shape=3.0, slab_rate=2.0), firmness * width + 2
 
 
 def _sphered_start(data: Data, base: Base, labels: np.ndarray, rng: Generator) -> np.ndarray:

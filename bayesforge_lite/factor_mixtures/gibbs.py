@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel, inner, square
+from bayesforge_lite.factor_mixtures.algebra import gather, inner, square
 from bayesforge_lite.factor_mixtures.analyser import Analyser, draw_mean
 from bayesforge_lite.factor_mixtures.base import Base
+from bayesforge_lite.factor_mixtures.breadth import draw_breadth
 from bayesforge_lite.factor_mixtures.hyperparameters import (
     Hyperprior,
     Ladder,
@@ -19,13 +20,14 @@ from bayesforge_lite.factor_mixtures.hyperparameters import (
 )
 from bayesforge_lite.factor_mixtures.labels import Data, draw_labels, impute
 from bayesforge_lite.factor_mixtures.parameters import (
-    draw_noise_and_loadings,
-    gather,
+    Kin,
+    draw_each_noise,
+    draw_loadings_and_level,
 )
 from bayesforge_lite.factor_mixtures.ranks import change_rank
 from bayesforge_lite.factor_mixtures.tails import draw_dof, draw_weight
 from bayesforge_lite.mixtures.partition_priors import PartitionPrior, draw_alpha
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 
 _RANK_MOVE_SHARE = 0.5
 
@@ -42,8 +44,9 @@ class Packed(NamedTuple):
 class Model(NamedTuple):
     """The priors that are not learned.
 
-    Clusters of one *kind* share their noise and loadings. Kinds follow a Chinese restaurant process
-    over the clusters, whose concentration is `apartness`. If that is infinite, none share.
+    Clusters of one *kind* share their whitened loadings, and if `shares_noise` their noise too.
+    Kinds follow a Chinese restaurant process over the clusters, whose concentration is `apartness`.
+    If that is infinite, none share.
     """
 
     partition: PartitionPrior
@@ -51,6 +54,7 @@ class Model(NamedTuple):
     hyperprior: Hyperprior
     tail_dofs: np.ndarray
     apartness: float
+    shares_noise: bool
 
 
 class State(NamedTuple):
@@ -72,7 +76,7 @@ def pack(clusters: list[Analyser]) -> Packed:
     return Packed(np.array(means), np.array(noises), np.concatenate(loadings), ranks)
 
 
-@array_kernel
+@allocating_kernel
 def scan(
     data: Data, state: State, model: Model, repeats: int, rng: Generator
 ) -> tuple[list[Analyser], np.ndarray, Base, float, float]:
@@ -85,29 +89,36 @@ def scan(
         start += packed.ranks[k]
 
     log_density, (width, n_rows) = 0.0, data.cells.shape
+    sharing = model.apartness, model.shares_noise
     for _ in range(repeats):
         members, ends = _sort_rows(labels, len(clusters))
         shape, masses = (len(clusters), width), np.empty(len(clusters))
         centres, offsets, errors = np.empty(shape), np.empty(shape), np.empty(shape)
-        distinct = []
+        distinct, noises, breadths = [], [], []
         for first in range(len(clusters)):
             if kinds[first] != first:
                 continue
-            kin, block, roots = _rows_of_kind(data, members, ends, kinds, first)
-            for place in range(len(kin)):
-                k = kin[place]
-                masses[k] = _centre(block, roots[place], clusters[k].mean, centres[k])
-            shared = clusters[first]
+            numbers, kin = _rows_of_kind(data, members, ends, kinds, first, model.shares_noise)
+            for place in range(len(numbers)):
+                k = numbers[place]
+                masses[k] = _whiten(kin, place, clusters[k], centres[k])
+            for place in range(len(kin.breadths)):
+                kin.breadths[place] = draw_breadth(base, kin.noises[place], rng)
+                breadths.append(kin.breadths[place])
+                noises.append(kin.noises[place])
+            loadings = clusters[first].loadings
+            if len(kin.breadths) > 1:
+                draw_each_noise(kin, loadings, base, rng)
             if rng.random() < _RANK_MOVE_SHARE:
-                shared = change_rank(shared, block, base, rng)
-            common = draw_noise_and_loadings(shared, block, roots, base, rng)
-            distinct.append(shared)
-            for place in range(len(kin)):
-                k = kin[place]
-                clusters[k] = Analyser(clusters[k].mean, shared.noise, shared.loadings)
+                loadings = change_rank(loadings, kin.residuals, base, rng)
+            common = draw_loadings_and_level(kin, loadings, base, rng)
+            distinct.append(loadings)
+            for place in range(len(numbers)):
+                k = numbers[place]
+                clusters[k] = Analyser(clusters[k].mean, kin.noises[place], loadings)
                 for j in range(width):
                     offsets[k, j] = centres[k, j] - common[place, j] / masses[k]
-                    errors[k, j] = shared.noise[j] / masses[k]
+                    errors[k, j] = kin.noises[place, j] / masses[k]
 
         # The means' variances are drawn given the scores and not the means, and then the reverse.
         table = rung_log_weights(model.ladder, offsets, errors)
@@ -115,12 +126,12 @@ def scan(
         for k in range(len(clusters)):
             draw_mean(clusters[k], centres[k], masses[k], base.mean_variance, rng)
 
-        noise_shape = draw_noise_prior(distinct, base, model.hyperprior, rng)
+        noise_shape = draw_noise_prior(noises, breadths, base, model.hyperprior, rng)
         slab_scale = draw_slab_scale(distinct, base.slab_scale, model.hyperprior, rng)
         base = _with_scalars(base, noise_shape, slab_scale, base.tail_dof)
         alpha = draw_alpha(model.partition, alpha, n_rows, len(clusters), rng)
         clusters, kinds, distances, log_density = draw_labels(
-            data, labels, clusters, kinds, base, (model.partition, alpha, model.apartness), rng
+            data, labels, clusters, kinds, base, (model.partition, alpha), sharing, rng
         )
 
         dof = draw_dof(base.tail_dof, model.tail_dofs, data.seen, distances, rng)
@@ -133,51 +144,53 @@ def scan(
     return clusters, kinds, base, alpha, log_density
 
 
-@array_kernel
+@allocating_kernel
 def _with_scalars(base: Base, noise_shape: float, slab_scale: float, tail_dof: float) -> Base:
-    level, mean_variance = base.noise_level, base.mean_variance
-    return Base(
-        noise_shape, level, slab_scale, mean_variance, tail_dof, base.log_rank_prior, base.blur
-    )
+    _, level, _, mean_variance, _, ranks, blur, breadth_shape = base
+    return Base(noise_shape, level, slab_scale, mean_variance, tail_dof, ranks, blur, breadth_shape)
 
 
-@array_kernel
+@allocating_kernel
 def _rows_of_kind(
-    data: Data, members: np.ndarray, ends: np.ndarray, kinds: np.ndarray, first: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The clusters of a kind, the block of their rows, and each one's roots of weights in it."""
-    kin, n_kin, count = np.empty(len(kinds), np.int64), 0, 0
+    data: Data,
+    members: np.ndarray,
+    ends: np.ndarray,
+    kinds: np.ndarray,
+    first: int,
+    shares_noise: bool,
+) -> tuple[np.ndarray, Kin]:
+    """The numbers of a kind's clusters, and their rows, which are yet to be whitened."""
+    numbers, bounds = np.empty(len(kinds), np.int64), np.zeros(len(kinds) + 1, np.int64)
+    n_kin = 0
     for k in range(first, len(kinds)):
         if kinds[k] == first:
-            kin[n_kin], n_kin, count = k, n_kin + 1, count + ends[k + 1] - ends[k]
-    rows, roots, filled = np.empty(count, np.int64), np.zeros((n_kin, count)), 0
-    for place in range(n_kin):
-        for row in members[ends[kin[place]] : ends[kin[place] + 1]]:
-            rows[filled], roots[place, filled] = row, math.sqrt(data.weights[row])
+            numbers[n_kin], bounds[n_kin + 1] = k, bounds[n_kin] + ends[k + 1] - ends[k]
+            n_kin += 1
+    rows, roots, filled = np.empty(bounds[n_kin], np.int64), np.empty(bounds[n_kin]), 0
+    for k in numbers[:n_kin]:
+        for row in members[ends[k] : ends[k + 1]]:
+            rows[filled], roots[filled] = row, math.sqrt(data.weights[row])
             filled += 1
-    return kin[:n_kin], gather(data.cells, rows), roots
+    noises, breadths = np.empty((n_kin, len(data.cells))), np.empty(1 if shares_noise else n_kin)
+    return numbers[:n_kin], Kin(gather(data.cells, rows), roots, bounds, noises, breadths)
 
 
 @lean_kernel
-def _centre(block: np.ndarray, roots: np.ndarray, mean: np.ndarray, average: np.ndarray) -> float:
-    """Turn the run of rows whose `roots` are positive into residuals. Returns their mass."""
-    start = 0
-    while roots[start] == 0:
-        start += 1
-    stop = start
-    while stop < len(roots) and roots[stop] > 0:
-        stop += 1
-    own = roots[start:stop]
-    mass = square(own)
-    for j in range(len(block)):
-        cells = block[j, start:stop]
+def _whiten(kin: Kin, place: int, cluster: Analyser, average: np.ndarray) -> float:
+    """Turn one cluster's rows into residuals, and fill in their `average`. Returns their mass."""
+    start, stop = kin.bounds[place], kin.bounds[place + 1]
+    roots = kin.roots[start:stop]
+    mass = square(roots)
+    for j in range(len(average)):
+        cells, mean = kin.residuals[j, start:stop], cluster.mean[j]
+        kin.noises[place, j], scale = cluster.noise[j], 1 / math.sqrt(cluster.noise[j])
         for i in range(len(cells)):
-            cells[i] = (cells[i] - mean[j]) * own[i]
-        average[j] = mean[j] + inner(cells, own) / mass
+            cells[i] = (cells[i] - mean) * roots[i] * scale
+        average[j] = mean + inner(cells, roots) / (mass * scale)
     return mass
 
 
-@array_kernel
+@allocating_kernel
 def _sort_rows(labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows in order of cluster, and the `n_clusters + 1` bounds of the clusters among them."""
     members, ends = np.empty(len(labels), np.int64), np.zeros(n_clusters + 2, np.int64)

@@ -14,7 +14,7 @@ _SAME_KIND, _NEW_KIND, _OTHER_KIND = 0.4, 0.5, 0.1
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Some rows, in order. Groups whose `kind` is one object share their noise and loadings."""
+    """Some rows, in order. Groups whose `kind` is one object share their loadings."""
 
     rows: np.ndarray
     summary: Summary

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel
-from bayesforge_lite.factor_mixtures.analyser import LOG_2PI, Analyser, sum_of_logs
+from bayesforge_lite.factor_mixtures.algebra import rescale
 from bayesforge_lite.factor_mixtures.base import Base, log_slab
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import accepts, draw_categorical, draw_gamma
 
 _METROPOLIS_STEPS = 3
@@ -31,7 +32,7 @@ class Ladder(NamedTuple):
     log_weights: np.ndarray
 
 
-@array_kernel
+@allocating_kernel
 def rung_log_weights(ladder: Ladder, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """`(columns, rungs)` log joint densities of each rung and the `(clusters, columns)` means.
 
@@ -45,7 +46,7 @@ def rung_log_weights(ladder: Ladder, means: np.ndarray, errors: np.ndarray) -> n
             for k in range(n_clusters):
                 totals[k] = ladder.variances[rung] + errors[k, j]
                 distance += means[k, j] * means[k, j] / totals[k]
-            table[j, rung] = ladder.log_weights[rung] - (distance + sum_of_logs(totals)) / 2
+            table[j, rung] = ladder.log_weights[rung] - (distance + log_product(totals)) / 2
     return table
 
 
@@ -56,17 +57,17 @@ def draw_rungs(ladder: Ladder, table: np.ndarray, variances: np.ndarray, rng: Ge
         variances[j] = ladder.variances[draw_categorical(table[j], table.shape[1], rng)]
 
 
-@array_kernel
+@allocating_kernel
 def draw_noise_prior(
-    clusters: list[Analyser], base: Base, prior: Hyperprior, rng: Generator
+    noises: list[np.ndarray], breadths: list[float], base: Base, prior: Hyperprior, rng: Generator
 ) -> float:
     """Draw the noise shape with the levels integrated out, then the levels in place."""
-    n_clusters, width = len(clusters), len(base.noise_level)
+    n_clusters, width = len(noises), len(base.noise_level)
     precisions, log_noise = np.zeros(width), 0.0
-    for cluster in clusters:
-        log_noise += sum_of_logs(cluster.noise)
+    for k in range(n_clusters):
+        log_noise += log_product(noises[k]) - width * math.log(breadths[k])
         for j in range(width):
-            precisions[j] += 1 / cluster.noise[j]
+            precisions[j] += breadths[k] / noises[k][j]
 
     shape, rates = base.noise_shape, np.empty(width)
     current = _log_noise_marginal(shape, n_clusters, precisions, log_noise, rates)
@@ -80,7 +81,20 @@ def draw_noise_prior(
                 shape, current = proposed, target
     for j in range(width):
         base.noise_level[j] = draw_gamma(1 + n_clusters * shape, 1 + shape * precisions[j], rng)
+    _trade_levels(base, breadths, rng)
     return shape
+
+
+@allocating_kernel
+def _trade_levels(base: Base, breadths: list[float], rng: Generator) -> None:
+    """Multiply the levels and divide the breadths by one number, which no noise can see."""
+    rate = 0.0
+    for j in range(len(base.noise_level)):
+        rate += base.noise_level[j]
+    for k in range(len(breadths)):
+        rate += base.breadth_shape / breadths[k]
+    shape = len(base.noise_level) + base.breadth_shape * len(breadths)
+    rescale(base.noise_level, draw_gamma(shape, rate, rng))
 
 
 @lean_kernel
@@ -92,21 +106,21 @@ def _log_noise_marginal(
         rates[j] = 1 + shape * precisions[j]
     each = total_shape * math.log(shape) - n_clusters * math.lgamma(shape)
     each += math.lgamma(total_shape + 1)
-    return len(rates) * each - shape * log_noise - (total_shape + 1) * sum_of_logs(rates)
+    return len(rates) * each - shape * log_noise - (total_shape + 1) * log_product(rates)
 
 
-@array_kernel
+@allocating_kernel
 def draw_slab_scale(
-    clusters: list[Analyser], scale: float, prior: Hyperprior, rng: Generator
+    kinds: list[np.ndarray], scale: float, prior: Hyperprior, rng: Generator
 ) -> float:
-    """A Metropolis step on the log scale."""
+    """A Metropolis step on the log scale, given the loadings of each kind."""
     factors = 0
-    for cluster in clusters:
-        factors += len(cluster.loadings)
+    for loadings in kinds:
+        factors += len(loadings)
     proposed = scale * math.exp(
         2 * rng.standard_normal() / math.sqrt(prior.slab_shape + 2 * factors)
     )
     log_ratio = prior.slab_shape * math.log(proposed / scale) - prior.slab_rate * (proposed - scale)
-    for cluster in clusters:
-        log_ratio += log_slab(cluster.loadings, proposed) - log_slab(cluster.loadings, scale)
+    for loadings in kinds:
+        log_ratio += log_slab(loadings, proposed) - log_slab(loadings, scale)
     return proposed if accepts(log_ratio, rng) else scale

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import entr, softmax
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
     blur_distance,
@@ -29,7 +29,7 @@ from bayesforge_lite.mixtures.partition_priors import (
     log_partition_probability,
     open_weight,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import draw_categorical
 
 
@@ -78,26 +78,27 @@ class Seating(NamedTuple):
     odds: np.ndarray
 
 
-@array_kernel
+@allocating_kernel
 def draw_labels(
     data: Data,
     labels: np.ndarray,
     clusters: list[Analyser],
     old_kinds: np.ndarray,
     base: Base,
-    partition: tuple[PartitionPrior, float, float],
+    partition: tuple[PartitionPrior, float],
+    sharing: tuple[float, bool],
     rng: Generator,
 ) -> tuple[list[Analyser], np.ndarray, np.ndarray, float]:
-    """Draw the labels in place. `partition` holds the prior, alpha, and the kinds' concentration.
+    """Draw the labels in place. `partition` holds the prior and alpha; `sharing` is as in `Model`.
 
     Returns the clusters left, their kinds, each row's squared distance, and the log density.
     """
-    prior, alpha, apartness = partition
+    prior, alpha = partition
     n_rows, n_clusters, dof = len(labels), len(clusters), base.tail_dof
     seating, kinds = _seat(data, labels, clusters, base, prior), np.empty(2 * n_rows, np.int64)
     for slot in range(n_clusters):
         kinds[slot] = old_kinds[slot]
-    fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, apartness, rng)
+    fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, sharing, rng)
     spare, row = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base), 0
     while True:
         log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
@@ -124,7 +125,7 @@ def draw_labels(
                 seating = _seat(data, labels, clusters, base, prior)
             _fill_slot(seating, slot, spare.cluster, data, base)
             _transfer(seating, labels, row, slot, prior)
-            fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, apartness, rng)
+            fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, sharing, rng)
             spare = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base)
         row += 1
 
@@ -146,25 +147,35 @@ def draw_labels(
     return occupied, new_kinds, distances, log_density
 
 
-@array_kernel
+def label_entropy(data: Data, labels: np.ndarray, clusters: list[Analyser], base: Base) -> float:
+    """Of the rows' labels, given the clusters."""
+    densities, distances = np.empty((len(clusters), len(labels))), np.empty(len(labels))
+    for cluster, own in zip(clusters, densities, strict=True):
+        blurring = blur_distance(cluster.noise, base.blur)
+        _evaluate(cluster, blurring, base.tail_dof, data, own, distances)
+    return entr(softmax(densities + np.log(np.bincount(labels))[:, None], axis=0)).sum()
+
+
+@allocating_kernel
 def _draw_spare(
     clusters: list[Analyser],
     kinds: np.ndarray,
     sizes: np.ndarray,
     base: Base,
-    apartness: float,
+    sharing: tuple[float, bool],
     rng: Generator,
 ) -> tuple[Analyser, int]:
     """The parameters and kind of a further cluster. A new kind is named by the next slot."""
-    shared, total = -1, apartness
+    shared, (total, shares_noise) = -1, sharing
     for slot in range(len(clusters)):
         if sizes[slot] > 0:
             total += 1
             shared = slot if rng.random() * total < 1 else shared
+    fresh = draw_analyser(base, rng)
     if shared < 0:
-        return draw_analyser(base, rng), len(clusters)
-    mean, noise, loadings = clusters[shared]
-    return Analyser(mean.copy(), noise, loadings), kinds[shared]
+        return fresh, len(clusters)
+    noise = clusters[shared].noise if shares_noise else fresh.noise
+    return Analyser(fresh.mean, noise, clusters[shared].loadings), kinds[shared]
 
 
 @lean_kernel
@@ -223,7 +234,7 @@ def _log_join(size: int, prior: PartitionPrior) -> float:
     return math.log(join_weight(prior, size)) if size > 0 else -math.inf
 
 
-@array_kernel
+@allocating_kernel
 def _seat(
     data: Data, labels: np.ndarray, clusters: list[Analyser], base: Base, prior: PartitionPrior
 ) -> Seating:
@@ -240,14 +251,14 @@ def _seat(
     return seating
 
 
-@array_kernel
+@allocating_kernel
 def _fill_slot(seating: Seating, slot: int, cluster: Analyser, data: Data, base: Base) -> None:
     blurring, dof = blur_distance(cluster.noise, base.blur), base.tail_dof
     densities, distances = seating.densities[slot], seating.distances[slot]
     _evaluate(cluster, blurring, dof, data, densities, distances)
 
 
-@array_kernel
+@allocating_kernel
 def _as_spare(cluster: Analyser, weight: float, data: Data, base: Base) -> Spare:
     law = law_of_average(cluster, weight, base.mean_variance)
     densities, distances = np.empty(len(data.seen)), np.empty(len(data.seen))
@@ -256,7 +267,7 @@ def _as_spare(cluster: Analyser, weight: float, data: Data, base: Base) -> Spare
     return Spare(cluster, weight, law, densities)
 
 
-@array_kernel
+@allocating_kernel
 def _evaluate(
     law: Analyser,
     blurring: float,
@@ -279,7 +290,7 @@ def _evaluate(
         densities[row] += log_tail(dof, data.seen[row], distances[row])
 
 
-@array_kernel
+@allocating_kernel
 def impute(data: Data, place: int, law: Analyser, weight: float, rng: Generator) -> None:
     """Draw the missing cells of the incomplete row at this `place` among them."""
     observed = data.observed[place]

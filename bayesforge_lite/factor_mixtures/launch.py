@@ -8,18 +8,18 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln, expit
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel
+from bayesforge_lite.factor_mixtures.algebra import gather
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
     blur_distance,
     project,
-    sum_of_logs,
     whitened_squares,
 )
 from bayesforge_lite.factor_mixtures.approximation import Approximation, approximate, first_guess
 from bayesforge_lite.factor_mixtures.base import Base
-from bayesforge_lite.factor_mixtures.parameters import gather
 from bayesforge_lite.factor_mixtures.spectrum import pool, summarise
+from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_index
 
 _LAUNCH_ROUNDS = 5
@@ -128,7 +128,7 @@ def first_cut(
     return side
 
 
-@array_kernel
+@allocating_kernel
 def _held_out_odds(
     fit: Approximation, average: np.ndarray, rows: Rows, members: np.ndarray, base: Base, tied: bool
 ) -> np.ndarray:
@@ -144,7 +144,7 @@ def _held_out_odds(
     axes = Analyser(average, fit.noise, fit.spectrum.axes[: fit.rank])
     odds, projected = whitened_squares(axes, block), project(axes, block)
     volume, blurring = (
-        sum_of_logs(fit.noise) - 2 * math.log(count),
+        log_product(fit.noise) - 2 * math.log(count),
         blur_distance(fit.noise, base.blur),
     )
     for h in range(fit.rank):
@@ -165,7 +165,7 @@ def _held_out_odds(
     return odds
 
 
-@array_kernel
+@allocating_kernel
 def _two_means(points: np.ndarray, restarts: int, rng: Generator) -> np.ndarray:
     """The best of some runs of Lloyd's algorithm on centred `(dimensions, rows)` points."""
     size, count = points.shape

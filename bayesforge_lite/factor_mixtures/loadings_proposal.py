@@ -17,7 +17,6 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     add_multiple,
-    array_kernel,
     fill_normal,
     inner,
     normalise,
@@ -28,9 +27,7 @@ from bayesforge_lite.factor_mixtures.algebra import (
     square,
     to_principal_axes,
 )
-from bayesforge_lite.factor_mixtures.analyser import LOG_2PI
 from bayesforge_lite.factor_mixtures.base import (
-    LOG_PI,
     Base,
     log_rotations,
     log_slab_constant,
@@ -44,7 +41,8 @@ from bayesforge_lite.factor_mixtures.factor_shape import (
     shape_factor,
 )
 from bayesforge_lite.factor_mixtures.spectrum import Spectrum, mean_beyond
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.constants import LOG_2PI, LOG_PI
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
@@ -57,7 +55,7 @@ def setting_for(spectrum: Spectrum, rank: int, dof: float, slab_scale: float) ->
     return Setting(dof, spectrum.axes.shape[1], rank, mean_beyond(spectrum, rank), slab_scale)
 
 
-@array_kernel
+@allocating_kernel
 def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray:
     """The approximate posterior of the number of factors, up to the number of axes."""
     size = min(len(spectrum.values) + 1, len(base.log_rank_prior))
@@ -76,7 +74,7 @@ def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray
     return weights
 
 
-@array_kernel
+@allocating_kernel
 def _log_evidence(spectrum: Spectrum, setting: Setting) -> float:
     """Laplace's approximation of the Bayes factor of `setting.rank` factors against none."""
     dof, width, rank, _, scale = setting
@@ -134,7 +132,7 @@ def _shear_deviation(stronger: float, weaker: float, setting: Setting) -> float:
     return 1 / math.sqrt(precision)
 
 
-@array_kernel
+@allocating_kernel
 def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.ndarray:
     """A draw of `setting.rank` orthogonal loadings."""
     rank, axes, size = setting.rank, spectrum.axes, len(spectrum.values)
@@ -164,7 +162,7 @@ def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.nd
     return loadings
 
 
-@array_kernel
+@allocating_kernel
 def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.ndarray) -> float:
     """The log density of `draw_loadings`, were its result then turned by a uniform rotation."""
     rank, axes, size = setting.rank, spectrum.axes, len(spectrum.values)
@@ -200,7 +198,7 @@ def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.nda
     return total
 
 
-@array_kernel
+@allocating_kernel
 def _tilted_axes(axes: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """The rows in the span of `loadings` whose projections on the span of `axes` are the axes."""
     rank, directions = len(axes), loadings.copy()

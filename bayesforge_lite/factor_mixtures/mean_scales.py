@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.factor_mixtures.algebra import array_kernel, inner, square
+from bayesforge_lite.factor_mixtures.algebra import inner, square
 from bayesforge_lite.factor_mixtures.analyser import (
     Analyser,
     condition,
@@ -18,6 +18,7 @@ from bayesforge_lite.factor_mixtures.analyser import (
 )
 from bayesforge_lite.factor_mixtures.gibbs import Packed
 from bayesforge_lite.factor_mixtures.hyperparameters import Ladder, rung_log_weights
+from bayesforge_lite.numerics.lean import allocating_kernel
 
 _ROUNDS = 3
 
@@ -29,7 +30,7 @@ class Averages(NamedTuple):
     masses: np.ndarray
 
 
-@array_kernel
+@allocating_kernel
 def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.ndarray:
     """`(columns, rungs)` normalised log probabilities. `others` is the table of the other means.
 
@@ -61,7 +62,7 @@ def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.nda
     return table
 
 
-@array_kernel
+@allocating_kernel
 def log_rung_weight(
     others: np.ndarray, table: np.ndarray, ladder: Ladder, moved: Averages, variances: np.ndarray
 ) -> float:
@@ -79,7 +80,7 @@ def log_rung_weight(
     return total
 
 
-@array_kernel
+@allocating_kernel
 def _analyser(packed: Packed, k: int) -> Analyser:
     start = 0
     for earlier in range(k):
@@ -89,7 +90,7 @@ def _analyser(packed: Packed, k: int) -> Analyser:
     )
 
 
-@array_kernel
+@allocating_kernel
 def _typical_variance(log_probabilities: np.ndarray, ladder: Ladder, error: float) -> float:
     """The mean variance that gives an average its expected precision."""
     precision = 0.0
@@ -99,7 +100,7 @@ def _typical_variance(log_probabilities: np.ndarray, ladder: Ladder, error: floa
     return max(1 / precision - error, 0.0)
 
 
-@array_kernel
+@allocating_kernel
 def _take_off_shared_error(
     cluster: Analyser, mass: float, variances: np.ndarray, offsets: np.ndarray, errors: np.ndarray
 ) -> None:

@@ -11,7 +11,6 @@ from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures.algebra import (
     add_multiple,
-    array_kernel,
     fill_normal,
     inner,
     normalise,
@@ -19,9 +18,7 @@ from bayesforge_lite.factor_mixtures.algebra import (
     rescale,
     square,
 )
-from bayesforge_lite.factor_mixtures.analyser import Analyser
 from bayesforge_lite.factor_mixtures.base import (
-    LOG_PI,
     Base,
     log_multigamma,
     log_rotations,
@@ -33,7 +30,8 @@ from bayesforge_lite.factor_mixtures.factor_shape import (
     log_logistic,
     shape_factor,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.constants import LOG_PI
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_gamma
 
 _POWER_STEPS = 8
@@ -41,28 +39,30 @@ _UNIFORM_SHARE = 0.1
 _WIDENING = 1.3
 
 
-@array_kernel
-def change_rank(cluster: Analyser, residuals: np.ndarray, base: Base, rng: Generator) -> Analyser:
-    """One birth or death, given the cluster's weighted residuals."""
+@allocating_kernel
+def change_rank(
+    loadings: np.ndarray, residuals: np.ndarray, base: Base, rng: Generator
+) -> np.ndarray:
+    """The loadings after one birth or death, given the weighted and whitened residuals."""
     width, count = residuals.shape
     is_birth = rng.random() < 0.5
-    rank = len(cluster.loadings) + is_birth  # of the larger state
+    rank = len(loadings) + is_birth  # of the larger state
     if not 0 < rank < len(base.log_rank_prior):
-        return cluster
+        return loadings
     log_odds = base.log_rank_prior[rank] - base.log_rank_prior[rank - 1]
     if not math.isfinite(log_odds):
-        return cluster
+        return loadings
 
-    kept, free = cluster.loadings[: rank - 1], width - rank
-    leading, value, rest = _leading_residual(residuals, cluster.noise, kept, rng)
+    kept, free = loadings[: rank - 1], width - rank
+    leading, value, rest = _leading_residual(residuals, kept, rng)
     shape = shape_factor(value, rank - 1, Setting(1.0 * count, width, rank, rest, base.slab_scale))
     deviation = _WIDENING / math.sqrt(shape.curvature)
     # The squared cosine to `leading` is Beta(focus, free / 2). A focus of 1/2 is uniform.
     focus = max(0.5, free / 2 * shape.alignment / max(1 - shape.alignment, 1e-12))
 
     larger = np.zeros((rank, width))
-    for h in range(len(cluster.loadings)):
-        add_multiple(larger[h], 1.0, cluster.loadings[h])
+    for h in range(len(loadings)):
+        add_multiple(larger[h], 1.0, loadings[h])
     weakest = larger[rank - 1]
     if is_birth:
         fill_normal(weakest, rng)
@@ -74,16 +74,16 @@ def change_rank(cluster: Analyser, residuals: np.ndarray, base: Base, rng: Gener
         rescale(weakest, length / math.sqrt(square(weakest)))
     strength = square(weakest)
     if rank > 1 and strength > square(kept[rank - 2]):
-        return cluster
+        return loadings
 
     log_odds += _log_spectrum(larger, base.slab_scale) - _log_spectrum(kept, base.slab_scale)
-    along = square(_combine(residuals, cluster.noise, weakest))
+    along = square(_combine(residuals, weakest))
     log_odds += (along / (1 + strength) - count * math.log1p(strength)) / 2
     log_odds -= log_logistic(math.log(strength / shape.strength), deviation) - math.log(strength)
     log_odds -= _log_direction(inner(weakest, leading) ** 2 / strength, focus, free / 2)
     if not accepts(log_odds if is_birth else -log_odds, rng):
-        return cluster
-    return Analyser(cluster.mean, cluster.noise, larger if is_birth else kept)
+        return loadings
+    return larger if is_birth else kept
 
 
 @lean_kernel
@@ -108,36 +108,34 @@ def _log_direction(alignment: float, focus: float, half_free: float) -> float:
     return np.logaddexp(math.log(_UNIFORM_SHARE), math.log1p(-_UNIFORM_SHARE) + focused)
 
 
-@array_kernel
-def _combine(residuals: np.ndarray, noise: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """Each whitened row's product with `direction`."""
+@allocating_kernel
+def _combine(residuals: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """Each row's product with `direction`."""
     products = np.zeros(residuals.shape[1])
-    for j in range(len(noise)):
-        add_multiple(products, direction[j] / math.sqrt(noise[j]), residuals[j])
+    for j in range(len(direction)):
+        add_multiple(products, direction[j], residuals[j])
     return products
 
 
-@array_kernel
+@allocating_kernel
 def _leading_residual(
-    residuals: np.ndarray, noise: np.ndarray, kept: np.ndarray, rng: Generator
+    residuals: np.ndarray, kept: np.ndarray, rng: Generator
 ) -> tuple[np.ndarray, float, float]:
     """Outside the `kept` factors: the leading eigenvector, its value, and the others' mean."""
     width, count = residuals.shape
-    leading, value = np.empty(width), 0.0
+    leading = np.empty(width)
     fill_normal(leading, rng)
     project_off(leading, kept)
     for _ in range(_POWER_STEPS):
         normalise(leading)
-        products = _combine(residuals, noise, leading)
+        products = _combine(residuals, leading)
         for j in range(width):
-            leading[j] = (
-                inner(residuals[j], products) / (count * math.sqrt(noise[j])) + leading[j] / 8
-            )
+            leading[j] = inner(residuals[j], products) / count + leading[j] / 8
         project_off(leading, kept)
     value = normalise(leading) - 1 / 8
     left = 0.0
     for j in range(width):
-        left += square(residuals[j]) / noise[j]
+        left += square(residuals[j])
     for h in range(len(kept)):
-        left -= square(_combine(residuals, noise, kept[h])) / square(kept[h])
+        left -= square(_combine(residuals, kept[h])) / square(kept[h])
     return leading, value, max(left / count - value, 0.0) / (width - len(kept) - 1)

@@ -2,45 +2,36 @@
 
 Each move first proposes new groups of rows. Their parameters, the number of factors included, are
 then drawn from an approximate posterior fitted to those rows alone. The ratio compares importance
-weights: those of the new draws with those that the old parameters would have had.
+weights: those of the new draws with those that the old parameters would have had. Some moves hold
+what a kind's clusters share, and draw only the rest.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factor_mixtures import groups as choose
-from bayesforge_lite.factor_mixtures.analyser import Analyser, draw_mean
-from bayesforge_lite.factor_mixtures.approximation import (
-    Approximation,
-    approximate,
-    first_guess,
-    weigh,
-)
+from bayesforge_lite.factor_mixtures.algebra import gather
+from bayesforge_lite.factor_mixtures.analyser import Analyser, blur_distance, draw_mean, measure
+from bayesforge_lite.factor_mixtures.approximation import log_scatter_likelihood
 from bayesforge_lite.factor_mixtures.base import Base
 from bayesforge_lite.factor_mixtures.gibbs import Model, pack
 from bayesforge_lite.factor_mixtures.groups import Group, by_kind, without
+from bayesforge_lite.factor_mixtures.held_loadings import weigh_noise
 from bayesforge_lite.factor_mixtures.hyperparameters import draw_rungs, rung_log_weights
+from bayesforge_lite.factor_mixtures.kind_proposal import NONE, KindProposal
 from bayesforge_lite.factor_mixtures.labels import Data
 from bayesforge_lite.factor_mixtures.launch import Allocation, Rows, first_cut, launch
 from bayesforge_lite.factor_mixtures.mean_scales import Averages, log_rung_weight, propose_rungs
-from bayesforge_lite.factor_mixtures.parameters import gather
-from bayesforge_lite.factor_mixtures.spectrum import Summary, pool, summarise
+from bayesforge_lite.factor_mixtures.spectrum import summarise
 from bayesforge_lite.mixtures.partition_priors import log_partition_probability
 
-_SCORING_STEPS = 10
 # Some first cuts are proposed as they are: a side may have too few rows to be fitted.
 _UNREFINED_SHARE = 0.25
-_NONE = Analyser(np.empty(0), np.empty(0), np.empty((0, 0)))
-
-
-class _Fitted(NamedTuple):
-    summary: Summary
-    approximation: Approximation
+_HOLDING_SHARE = 0.6
 
 
 class Regrouping:
@@ -58,7 +49,7 @@ class Regrouping:
         self._tries = 4 if len(data.cells) <= 100 else 2
         self._groups: list[Group] = []
         self._analysers: dict[Group, Analyser] = {}
-        self._fits: dict[frozenset[Group], _Fitted] = {}
+        self._proposals: dict[tuple[Group, ...], KindProposal] = {}
 
     def load(self, labels: np.ndarray, clusters: list[Analyser], kinds: np.ndarray) -> None:
         order, ends = np.argsort(labels, kind="stable"), np.bincount(labels).cumsum().tolist()
@@ -90,7 +81,7 @@ class Regrouping:
         return self._replace(self._groups, 0.0, also=kind)
 
     def change_kind(self) -> bool:
-        """One cluster takes up the noise and loadings of a neighbour, or parts from its kin."""
+        """One cluster takes up the loadings of a neighbour, or parts from its kin."""
         if len(self._groups) < 2 or self._model.apartness == math.inf:
             return False
         mover, partner = choose.draw_pair(self._groups, self._rng)
@@ -127,6 +118,24 @@ class Regrouping:
         after, log_split = self._split(between, target)
         log_ratio += log_split + math.log(choose.split_weight(merged) / choose.split_weight(target))
         return bool(after) and self._replace(after, log_ratio, log_reversal)
+
+    def log_occam_factor(self) -> float:
+        """An estimate of the change in the rows' log density if parameters are integrated out."""
+        base, ladder, drawn = self._base, self._model.ladder, dict[Group, Analyser]()
+        total = choose.log_kinds_prior(self._groups, self._model.apartness)
+        for kin in by_kind(self._groups).values():
+            analysers, log_weight = self._weigh(kin, None, [])
+            drawn |= zip(kin, analysers, strict=True)
+            total += log_weight
+        none, moved = np.empty((0, len(base.blur))), _averages(drawn)
+        others = rung_log_weights(ladder, none, none)
+        table = propose_rungs(others, ladder, moved)
+        total += log_rung_weight(others, table, ladder, moved, base.mean_variance)
+        for group, cluster in self._analysers.items():
+            distances, volume = measure(cluster, gather(self._data.cells, group.rows))
+            distances += blur_distance(cluster.noise, base.blur)
+            total += (volume + distances * self._data.weights[group.rows]).sum() / 2
+        return total
 
     def _split(self, groups: list[Group], whole: Group) -> tuple[list[Group], float]:
         """The groups after a split, or none if it fails, and its log proposal ratio."""
@@ -170,16 +179,8 @@ class Regrouping:
         left uncomputed where the move fails without it.
         """
         base, ladder, rng, width = self._base, self._model.ladder, self._rng, len(self._data.cells)
-        changed = {group.kind for group in set(after) ^ set(self._groups)} | {also}
-        old = [group for group in self._groups if group.kind in changed]
-        log_ratio += self._log_prior(after) - self._log_prior(self._groups)
-        drawn: dict[Group, Analyser] = {}
-        for kin in by_kind([group for group in after if group.kind in changed]).values():
-            analyser, log_weight = self._weigh(kin, _NONE)
-            drawn |= {group: analyser._replace(mean=np.empty(width)) for group in kin}
-            log_ratio += log_weight
-        for kin in by_kind(old).values():
-            log_ratio -= self._weigh(kin, _NONE if self._searching else self._analysers[kin[0]])[1]
+        old, drawn, log_weights = self._draw_parameters(after, also)
+        log_ratio += log_weights + self._log_prior(after) - self._log_prior(self._groups)
 
         kept = [self._analysers[group].mean for group in after if group not in drawn]
         means, variances = np.reshape(kept, (-1, width)), np.empty(width)
@@ -202,24 +203,58 @@ class Regrouping:
         self._analysers |= drawn
         return True
 
-    def _weigh(self, kin: list[Group], given: Analyser) -> tuple[Analyser, float]:
-        summary, approximation = self._fit(kin)
-        return weigh(summary, self._base, approximation, given, self._tries, self._rng)
+    def _draw_parameters(
+        self, after: list[Group], also: object
+    ) -> tuple[list[Group], dict[Group, Analyser], float]:
+        """The groups that lose their parameters, the new ones, and the log ratio of their weights.
 
-    def _fit(self, kin: list[Group]) -> _Fitted:
-        key = frozenset(kin)
-        if key not in self._fits:
-            summary = pool([group.summary for group in kin])
-            start = first_guess(summary, self._base)
-            self._fits[key] = _Fitted(
-                summary, approximate(summary, self._base, *start, _SCORING_STEPS)
+        In some moves the untouched clusters stay, and so does what they share with their kin.
+        """
+        touched, held = set(after) ^ set(self._groups), {}
+        if also is None and self._rng.random() < _HOLDING_SHARE:
+            held = {group.kind: self._analysers[group] for group in after if group not in touched}
+        redrawn = {group.kind for group in touched} - set(held) | {also}
+        old, new = (
+            [group for group in groups if group in touched or group.kind in redrawn]
+            for groups in (self._groups, after)
+        )
+        drawn, log_ratio = dict[Group, Analyser](), 0.0
+        for kind, kin in by_kind(new).items():
+            analysers, log_weight = self._weigh(kin, held.get(kind), [])
+            drawn |= zip(kin, analysers, strict=True)
+            log_ratio += log_weight
+        for kind, kin in by_kind(old).items():
+            given = [] if self._searching else [self._analysers[group] for group in kin]
+            log_ratio -= self._weigh(kin, held.get(kind), given)[1]
+        return old, drawn, log_ratio
+
+    def _weigh(
+        self, kin: list[Group], held: Analyser | None, given: list[Analyser]
+    ) -> tuple[list[Analyser], float]:
+        base, summaries = self._base, [group.summary for group in kin]
+        if held is None:
+            return self._proposal(kin).weigh(given, self._tries, self._rng)
+        if self._model.shares_noise:
+            log_weight = sum(log_scatter_likelihood(held, each, base.blur) for each in summaries)
+            return [held._replace(mean=held.mean.copy()) for _ in kin], log_weight
+        weighed = [
+            weigh_noise(summary, base, held.loadings, cluster.noise, self._rng)
+            for summary, cluster in zip(summaries, given or [NONE] * len(kin), strict=True)
+        ]
+        return [cluster for cluster, _ in weighed], sum(weight for _, weight in weighed)
+
+    def _proposal(self, kin: list[Group]) -> KindProposal:
+        key = tuple(kin)
+        if key not in self._proposals:
+            self._proposals[key] = KindProposal(
+                [group.summary for group in kin], self._base, self._model.shares_noise
             )
-        return self._fits[key]
+        return self._proposals[key]
 
     def _launch(self, whole: Group, tied: bool, side: np.ndarray | None = None) -> Allocation:
         rows = Rows(gather(self._data.cells, whole.rows), self._data.weights[whole.rows])
         if side is None:
-            fit = self._fit([whole]).approximation
+            fit = self._proposal([whole]).fit
             side = first_cut(rows.cells, fit, whole.summary.average, self._rng)
             if self._rng.random() < _UNREFINED_SHARE:
                 return Allocation.near(side)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesforge_lite.factor_mixtures.algebra import (
-    array_kernel,
+    gather,
     inner,
     normalise,
     over_deviations,
@@ -16,8 +16,7 @@ from bayesforge_lite.factor_mixtures.algebra import (
     row_products,
     square,
 )
-from bayesforge_lite.factor_mixtures.parameters import gather
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
 # Up to this many columns, it pays to replace many rows by the root of their scatter.
@@ -52,7 +51,7 @@ class Spectrum(NamedTuple):
     trace: float
 
 
-@array_kernel
+@allocating_kernel
 def summarise(cells: np.ndarray, all_weights: np.ndarray, rows: np.ndarray) -> Summary:
     width, count = len(cells), len(rows)
     root, weights, roots, mass = gather(cells, rows), np.empty(count), np.empty(count), 0.0
@@ -86,7 +85,7 @@ def pool(parts: list[Summary]) -> Summary:
     return Summary(n_rows, sum(masses), averages[0], np.hstack(roots), np.sum(squares, axis=0))
 
 
-@array_kernel
+@allocating_kernel
 def refine_spectrum(summary: Summary, noise: np.ndarray, axes: np.ndarray, steps: int) -> Spectrum:
     """Subspace iteration from `axes`, at a cost linear in the columns."""
     dof, values, trace = max(summary.n_rows - 1, 1), np.empty(len(axes)), 0.0
@@ -106,7 +105,7 @@ def refine_spectrum(summary: Summary, noise: np.ndarray, axes: np.ndarray, steps
     return Spectrum(values, axes, trace)
 
 
-@array_kernel
+@allocating_kernel
 def extend_axes(axes: np.ndarray, size: int) -> np.ndarray:
     """`axes`, followed by fixed ones in general position."""
     extended = np.empty((size, axes.shape[1]))

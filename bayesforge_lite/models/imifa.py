@@ -40,6 +40,7 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
                 Those keep stragglers from forming clusters of their own, and are the default unless
                 `clusters=1`. Normal tails are among those that can be learned.
             sharing: Whether clusters may have the same loadings and noise, where the data say so.
+                With under 10 rows a column, they then share only their standardised loadings.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.

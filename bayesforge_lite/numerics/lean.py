@@ -1,4 +1,4 @@
-"""The decorator of kernels that allocate nothing."""
+"""The decorators of the samplers' kernels: for those that allocate nothing, and for the rest."""
 
 from typing import Any
 
@@ -14,3 +14,4 @@ LEAN_OPTIONS: dict[str, Any] = {
 }
 
 lean_kernel = kernel(**LEAN_OPTIONS)
+allocating_kernel = kernel(**LEAN_OPTIONS | {"_nrt": True})

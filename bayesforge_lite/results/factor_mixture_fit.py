@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any, cast
 
 import numpy as np
@@ -15,14 +14,11 @@ from bayesforge_lite.results.low_rank import LowRankGaussian
 from bayesforge_lite.results.low_rank_components import LowRankComponents
 from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
 from bayesforge_lite.results.partition import evenly_spaced
+from bayesforge_lite.results.partition_agreement import partitions_disagree
 from bayesforge_lite.results.report import counted
 
 LEAST_STRENGTH = 0.5
 ALIGNED_DRAWS = 200
-# Chains disagree if their partitions differ this much more, in adjusted Rand index, than one
-# chain's do over time.
-MOST_EXTRA_DISTANCE = 0.1
-_COMPARED_DRAWS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,9 +42,10 @@ class FactorMixtureFit(MixtureFit):
     def n_factors(self) -> np.ndarray:
         """Each cluster's number of factors: the posterior median of those that count.
 
-        A factor counts if its eigenvalue of `loadings' inv(noise) loadings` exceeds
-        `0.5 + sqrt(columns / rows)`: the root is the least that so many rows can tell from noise.
-        No rotation changes these eigenvalues. If `factors` was given, all count.
+        Loadings are taken over the noise's deviation and along their principal axes, which no
+        rotation changes. A factor counts if the covariances that it makes between columns have a
+        root sum of squares above `0.5 + sqrt(columns / rows)`: that root is the least that so many
+        rows can tell from noise. If `factors` was given, all count.
         """
         return np.quantile(self._factor_counts, 0.5, axis=(0, 1), method="lower").astype(int)
 
@@ -86,9 +83,8 @@ class FactorMixtureFit(MixtureFit):
 
     @property
     def sharing(self) -> pd.DataFrame:
-        """The probability that two clusters have the very same loadings and noise."""
-        noises = self._components.noises[self.matched_components, 0]
-        shares = [np.mean(noises == own[:, None], axis=0) for own in noises.T]
+        """The probability that two clusters have the very same standardised loadings, or none."""
+        shares = sum(map(self._are_kin, self.matched_components)) / len(self.matched_components)
         return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
 
     @property
@@ -157,24 +153,26 @@ class FactorMixtureFit(MixtureFit):
         if self.fixed_factors is not None:
             return np.full(shape, self.fixed_factors)
         # Clusters that share their factors pool their rows, less one each for their means.
-        rows = np.array([self._rows_behind(draw) for draw in self.matched_components])
+        own = np.bincount(self.labels) - 1
+        rows = np.array([self._are_kin(draw) @ own for draw in self.matched_components])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
-            np.count_nonzero(self._components.strengths(component) > least[place])
+            np.count_nonzero(self._components.shared_strengths(component) > least[place])
             for place, component in np.ndenumerate(self.matched_components)
         ]
         return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
 
-    def _rows_behind(self, components: np.ndarray) -> np.ndarray:
-        kinds = np.unique(self._components.noises[components, 0], return_inverse=True)[1]
-        return np.bincount(kinds, np.bincount(self.labels) - 1)[kinds].astype(int)
+    def _are_kin(self, components: np.ndarray) -> np.ndarray:
+        """Which pairs of one draw's components share their factors, as equal strengths show."""
+        totals = np.array([self._components.strengths(each).sum() for each in components])
+        return np.abs(totals - totals[:, None]) <= 1e-10 * totals
 
     def _shown(self) -> dict[str, np.ndarray]:
         learned = {"n_factors": self._factor_counts} if self.fixed_factors is None else {}
         return self._judged() | learned | self.cluster_draws
 
     def _disagreement(self) -> list[str]:
-        found = super()._disagreement() or _partitions_disagree(self.partitions)
+        found = super()._disagreement() or partitions_disagree(self.partitions)
         for cluster in range(0 if found else self.n_clusters):
             things = f"factors in cluster {cluster}"
             found += problems.disagreement(self._factor_counts[..., cluster], things)
@@ -218,33 +216,3 @@ class FactorMixtureFit(MixtureFit):
             loadings = self.standardised_loadings[0].add_prefix("factor ").rename_axis(columns=None)
             return loadings.assign(uniqueness=share).round(2)
         return self.clusters[["size", "n_factors", *self.cluster_draws]]
-
-
-def _partitions_disagree(partitions: np.ndarray) -> list[str]:
-    """Chains that hold different clusters, even if they hold equally many."""
-    few = partitions[:, evenly_spaced(partitions.shape[1], _COMPARED_DRAWS)].astype(int)
-    later = np.roll(few, few.shape[1] // 2, axis=1)
-
-    def agreement(first: int, second: int) -> float:
-        return float(np.mean(list(map(_adjusted_rand, few[first], later[second]))))
-
-    within = [agreement(chain, chain) for chain in range(len(few))]
-    for first, second in combinations(range(len(few)), 2):
-        between = agreement(first, second)
-        if between < min(within[first], within[second]) - MOST_EXTRA_DISTANCE:
-            return [
-                "The chains disagree on which rows belong together: two of them match with an "
-                f"adjusted Rand index of only {between:.2f}. The answer pools all chains. Try a "
-                "larger num_warmup, and see plot(kind='similarity') for the parts that they share."
-            ]
-    return []
-
-
-def _adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
-    def pairs(labels: np.ndarray) -> float:
-        sizes = np.bincount(labels)
-        return float(sizes @ (sizes - 1.0))
-
-    expected = pairs(first) * pairs(second) / (len(first) * (len(first) - 1))
-    room = (pairs(first) + pairs(second)) / 2 - expected
-    return (pairs(first * (second.max() + 1) + second) - expected) / room if room > 0 else 1.0

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.results.components import Components, blocks, missing_patterns
 
-LOG_2PI = np.log(2 * np.pi)
 MOST_COLUMNS_WITH_CORRELATIONS = 5
 
 

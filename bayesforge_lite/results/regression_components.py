@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.results.components import Components, blocks
-from bayesforge_lite.results.gaussian_components import LOG_2PI
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
 
 HYPERPRIOR = hyper.Hyperprior(2.0, 50.0, 3.0, 2.0)
 DP = PartitionPrior(0.0, NO_CAP, 3.0, 3.0)
+BREADTH_SHAPE = 3.0
 LADDER = hyper.Ladder(np.array([0.1, 3.0]), np.log([0.4, 0.6]))
 
 
@@ -30,6 +31,7 @@ class Joint:
     blur: float = 0.0
     tail_dofs: tuple = (4.0, 10.0, np.inf)
     apartness: float = 1.5
+    shares_noise: bool = False
 
     def draw(self, rng):
         """A chain whose state and data are an exact joint draw."""
@@ -74,9 +76,17 @@ class Joint:
             self.tail_dofs[rng.integers(len(self.tail_dofs))],
             log_ranks,
             np.full(self.width, self.blur),
+            BREADTH_SHAPE,
         )
         priors = (
-            Model(prior, LADDER, HYPERPRIOR, np.array(self.tail_dofs), self.apartness),
+            Model(
+                prior,
+                LADDER,
+                HYPERPRIOR,
+                np.array(self.tail_dofs),
+                self.apartness,
+                self.shares_noise,
+            ),
             base,
             alpha,
         )
@@ -85,7 +95,9 @@ class Joint:
             cluster, kin = self.draw_analyser(base, rng), rng.random() * (number + self.apartness)
             if kin < number:
                 chain.kinds[number] = chain.kinds[int(kin)]
-                cluster = chain.clusters[int(kin)]._replace(mean=cluster.mean)
+                _, noise, loadings = chain.clusters[int(kin)]
+                noise = noise if self.shares_noise else cluster.noise
+                cluster = Analyser(cluster.mean, noise, loadings)
             chain.clusters.append(cluster)
         return chain
 
@@ -95,9 +107,10 @@ class Joint:
         root = np.linalg.cholesky(normals @ normals.T / base.slab_scale)
         loadings = np.linalg.solve(root.T, rng.standard_normal((rank, self.width)))
         _, lengths, axes = np.linalg.svd(loadings, full_matrices=False)
+        level = base.noise_level / rng.gamma(base.breadth_shape, 1 / base.breadth_shape)
         return Analyser(
             np.sqrt(base.mean_variance) * rng.standard_normal(self.width),
-            base.noise_shape * base.noise_level / rng.standard_gamma(base.noise_shape, self.width),
+            base.noise_shape * level / rng.standard_gamma(base.noise_shape, self.width),
             np.ascontiguousarray(lengths[:, None] * axes),
         )
 
@@ -120,6 +133,8 @@ def statistics(chain):
         np.log1p(np.square(loadings[:, 0]).sum()),
         np.log(noise / base.noise_level).mean(),
         np.abs(np.log(noise / base.noise_level)).mean(),
+        np.log(noise / base.noise_level).std(),
+        np.log(noise / chain.clusters[labels[1]].noise).mean() ** 2,
         np.square(mean) @ (1 / base.mean_variance),
         residual @ residual - along.sum(),
         (along / strengths).sum(),

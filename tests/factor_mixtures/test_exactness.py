@@ -8,6 +8,7 @@ import pytest
 
 from bayesforge_lite.factor_mixtures import groups, regroup
 from bayesforge_lite.factor_mixtures.chain import Pace
+from bayesforge_lite.factor_mixtures.held_loadings import weigh_noise
 from bayesforge_lite.factor_mixtures.launch import Allocation
 from bayesforge_lite.mixtures.partition_priors import NO_CAP, PartitionPrior
 from tests.factor_mixtures.joint import Joint, statistics
@@ -18,7 +19,9 @@ slow = pytest.mark.slow
 HOLES = Joint(missing=((0, 0), (0, 2), (3, 1)), blur=0.01)
 JOINTS = {
     "missing cells and blur": HOLES,
+    "shared noise": replace(HOLES, shares_noise=True),
     "wide": Joint(n_rows=4, width=34, ranks=(0.4, 0.4, 0.2)),
+    "wider than noises are coupled": Joint(n_rows=4, width=66, ranks=(0.5, 0.5), apartness=0.3),
     "many rows, Pitman-Yor": Joint(n_rows=24, partition=PartitionPrior(0.3, NO_CAP, 2.0, 4.0)),
     "fixed clusters and factors": Joint(
         ranks=(0, 0, 1.0), partition=PartitionPrior(-1.0, 3), alpha=3.0
@@ -84,13 +87,18 @@ def wrong_slab(chain):
     chain.model = chain.model._replace(hyperprior=chain.model.hyperprior._replace(slab_rate=3.0))
 
 
+def wrong_breadth(chain):
+    chain.base = chain.base._replace(breadth_shape=4 * chain.base.breadth_shape)
+
+
 def wrong_blur(chain):
     chain.base = chain.base._replace(blur=10 * chain.base.blur)
 
 
+@pytest.mark.parametrize("shares_noise", [False, True])
 @pytest.mark.parametrize("count", [1500, pytest.param(10_000, marks=slow)])
-def test_the_sampler_passes_gewekes_test(count):
-    assert geweke(HOLES, count) < Z_LIMIT
+def test_the_sampler_passes_gewekes_test(count, shares_noise):
+    assert geweke(replace(HOLES, shares_noise=shares_noise), count) < Z_LIMIT
 
 
 def test_gewekes_test_fails_on_a_planted_error():
@@ -104,19 +112,22 @@ def test_gibbs_scans_keep_the_posterior(joint):
 
 
 @slow
-@pytest.mark.parametrize("corrupt", [wrong_rank_prior, wrong_apartness, wrong_slab, wrong_blur])
+@pytest.mark.parametrize(
+    "corrupt", [wrong_rank_prior, wrong_apartness, wrong_slab, wrong_breadth, wrong_blur]
+)
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
     assert largest_drift(HOLES, scans, 800, corrupt) > Z_LIMIT
 
 
 @slow
+@pytest.mark.parametrize("shares_noise", [False, True])
 @pytest.mark.parametrize("move", MOVES)
-def test_each_move_on_clusters_keeps_the_posterior(move):
-    assert largest_drift(HOLES, MOVES[move], 2500) < Z_LIMIT
+def test_each_move_on_clusters_keeps_the_posterior(move, shares_noise):
+    assert largest_drift(replace(HOLES, shares_noise=shares_noise), MOVES[move], 2500) < Z_LIMIT
 
 
 @slow
-@pytest.mark.parametrize("joint", list(JOINTS)[1:])
+@pytest.mark.parametrize("joint", list(JOINTS)[2:])
 def test_moves_on_clusters_keep_other_posteriors(joint):
     assert largest_drift(JOINTS[joint], thrice("any"), 1500) < Z_LIMIT
 
@@ -129,12 +140,13 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
         ("split_or_merge", groups, "log_pair_chance", lambda *_: 1.0),
         ("merge_and_split", groups, "log_kinds_prior", lambda clusters, _: 0.0),
         ("change_kind", groups, "log_kinds_prior", lambda clusters, _: 0.0),
+        ("split_or_merge", regroup, "weigh_noise", lambda *given: (weigh_noise(*given)[0], 0.0)),
         ("redraw", regroup, "log_rung_weight", lambda *given: np.log(given[-1]).sum()),
     ],
 )
 def test_a_wrong_term_in_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
-    assert largest_drift(replace(HOLES, apartness=4.0), MOVES[move], 1000) > Z_LIMIT
+    assert largest_drift(replace(HOLES, apartness=4.0), MOVES[move], 2500) > Z_LIMIT
 
 
 def test_the_search_stops_with_the_warm_up(monkeypatch):

@@ -4,27 +4,29 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logit, logsumexp, softmax
+from scipy.stats import invgamma, kstest
 
 from bayesforge_lite.factor_mixtures.algebra import to_principal_axes
-from bayesforge_lite.factor_mixtures.analyser import Analyser
 from bayesforge_lite.factor_mixtures.approximation import approximate, first_guess, weigh
 from bayesforge_lite.factor_mixtures.base import Base
+from bayesforge_lite.factor_mixtures.breadth import draw_breadth, log_noise_prior
 from bayesforge_lite.factor_mixtures.defaults import log_rank_prior
+from bayesforge_lite.factor_mixtures.held_loadings import weigh_noise
+from bayesforge_lite.factor_mixtures.kind_proposal import NONE
 from bayesforge_lite.factor_mixtures.launch import Allocation
 from bayesforge_lite.factor_mixtures.spectrum import summarise
 from tests.factor_mixtures.joint import Joint
 from tests.factor_mixtures.simulate import simulate
 from tests.monte_carlo import Z_LIMIT, z_between
 
-NONE = Analyser(np.empty(0), np.empty(0), np.empty((0, 0)))
-
 
 def weigher(rows, most_factors):
     """The base measure, and a function from given parameters, or `NONE`, to their log weight."""
     n_rows, width = rows.shape
     ranks, rng = log_rank_prior(None, most_factors), np.random.default_rng(0)
-    base = Base(10.0, np.full(width, 0.6), 2.0, np.ones(width), np.inf, ranks, np.zeros(width))
+    ones = np.ones(width)
+    base = Base(10.0, 0.6 * ones, 2.0, ones, np.inf, ranks, 0 * ones, width + 2.0)
     summary = summarise(np.ascontiguousarray(rows.T), np.ones(n_rows), np.arange(n_rows))
     fit = approximate(summary, base, *first_guess(summary, base), 10)
     return base, lambda given: weigh(summary, base, fit, given, 1, rng)[1]
@@ -47,6 +49,33 @@ def test_a_proposal_loses_few_nats_against_the_posterior(width, most_nats):
     log_weight = weigher(simulate(100, width, [3]).rows, 7)[1]
     weights = [log_weight(NONE) for _ in range(200)]
     assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
+
+
+@pytest.mark.parametrize(("width", "most_nats"), [(8, 1), (50, 2), (256, 4)])
+def test_the_noise_proposal_for_held_loadings_loses_few_nats(width, most_nats):
+    rng = np.random.default_rng(0)
+    loadings = rng.normal(size=(3, width))
+    to_principal_axes(loadings)
+    whitened = rng.normal(size=(100, 3)) @ loadings + rng.normal(size=(100, width))
+    rows = whitened * rng.uniform(0.5, 1.5, width)
+    summary = summarise(np.ascontiguousarray(rows.T), np.ones(100), np.arange(100))
+    base = weigher(rows, 7)[0]
+    weights = [weigh_noise(summary, base, loadings, NONE.noise, rng)[1] for _ in range(200)]
+    assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
+
+
+@pytest.mark.parametrize(("width", "shape", "multiple"), [(1, 0.5, 30), (4, 8, 0.1), (60, 150, 5)])
+def test_the_breadth_is_integrated_out_and_drawn_exactly(width, shape, multiple):
+    rng = np.random.default_rng(0)
+    base = weigher(np.ones((1, width)), 0)[0]._replace(noise_shape=float(shape))
+    noise, logs = multiple * rng.lognormal(0, 0.1, width), np.linspace(-8, 12, 20_001)
+    scales = shape * base.noise_level * np.exp(logs)[:, None]
+    joint = (invgamma.logpdf(noise, shape, scale=scales) + np.log(noise)).sum(axis=1)
+    joint += invgamma.logpdf(np.exp(logs), base.breadth_shape, scale=base.breadth_shape) + logs
+    assert log_noise_prior(noise, base) == pytest.approx(logsumexp(joint) + np.log(0.001), abs=1e-7)
+    draws = np.log([draw_breadth(base, noise, rng) for _ in range(3000)])
+    quantiles = np.interp(draws, logs + 0.0005, softmax(joint).cumsum())
+    assert kstest(quantiles, "uniform").pvalue > 0.001
 
 
 @given(seed=st.integers(0, 1000), rank=st.integers(1, 6), spare=st.integers(1, 9))

@@ -56,6 +56,26 @@ def test_student_tails_keep_stragglers_in_their_clusters(quick):
     assert fit.draws["tail_weight"].mean() > 1 / 8
 
 
+def test_a_wider_cluster_is_seldom_given_more_factors(quick):
+    counts = []
+    for seed in range(4):
+        truth = simulate(300, 15, [1, 1, 1], spread=8, seed=seed)
+        centres, widths = truth.means[truth.labels], np.array([1, 1, 2.5])[truth.labels, None]
+        counts += quick(centres + (truth.rows - centres) * widths).n_factors.tolist()
+    assert len(counts) == 12
+    assert np.abs(np.subtract(counts, 1)).sum() <= 1
+
+
+def test_on_wide_data_clusters_share_their_correlations_but_keep_their_spreads(quick):
+    truth = simulate(380, 40, [3, 3], spread=4, shared=True)
+    stretches = np.exp(np.outer([0, 1], np.linspace(-0.5, 0.5, 40)))
+    centres = truth.means[truth.labels]
+    fit = quick(centres + (truth.rows - centres) * stretches[truth.labels])
+    assert fit.sharing.min(axis=None) > 0.95
+    first, second = fit.noise.to_numpy()[fit.labels[:2]]
+    assert np.abs(np.log(second / first / stretches[1] ** 2)).mean() < 0.2
+
+
 @slow
 def test_imifa_recovers_clusters_and_factors_on_50_columns(default):
     truth = simulate(400, 50, [0, 2, 4, 6], spread=0.5)
@@ -82,6 +102,16 @@ def test_the_exact_moves_alone_forget_the_start(width, start):
     assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
 
 
+def test_the_warm_up_escapes_from_slices_of_one_kind():
+    truth = simulate(300, 8, [1, 1], spread=2)
+    design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
+    chain = defaults.chain_from(as_problem(design), 20, True, np.random.default_rng(0))
+    chain.sweep(1, warmup=False)
+    assert np.bincount(chain.kinds).max() > 5
+    chain._try_unshared()
+    assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
+
+
 def test_factor_analysis_has_the_covariance_of_scikit_learn(default, dataset):
     scores = dataset("holzinger_swineford")[[f"x{j}" for j in range(1, 10)]]
     fit = default(scores, clusters=1, factors=3)
@@ -104,7 +134,7 @@ def test_three_factors_are_found_in_holzinger_swineford(default, dataset):
 @slow
 def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
     olive = dataset("olive")
-    partitions = [default(olive.iloc[:, 2:], seed).labels for seed in range(2)]
+    partitions = [default(olive.iloc[:, 2:], seed).labels for seed in range(3)]
     for labels in partitions:
         assert homogeneity_score(olive.area, labels) >= 0.95
         assert labels.max() < 12
@@ -112,13 +142,14 @@ def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
 
 
 @slow
-@pytest.mark.xfail(strict=True, reason="two of the types are joined; see docs/benchmarks/imifa.md")
-def test_wine_types(default, dataset):
+@pytest.mark.parametrize("seed", range(3))
+def test_wine_types(default, dataset, seed):
     wine = dataset("wine27")
-    assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:]).labels) >= 0.83
+    assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:], seed).labels) >= 0.83
 
 
 @slow
-def test_coffee_varieties(default, dataset):
+@pytest.mark.parametrize("seed", range(3))
+def test_coffee_varieties(default, dataset, seed):
     coffee = dataset("coffee")
-    assert adjusted_rand_score(coffee.variety, default(coffee.iloc[:, 2:]).labels) == 1
+    assert adjusted_rand_score(coffee.variety, default(coffee.iloc[:, 2:], seed).labels) == 1

@@ -37,11 +37,11 @@ def test_truncated_gamma_draws(shape, least):
     assert stats.kstest(gamma.sf(draws) / gamma.sf(least), "uniform").pvalue > 1e-3
 
 
-def test_normal_draws_by_precision():
-    rng, precision = np.random.default_rng(2), np.array([[2.0, 1.2], [1.2, 1.0]])
-    draws = np.ones((3000, 2))
-    for draw in draws:
-        variates.draw_normal_by_precision(np.linalg.cholesky(precision), draw, 2, rng)
-    centred = draws - np.linalg.solve(precision, np.ones(2))
-    moments = np.c_[centred, (centred[:, :, None] * centred[:, None]).reshape(-1, 4)]
-    assert np.abs(z_against_exact(moments, [0, 0, *np.linalg.inv(precision).flat])).max() < Z_LIMIT
+@pytest.mark.parametrize(
+    ("power", "curvature", "pull"), [(2, 1, 0), (1.5, 0.5, 4), (30, 2, -9), (400, 250, 80)]
+)
+def test_the_modified_half_normal_has_its_density(power, curvature, pull):
+    rng, grid = np.random.default_rng(0), np.linspace(1e-6, 12, 200_000)
+    masses = special.softmax((power - 1) * np.log(grid) + pull * grid - curvature * grid**2)
+    draws = [variates.draw_modified_half_normal(power, curvature, pull, rng) for _ in range(4000)]
+    assert stats.kstest(np.interp(draws, grid, masses.cumsum()), "uniform").pvalue > 0.001

@@ -28,12 +28,11 @@ from bayesforge_lite.factors.buffet.model import (
 )
 from bayesforge_lite.factors.buffet.row_algebra import (
     add_row,
-    allocating_kernel,
     dot_rows,
     solve_lower_rows,
     solve_upper_rows,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_gamma, draw_index, shuffle
 
 

@@ -9,10 +9,10 @@ from numpy.random import Generator
 from bayesforge_lite.factors.buffet.model import Buffet, latent_variance_of
 from bayesforge_lite.factors.buffet.row_algebra import (
     add_row,
-    allocating_kernel,
     solve_lower_rows,
     solve_upper_rows,
 )
+from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 from bayesforge_lite.numerics.variates import draw_gamma
 

@@ -27,8 +27,8 @@ from bayesforge_lite.factors.buffet.model import (
 )
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.factors.buffet.patterns import redraw_patterns
-from bayesforge_lite.factors.buffet.row_algebra import add_row, allocating_kernel, dot_rows
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.factors.buffet.row_algebra import add_row, dot_rows
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 
 
 class Rows(NamedTuple):

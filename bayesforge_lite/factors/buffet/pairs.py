@@ -19,8 +19,8 @@ from bayesforge_lite.factors.buffet.model import (
     log_dish_prior,
     log_slab_density,
 )
-from bayesforge_lite.factors.buffet.row_algebra import allocating_kernel, dot_rows, scale_row
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.factors.buffet.row_algebra import dot_rows, scale_row
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_index
 
 ONLY_FIRST, ONLY_SECOND, BOTH = range(3)

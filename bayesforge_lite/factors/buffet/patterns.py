@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.factors.buffet.model import Buffet, count_takers
-from bayesforge_lite.factors.buffet.row_algebra import allocating_kernel, dot_rows
+from bayesforge_lite.factors.buffet.row_algebra import dot_rows
+from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower
 from bayesforge_lite.numerics.variates import accepts
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from bayesforge_lite.factors.buffet.model import SCORES, Hyper, Prior, count_takers, log_dish_prior
 from bayesforge_lite.factors.buffet.row_algebra import (
-    allocating_kernel,
     dot_rows,
     scale_row,
     solve_lower_rows,
     solve_upper_rows,
 )
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
 MINOR, REDUNDANT, MATTERS = range(3)

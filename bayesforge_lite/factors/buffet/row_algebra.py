@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from bayesforge_lite.compiled import kernel
-from bayesforge_lite.numerics.lean import LEAN_OPTIONS, lean_kernel
-
-allocating_kernel = kernel(**(LEAN_OPTIONS | {"_nrt": True}))
+from bayesforge_lite.numerics.lean import lean_kernel
 
 
 @lean_kernel

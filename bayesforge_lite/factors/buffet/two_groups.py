@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from bayesforge_lite.factors.buffet.row_algebra import add_row, allocating_kernel, dot_rows
+from bayesforge_lite.factors.buffet.row_algebra import add_row, dot_rows
+from bayesforge_lite.numerics.lean import allocating_kernel
 
 EM_STEPS = 5
 

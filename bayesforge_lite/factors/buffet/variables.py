@@ -24,8 +24,8 @@ from bayesforge_lite.factors.buffet.model import (
     log_slab_density,
 )
 from bayesforge_lite.factors.buffet.pairs import mix_pairs, rescale_dishes
-from bayesforge_lite.factors.buffet.row_algebra import allocating_kernel, dot_rows
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.factors.buffet.row_algebra import dot_rows
+from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import accepts
 

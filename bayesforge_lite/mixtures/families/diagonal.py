@@ -12,8 +12,6 @@ from bayesforge_lite.mixtures.families.interface import TILE, implements
 from bayesforge_lite.mixtures.families.normal_base import (
     EXCESS_DF,
     KAPPA,
-    LOG_2PI,
-    LOG_PI,
     REMOTENESS,
     SUMMARY,
     Cells,
@@ -25,6 +23,7 @@ from bayesforge_lite.mixtures.families.normal_base import (
 )
 from bayesforge_lite.mixtures.partition import Partition, occupied
 from bayesforge_lite.mixtures.steps import section
+from bayesforge_lite.numerics.constants import LOG_2PI, LOG_PI
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_gamma, draw_gamma_above
 

@@ -15,7 +15,6 @@ from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.interface import TILE, implements
 from bayesforge_lite.mixtures.families.normal_base import (
     KAPPA,
-    LOG_PI,
     REMOTENESS,
     SUMMARY,
     Cells,
@@ -25,6 +24,7 @@ from bayesforge_lite.mixtures.families.normal_base import (
 )
 from bayesforge_lite.mixtures.steps import section, step
 from bayesforge_lite.numerics import linalg
+from bayesforge_lite.numerics.constants import LOG_PI
 from bayesforge_lite.numerics.variates import draw_gamma
 
 

@@ -8,9 +8,10 @@ from numpy.random import Generator
 from bayesforge_lite.mixtures.families import interface
 from bayesforge_lite.mixtures.families.gaussian import Gaussian
 from bayesforge_lite.mixtures.families.interface import TILE, implements
-from bayesforge_lite.mixtures.families.normal_base import LOG_2PI, rounded_move
+from bayesforge_lite.mixtures.families.normal_base import rounded_move
 from bayesforge_lite.mixtures.steps import section
 from bayesforge_lite.numerics import linalg
+from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.variates import draw_gamma
 
 
