@@ -176,15 +176,22 @@ def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes) -> None:
             density = gaussian_filter(np.histogramdd(simulated[:, ::-1], edges)[0], 1.5)
         entries += _shade_regions(xs, ys, density.reshape(_GRID, _GRID), ax)
 
-    for cluster in np.unique(points.labels)[: 3 * MAX_LEGEND_CLUSTERS]:
-        members = places[points.labels == cluster]
-        if fit.n_clusters > 2 and len(members) >= 10:
-            x, y = np.median(members, axis=0)
-            text = ax.text(x, y, str(cluster), ha="center", va="center")
-            halo = patheffects.withStroke(linewidth=3, foreground="white")
-            text.set(fontsize=14, fontweight="bold", color=INK, path_effects=[halo])
+    if fit.n_clusters > 2:
+        _number_clusters(points.labels, places, ax)
     ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], xlabel=plane.names[0], ylabel=plane.names[1])
     legend_beside(ax, handles=entries)
+
+
+def _number_clusters(labels: np.ndarray, places: np.ndarray, ax: Axes) -> None:
+    """Each sizeable cluster's number at its centre, unless a larger one's is in the way."""
+    room, taken = np.ptp(places, axis=0) / 20, list[np.ndarray]()
+    halo = patheffects.withStroke(linewidth=3, foreground="white")
+    for cluster in np.flatnonzero(np.bincount(labels) >= 10)[: 3 * MAX_LEGEND_CLUSTERS]:
+        centre = np.median(places[labels == cluster], axis=0)
+        if not any((np.abs(centre - other) < room).all() for other in taken):
+            taken.append(centre)
+            text = ax.text(centre[0], centre[1], str(cluster), ha="center", va="center")
+            text.set(fontsize=14, fontweight="bold", color=INK, path_effects=[halo])
 
 
 def _shade_regions(xs: np.ndarray, ys: np.ndarray, density: np.ndarray, ax: Axes) -> list[Patch]:
