@@ -146,12 +146,17 @@ def start_chain(problem: Problem, number: int, rng: Generator) -> Chain:
 
     In turn: a few k-means clusters, many, one, and between the first two. They start as one kind,
     as the mode in which clusters share their factors is the harder one to find from the other.
+    On wide data one cluster seldom finds it, so there the third chain starts with a few too.
     With a fixed number of clusters all chains start with that many, the third one unshared.
     """
-    partition, most = problem.partition, min(max(len(problem.values) // 15, 2), 30)
+    n_rows, may_share = len(problem.values), problem.apartness < math.inf
+    most = min(max(n_rows // 15, min(n_rows // 4, 6), 2), 30)
     groups = (math.isqrt(most) + 1, most, 1, most // 2 + 1)[number % 4]
-    groups = partition.max_clusters if partition.max_clusters < NO_CAP else groups
-    return chain_from(problem, groups, number % 4 != 2 and problem.apartness < math.inf, rng)
+    if problem.partition.max_clusters < NO_CAP:
+        groups = problem.partition.max_clusters
+    elif groups == 1 and may_share and not problem.shares_noise:
+        return chain_from(problem, math.isqrt(most) + 2, True, rng)
+    return chain_from(problem, groups, number % 4 != 2 and may_share, rng)
 
 
 def chain_from(problem: Problem, groups: int, tied: bool, rng: Generator) -> Chain:

@@ -60,6 +60,17 @@ def test_gross_outliers_leave_the_rest_alone(quick, size):
     assert is_finite(fit)
 
 
+@pytest.mark.parametrize("width", [8, 70])
+def test_wild_cells_in_many_columns_do_not_join_small_clusters(quick, width):
+    truth = simulate(60, width, [1, 1, 1], spread=4, shared=True)
+    rows = truth.rows.copy()
+    rows[0], rows[1, 2] = 1e9, -1e5
+    fit = quick(rows)
+    assert adjusted_rand_score(truth.labels[1:], fit.labels[1:]) == 1
+    assert f"Treated as missing: {width + 1} cells" in fit.notes[-1]
+    assert is_finite(fit)
+
+
 def test_more_columns_than_rows(quick):
     assert is_finite(quick(np.random.default_rng(0).normal(size=(20, 100))))
 

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesforge_lite.data.columns import select_columns
+from bayesforge_lite.data.outliers import gross_cells, gross_notes
 from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results.factor_units import Units
-from bayesforge_lite.results.report import counted
 
 MIN_ROWS = 3
 # Cells this far out are gross unless they are common. A Gaussian cell never is, but a rare factor
 # of a row may well be, so the models in which rows choose are far more tolerant.
 GROSS_FOR_GAUSSIAN, GROSS_FOR_SPARSE = 10, 1000
 MOST_GROSS_SHARE = 0.05
-NAMED_CELLS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +50,9 @@ def prepare(table: Table, is_gaussian: bool) -> FactorData:
 
     # At sqrt(N) deviations, one cell has as much variance as the rest of its column.
     reach = max(GROSS_FOR_GAUSSIAN, len(values) ** 0.5 / 2) if is_gaussian else GROSS_FOR_SPARSE
-    is_gross = np.abs(values) > reach
-    is_gross &= is_gross.sum(axis=0) <= max(1, MOST_GROSS_SHARE * len(values))
-    ignored = np.argwhere(is_gross)
-    if len(ignored):
-        values[is_gross] = np.nan
-        notes += (_gross_note(modelled, ignored, reach),)
+    is_gross = gross_cells(values, reach, MOST_GROSS_SHARE * len(values))
+    ignored, values[is_gross] = np.argwhere(is_gross), np.nan
+    notes += gross_notes(modelled, is_gross, reach)
 
     centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
     values = (values[~np.isnan(values).all(axis=1)] - centre) / spread
@@ -66,15 +62,4 @@ def prepare(table: Table, is_gaussian: bool) -> FactorData:
         (robust.step / spread) ** 2 / 12,
         ignored,
         notes,
-    )
-
-
-def _gross_note(table: Table, cells: np.ndarray, reach: float) -> str:
-    named = [
-        f"{table.names[column]} in row {row if table.index is None else table.index[row]}"
-        for row, column in cells[:NAMED_CELLS]
-    ]
-    return (
-        f"Treated as missing: {counted(len(cells), 'cell')} over {reach:.0f} standard deviations "
-        f"from the rest ({', '.join(named)}{', ...' * (len(cells) > NAMED_CELLS)})."
     )

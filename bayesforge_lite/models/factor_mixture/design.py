@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.columns import select_columns
+from bayesforge_lite.data.outliers import gross_cells, gross_notes
 from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
 from bayesforge_lite.models.partition_options import (
@@ -21,15 +22,18 @@ MAX_CELLS = 10_000_000
 MAX_LEARNED_FACTORS = 50
 MAX_FIXED_FACTORS = 200
 DIRICHLET_WEIGHT = 4.0
+# A few cells this far out would widen the prior on every cluster's mean, until none paid its way.
+GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """What is to be fitted. `scales` are those of the selected columns."""
+    """What is to be fitted. `scales` and `is_gross` are those of the selected columns."""
 
     table: Table
     selection: Selection
     scales: Scales
+    is_gross: np.ndarray
     notes: tuple[str, ...]
     factors: int | None
     partition: PartitionOptions
@@ -42,8 +46,9 @@ class Design:
 
     @property
     def values(self) -> np.ndarray:
-        """The modelled columns, standardised."""
-        return self.scales.standardise(self.selection.pick(self.table.values))
+        """The modelled columns, standardised, with gross cells as missing."""
+        values = self.scales.standardise(self.selection.pick(self.table.values))
+        return np.where(self.is_gross, np.nan, values)
 
     @property
     def most_factors(self) -> int:
@@ -107,11 +112,14 @@ def read_design(
             f"factors={factors} is too many: it must be below the {width} columns that are "
             f"modelled, and at most {MAX_FIXED_FACTORS}. Lower it, or leave it out to learn it."
         )
+    most = min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)
+    is_gross = gross_cells(scales.standardise(modelled.values), GROSS, most)
     return Design(
         table=table,
         selection=selection,
         scales=scales,
-        notes=notes,
+        is_gross=is_gross,
+        notes=notes + gross_notes(modelled, is_gross, GROSS),
         factors=factors,
         partition=partition,
         learns_tails=tails == "student" or (tails is None and clusters != 1),
