@@ -27,8 +27,8 @@ from bayesforge_lite.results.source import ModelCode, Source
 DEFAULT_DRAWS = 1000
 PARTITION_CELLS = 100_000_000
 # A mixture of default length that has not mixed runs on, within both budgets.
-MOST_SWEEPS = 16 * DEFAULT_DRAWS
-MOST_WORK = 2e10  # gradients times components times cells
+MOST_SWEEPS = 32 * DEFAULT_DRAWS
+MOST_WORK = 8e10  # gradients times components times cells
 
 
 def fit_model(
