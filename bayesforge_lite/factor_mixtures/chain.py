@@ -20,8 +20,8 @@ from bayesforge_lite.mixtures.partition_priors import draw_weights
 Outcome = TypeVar("Outcome")
 
 TRIAL_SWEEPS = 40
-# The estimate of a mode's evidence errs by some 10 nats, and a close call must not unite chains.
-_CLEARLY_BETTER = 25.0
+# Estimates of a mode's evidence err by some 10 nats, and by more in more columns.
+_CLEAR_NATS, _CLEAR_NATS_A_COLUMN = 25, 2
 _EVIDENCE_DRAWS = 5
 
 
@@ -131,7 +131,8 @@ class Chain:
         rival = Chain(data, labels, (self.model, base, self.alpha), self.pace, self.rng)
         rival.clusters = deepcopy(self.clusters)
         rival.sweep(TRIAL_SWEEPS, warmup=True)
-        if rival._log_evidence() > self._log_evidence() + _CLEARLY_BETTER:
+        margin = max(_CLEAR_NATS, _CLEAR_NATS_A_COLUMN * len(data.cells))
+        if rival._log_evidence() > self._log_evidence() + margin:
             vars(self).update(vars(rival))
 
     def _log_evidence(self) -> float:
