@@ -80,16 +80,18 @@ class LowRankComponents(Components):
         common = [np.square(self[component].loadings).sum(axis=1) for component in chosen]
         return np.sqrt(self.noises[chosen] + common)
 
-    def shared_strengths(self, component: int) -> np.ndarray:
-        """Each principal factor's strength off the diagonal: one column alone is mere noise."""
-        gaussian = self[component]
-        squares = np.square(gaussian.loadings) / gaussian.noise[:, None]
-        return np.sqrt(np.maximum(squares.sum(axis=0) ** 2 - np.square(squares).sum(axis=0), 0))
-
     def strengths(self, component: int) -> np.ndarray:
         """The eigenvalues of `loadings' inv(noise) loadings`, which no rotation changes."""
+        return self._whitened_squares(component).sum(axis=0)
+
+    def shared_strengths(self, component: int) -> np.ndarray:
+        """Each principal factor's strength off the diagonal: one column alone is mere noise."""
+        squares = self._whitened_squares(component)
+        return np.sqrt(np.maximum(squares.sum(axis=0) ** 2 - np.square(squares).sum(axis=0), 0))
+
+    def _whitened_squares(self, component: int) -> np.ndarray:
         gaussian = self[component]
-        return (np.square(gaussian.loadings) / gaussian.noise[:, None]).sum(axis=0)
+        return np.square(gaussian.loadings) / gaussian.noise[:, None]
 
     @cached_property
     def _ends(self) -> np.ndarray:
