@@ -15,11 +15,11 @@ from sklearn.base import (
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayesforge_lite.chains import RunOptions
-from bayesforge_lite.models.dpmm import DirichletMixture
-from bayesforge_lite.models.ibp import IndianBuffet
-from bayesforge_lite.models.imifa import FactorMixture
-from bayesforge_lite.results.problems import warn_of
+from bayesforge_lite.dpmm.model import DirichletMixture
+from bayesforge_lite.ibp.model import IndianBuffet
+from bayesforge_lite.imifa.model import FactorMixture
+from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.verdict import warn_of
 
 Seed = int | np.random.RandomState | None
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bayesforge_lite.data.arguments import check_keys, model_arguments
-from bayesforge_lite.nuts import predictive
-from bayesforge_lite.nuts.sites import Model
+from bayesforge_lite.handwritten import predictive
+from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.results.fit import Fit, pick_draws
 
 PRIOR_SAMPLES = 1000

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from bayesforge_lite.diag import Diagnostics
-    from bayesforge_lite.models.namespace import Models
-    from bayesforge_lite.models.prebuilt import PrebuiltModel
+    from bayesforge_lite.models import Models
+    from bayesforge_lite.prebuilt import PrebuiltModel
     from bayesforge_lite.results.fit import Fit
     from bayesforge_lite.results.sampler_view import SamplerView
 
@@ -71,7 +71,7 @@ class bf(DataHelpers):
     @cached_property
     def models(self) -> "Models":
         """The prebuilt models: `dpmm`, `ibp` and `imifa`."""
-        from bayesforge_lite.models.namespace import Models
+        from bayesforge_lite.models import Models
 
         return Models(self)
 
@@ -115,11 +115,11 @@ class bf(DataHelpers):
         Returns:
             A `MixtureFit` for any mixture, a `FactorFit` for the Indian buffet, else a `Fit`.
         """
-        from bayesforge_lite.chains import RunOptions
-        from bayesforge_lite.models.prebuilt import PrebuiltModel
-        from bayesforge_lite.nuts.options import NutsOptions
-        from bayesforge_lite.nuts.run import fit_model
-        from bayesforge_lite.results.problems import warn_of
+        from bayesforge_lite.handwritten.fitting import fit_model
+        from bayesforge_lite.handwritten.options import NutsOptions
+        from bayesforge_lite.prebuilt import PrebuiltModel
+        from bayesforge_lite.run.options import RunOptions
+        from bayesforge_lite.run.verdict import warn_of
 
         run = RunOptions(
             seed=self._seed if seed is None else seed,
@@ -254,7 +254,7 @@ class bf(DataHelpers):
             path: A file from `m.save`.
             model: The function of a hand-written model, for `m.sample` and `m.diag.loo`.
         """
-        from bayesforge_lite.nuts.reattach import reattach
+        from bayesforge_lite.handwritten.reattach import reattach
         from bayesforge_lite.storage import netcdf
 
         jax.config.update("jax_enable_x64", True)  # before any saved array reaches JAX

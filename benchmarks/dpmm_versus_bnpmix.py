@@ -8,7 +8,7 @@ import numpy as np
 from common import dataset, report, timed
 
 from bayesforge_lite import bf
-from bayesforge_lite.results.diagnostics import ess_bulk
+from bayesforge_lite.run.diagnostics import ess_bulk
 
 WARMUP, SWEEPS = 500, 40_000
 BNPMIX = """

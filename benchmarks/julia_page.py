@@ -16,7 +16,7 @@ import numpy as np
 from common import SHARED, report, shared_file
 from sklearn.metrics import adjusted_rand_score
 
-from bayesforge_lite.results.diagnostics import ess_bulk
+from bayesforge_lite.run.diagnostics import ess_bulk
 
 # Each runs its listing one statement at a time, and times the one that calls m.fit.
 PYTHON = """

@@ -50,7 +50,7 @@ def fit(engine, name):
             return jax.device_get(mcmc.get_samples(group_by_chain=True))
 
         seconds, draws = timed(run)
-    from bayesforge_lite.results.diagnostics import ess_bulk
+    from bayesforge_lite.run.diagnostics import ess_bulk
 
     return seconds, min(float(ess_bulk(values).min()) for values in draws.values())
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesforge_lite.results.diagnostics import mcse_mean
+from bayesforge_lite.run.diagnostics import mcse_mean
 
 # A right sampler passes some hundreds of comparisons at this many standard errors.
 Z_LIMIT = 4.5

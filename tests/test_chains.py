@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from bayesforge_lite.chains import RunLength, RunOptions, parallel, run_chains
+from bayesforge_lite.run import pool as parallel
+from bayesforge_lite.run.loop import RunLength, run_chains
+from bayesforge_lite.run.options import RunOptions
 
 LENGTH = RunLength(warmup=10, sweeps=40, max_sweeps=300, snapshots=20, max_snapshots=50)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from bayesforge_lite.results.partition import point_partition
+from bayesforge_lite.partitions.point_estimate import point_partition
 
 
 @pytest.fixture(scope="module")

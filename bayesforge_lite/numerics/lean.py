@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bayesforge_lite.compiled import kernel
+from bayesforge_lite.numerics.compiled import kernel
 
 # Without reference counts, a named tuple of arrays is cheap to pass and quick to compile. The
 # rest is spelt out because numba would otherwise copy it from whichever caller compiles first.

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import gaussian_kde, rankdata
 
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import COLOURS, INK, MUTED, colour
-from bayesforge_lite.results import diagnostics
-from bayesforge_lite.results.partition import evenly_spaced
 from bayesforge_lite.results.summary import HDI_PROB, elements
+from bayesforge_lite.run import diagnostics
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.fit import Fit

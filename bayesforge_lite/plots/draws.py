@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesforge_lite.plots.canvas import COLOURS, MUTED, axes_or_new, colour, legend_beside
-from bayesforge_lite.results import diagnostics
 from bayesforge_lite.results.summary import HDI_PROB, elements
+from bayesforge_lite.run import diagnostics
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.fit import Fit

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import INK, axes_or_new, colour
 from bayesforge_lite.plots.draws import plot_count
-from bayesforge_lite.results.partition import evenly_spaced
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.mixture_fit import MixtureFit

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.results.diagnostics import ess_mean
+from bayesforge_lite.run.diagnostics import ess_mean
 
 
 def arviz() -> ModuleType:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesforge_lite.results import arviz_bridge
 from bayesforge_lite.results.fit import LOG_LIKELIHOOD_BUDGET, Fit
-from bayesforge_lite.results.problems import warn_of
+from bayesforge_lite.run.verdict import warn_of
 
 FEWEST_DRAWS = 100
 MOST_NUMBERS = 100_000_000

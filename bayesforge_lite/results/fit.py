@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
-from bayesforge_lite.results import problems
 from bayesforge_lite.results.arviz_bridge import to_trace
 from bayesforge_lite.results.report import MAX_ROWS, Report, counted
 from bayesforge_lite.results.source import Source
 from bayesforge_lite.results.summary import HDI_PROB, element_names, elements, summary_table
+from bayesforge_lite.run import verdict as problems
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

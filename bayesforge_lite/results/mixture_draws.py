@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.components import Components, blocks
-from bayesforge_lite.results.partition import evenly_spaced
 
 # Predictions average this many draws however many rows are asked for, so batches agree.
 PREDICTIVE_DRAWS = 200

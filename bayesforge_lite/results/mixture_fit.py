@@ -11,12 +11,17 @@ from scipy import sparse
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Selection, Table
-from bayesforge_lite.results import diagnostics, problems
+from bayesforge_lite.partitions.point_estimate import (
+    by_falling_size,
+    evenly_spaced,
+    point_partition,
+)
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
-from bayesforge_lite.results.partition import by_falling_size, evenly_spaced, point_partition
 from bayesforge_lite.results.report import counted
 from bayesforge_lite.results.summary import HDI_PROB
+from bayesforge_lite.run import diagnostics
+from bayesforge_lite.run import verdict as problems
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000

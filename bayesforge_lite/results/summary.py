@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from bayesforge_lite.results import diagnostics
+from bayesforge_lite.run import diagnostics
 
 HDI_PROB = 0.89
 

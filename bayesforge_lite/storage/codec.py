@@ -10,21 +10,24 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.table import Selection, Table
-from bayesforge_lite.results.discrete_components import CategoricalComponents, PoissonComponents
-from bayesforge_lite.results.factor_draws import FactorDraws
-from bayesforge_lite.results.factor_fit import FactorFit
-from bayesforge_lite.results.factor_mixture_fit import FactorMixtureFit
-from bayesforge_lite.results.factor_units import Units
+from bayesforge_lite.dpmm.families.discrete_components import (
+    CategoricalComponents,
+    PoissonComponents,
+)
+from bayesforge_lite.dpmm.families.normal.regression import RegressionComponents
+from bayesforge_lite.ibp.draws import FactorDraws
+from bayesforge_lite.ibp.result import FactorFit
+from bayesforge_lite.ibp.units import Units
+from bayesforge_lite.imifa.components import LowRankComponents
+from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.results.fit import Fit, RunRecord
 from bayesforge_lite.results.gaussian_components import (
     DiagonalGaussianComponents,
     GaussianComponents,
 )
-from bayesforge_lite.results.low_rank_components import LowRankComponents
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
-from bayesforge_lite.results.regression_components import RegressionComponents
 from bayesforge_lite.results.source import Source
 
 # These names and their classes' fields are the format: changing either needs a new version.

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from bayesforge_lite.results import diagnostics, problems
 from bayesforge_lite.results.arviz_bridge import arviz, to_trace
+from bayesforge_lite.run import diagnostics
+from bayesforge_lite.run import verdict as problems
 
 
 def autoregressive(memory, shift=0.0):

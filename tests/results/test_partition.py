@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from bayesforge_lite.results import partition
-from bayesforge_lite.results.partition import point_partition
+from bayesforge_lite.partitions import point_estimate as partition
+from bayesforge_lite.partitions.point_estimate import point_partition
 
 
 def expected_vi(labels, draws):

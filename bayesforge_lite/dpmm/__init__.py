@@ -1,0 +1,1 @@
+"""`m.models.dpmm`: exact samplers for infinite mixtures."""

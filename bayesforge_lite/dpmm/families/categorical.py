@@ -1,0 +1,137 @@
+"""Latent classes: independent categorical columns with Dirichlet priors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.dpmm.families import interface
+from bayesforge_lite.dpmm.families.hyperparameter import update_hyperparameter
+from bayesforge_lite.dpmm.families.interface import implements
+from bayesforge_lite.dpmm.partition import Partition, occupied
+from bayesforge_lite.numerics.linalg import log_product
+from bayesforge_lite.numerics.steps import inlined_step
+from bayesforge_lite.numerics.variates import draw_gamma
+
+
+class CategoricalSlots(NamedTuple):
+    """Each cluster's counts, by level and by column, and its drawn log probabilities."""
+
+    counts: np.ndarray
+    totals: np.ndarray
+    log_probabilities: np.ndarray
+
+
+class Categorical(NamedTuple):
+    """Every column's levels lie end to end. A missing cell simply counts for nothing.
+
+    Attributes:
+        levels: Each cell's level, or -1 if it is missing.
+        bounds: Where each column's levels begin, and where the last one's end.
+        base: A hyperparameter: the prior count of each level.
+    """
+
+    levels: np.ndarray
+    bounds: np.ndarray
+    base: np.ndarray
+    slots: CategoricalSlots
+    terms: np.ndarray  # scratch space
+
+
+def new_categorical(
+    codes: np.ndarray, n_levels: np.ndarray, concentration: np.ndarray
+) -> Categorical:
+    bounds = np.r_[0, np.cumsum(n_levels)]
+    levels = np.nan_to_num(codes + bounds[:-1], nan=-1).astype(np.int32, order="C")
+    widths = bounds[-1], len(n_levels), bounds[-1]
+    slots = CategoricalSlots(*(np.zeros((0, width)) for width in widths))
+    return Categorical(levels, bounds, concentration, slots, np.zeros(len(n_levels)))
+
+
+@implements(interface.clear, Categorical)
+def clear(family: Categorical, slot: int, variant: int) -> None:
+    family.slots.counts[slot].fill(0)
+    family.slots.totals[slot].fill(0)
+
+
+@implements(interface.tally, Categorical)
+def tally(family: Categorical, slot: int, row: int, sign: float) -> None:
+    for j in range(len(family.terms)):
+        if family.levels[row, j] >= 0:
+            family.slots.counts[slot, family.levels[row, j]] += sign
+            family.slots.totals[slot, j] += sign
+
+
+@implements(interface.pool, Categorical)
+def pool(family: Categorical, slot: int, source: int) -> None:
+    for level in range(family.bounds[-1]):
+        family.slots.counts[slot, level] += family.slots.counts[source, level]
+    for j in range(len(family.terms)):
+        family.slots.totals[slot, j] += family.slots.totals[source, j]
+
+
+@implements(interface.refresh, Categorical)
+def refresh(family: Categorical, slot: int) -> None:
+    """The counts are the posterior."""
+
+
+@inlined_step
+def _prior_total(family: Categorical, column: int) -> float:
+    return family.base[0].value * (family.bounds[column + 1] - family.bounds[column])
+
+
+@implements(interface.log_normaliser, Categorical)
+def log_normaliser(family: Categorical, slot: int) -> float:
+    total = 0.0
+    for count in family.slots.counts[slot]:
+        total += math.lgamma(count + family.base[0].value)
+    for j in range(len(family.terms)):
+        total -= math.lgamma(family.slots.totals[slot, j] + _prior_total(family, j))
+    return total
+
+
+@implements(interface.log_predictive, Categorical)
+def log_predictive(family: Categorical, slot: int, row: int, is_member: bool) -> float:
+    slots, own = family.slots, 1.0 if is_member else 0.0
+    for j in range(len(family.terms)):
+        level = family.levels[row, j]
+        family.terms[j] = 1
+        if level >= 0:
+            agreeing = slots.counts[slot, level] - own + family.base[0].value
+            family.terms[j] = agreeing / (slots.totals[slot, j] - own + _prior_total(family, j))
+    return log_product(family.terms)
+
+
+@implements(interface.draw_parameters, Categorical)
+def draw_parameters(family: Categorical, slot: int, rng: Generator) -> None:
+    drawn = family.slots.log_probabilities[slot]
+    for j in range(len(family.terms)):
+        total = 0.0
+        for level in range(family.bounds[j], family.bounds[j + 1]):
+            shape = family.slots.counts[slot, level] + family.base[0].value
+            drawn[level] = draw_gamma(shape, 1.0, rng)
+            total += drawn[level]
+        for level in range(family.bounds[j], family.bounds[j + 1]):
+            drawn[level] = math.log(drawn[level] / total)
+
+
+@implements(interface.update_base, Categorical)
+def update_base(family: Categorical, partition: Partition, rng: Generator) -> None:
+    n_parameters = family.bounds[-1] - len(family.terms)
+    update_hyperparameter(family, family.base[0], n_parameters, partition, rng)
+    for slot in occupied(partition):
+        interface.draw_parameters(family, slot, rng)
+
+
+@implements(interface.subtract_misfit, Categorical)
+def subtract_misfit(
+    family: Categorical, slot: int, start: int, values: np.ndarray, floor: float
+) -> bool:
+    for row in range(len(values)):
+        total = 0.0
+        for level in family.levels[start + row]:
+            if level >= 0:
+                total += family.slots.log_probabilities[slot, level]
+        values[row] += total
+    return True

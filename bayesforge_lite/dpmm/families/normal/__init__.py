@@ -1,0 +1,1 @@
+"""The Gaussian families: full covariances, diagonal ones, and linear regressions."""

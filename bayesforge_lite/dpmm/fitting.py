@@ -1,0 +1,177 @@
+"""Run the mixture sampler's chains on a design, and gather their draws into a fit."""
+
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from bayesforge_lite.dpmm.families.normal.block import NormalBlock
+from bayesforge_lite.dpmm.options import AnyBlock, Design
+from bayesforge_lite.dpmm.sampler import MixtureSampler, Problem, Snapshot
+from bayesforge_lite.dpmm.start import neighbours_together
+from bayesforge_lite.numerics.compiled import announcing_compilation
+from bayesforge_lite.partitions.options import PartitionOptions
+from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.results.mixture_fit import MixtureFit
+from bayesforge_lite.results.product_components import ProductComponents
+from bayesforge_lite.run.diagnostics import have_mixed
+from bayesforge_lite.run.loop import RunLength, run_chains
+from bayesforge_lite.run.options import RunOptions
+
+VECTORISED_FROM = 1500  # rows
+MANY_ROWS = 20_000
+START_CLUSTERS = (20, 5, 10, 3)
+REMOTE_SHARE = 0.02
+# Chains that have not converged stop once their kept sweeps pass this work each, and a number
+# that is larger if the chains are near agreement.
+BUDGET = 4e9
+HOPELESS_RHAT = 1.5
+FEWEST_SWEEPS = {False: 120, True: 350}
+MOST_SWEEPS = 25_600
+
+_WILD = 8.0  # spreads from the centre
+_KINDS = {
+    "gaussian": "Gaussians with full covariance",
+    "diagonal": "Gaussians with diagonal covariance",
+    "regression": "linear regressions",
+    "categorical": "latent classes",
+    "poisson": "Poisson counts",
+}
+
+
+def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
+    problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
+    starts = zip(cycle(START_CLUSTERS), run.generators())
+    samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
+    work = _work_per_cluster(blocks, problem.n_vectorised)
+
+    def is_enough(draws: dict[str, np.ndarray]) -> bool:
+        sweeps = draws["n_clusters"].shape[1] * run.thinning
+        spent = sweeps * work * (draws["n_clusters"].mean() + 2)
+        is_hopeful = have_mixed(draws, ess=0, max_rhat=HOPELESS_RHAT)
+        return (spent > BUDGET and sweeps >= FEWEST_SWEEPS[is_hopeful]) or have_mixed(draws)
+
+    with announcing_compilation():
+        result = run_chains(samplers, run, _run_length(blocks, work, run.num_chains), is_enough)
+
+    draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
+    if partition.alpha.is_learned:
+        draws["alpha"] = result.draws["alpha"]
+    log_density = result.draws["log_density"] + sum(block.log_constant for block in blocks)
+    title = partition.title if partition.name == "mfm" else f"{partition.title} mixture"
+    joint = ":" if partition.name == "mfm" else " of"
+    priors = partition.describe()
+    for block in blocks:
+        priors |= block.describe()
+    return MixtureFit(
+        model=f"{title}{joint} {' and '.join(_KINDS[block.kind] for block in blocks)}",
+        draws=draws,
+        stats={"log_density": log_density},
+        judged=(*draws, "log_density"),
+        run=result.record,
+        priors=priors,
+        notes=design.notes,
+        data=design.table,
+        selection=design.selection,
+        mixture=_gather(result.snapshots, blocks, order),
+        has_response=blocks[0].kind == "regression",
+        cap=partition.cap,
+    )
+
+
+def pose_problem(
+    blocks: list[AnyBlock], partition: PartitionOptions, seed: int
+) -> tuple[Problem, list[AnyBlock], np.ndarray]:
+    """The chains' problem, its blocks, and the order in which these hold the rows."""
+    is_incomplete = np.any([block.lacks_cells() for block in blocks], axis=0)
+    order, n_vectorised = np.arange(len(is_incomplete)), int(np.sum(~is_incomplete))
+    if n_vectorised < VECTORISED_FROM:
+        n_vectorised = 0
+    else:
+        points = [block.points(slice(None)) for block in blocks]
+        joined = points[0] if len(points) == 1 else np.hstack(points)
+        order = np.lexsort(
+            (neighbours_together(joined, np.random.default_rng(seed)), is_incomplete)
+        )
+        blocks = [replace(block, values=block.values[order]) for block in blocks]
+
+    variants = _row_variants(blocks)
+    weights = np.r_[1.0, np.full(variants.max(), REMOTE_SHARE / max(variants.max(), 1))]
+    problem = Problem(
+        blocks=blocks,
+        prior=partition.for_kernels(),
+        alpha=partition.alpha.start,
+        is_incomplete=is_incomplete[order],
+        n_vectorised=n_vectorised,
+        variant_weights=weights / weights.sum(),
+        start_variants=variants,
+        base_updates=_base_updates(blocks),
+    )
+    return problem, blocks, order
+
+
+def _base_updates(blocks: list[AnyBlock]) -> int:
+    """Beside a sweep of many rows these are nearly free, unless latent cells move with them."""
+    has_cells = any(isinstance(block, NormalBlock) and block.moves_cells for block in blocks)
+    numbers = sum(block.n_parameters for block in blocks)
+    return 0 if has_cells or len(blocks[0].values) < max(MANY_ROWS, 50 * numbers) else 6
+
+
+def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
+    """For each row, by how many powers of ten the prior on centres must widen to reach it.
+
+    Wild rows then sit in clusters with a wide prior of their own, and leave kappa to the rest.
+    """
+    reach = np.zeros(len(blocks[0].values))
+    for block in blocks:
+        if isinstance(block, NormalBlock) and block.fixed is None:
+            for column in block.values.T[block.n_predictors :]:
+                reach = np.fmax(reach, np.abs(column))
+    return np.where(reach > _WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
+
+
+def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
+    """Roughly a sweep's multiplications. Unlike a clock, they let a seed replay on any machine."""
+    n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
+    return (n_rows - 0.85 * n_vectorised + 5 * len(blocks[0].columns)) * numbers + 60 * n_rows
+
+
+def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength:
+    n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
+    snapshot_bytes = n_chains * (n_rows + 150 * numbers)
+    is_large = n_rows >= MANY_ROWS or work > 1.5e6
+    most_snapshots = 30 if is_large else 100 if n_rows > 300 else 200
+    return RunLength(
+        warmup=10 if is_large else 60,
+        sweeps=56 if is_large else 200,
+        max_sweeps=MOST_SWEEPS,
+        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, most_snapshots)),
+        max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
+    )
+
+
+def _gather(
+    chains: list[list[Snapshot]], blocks: list[AnyBlock], order: np.ndarray
+) -> MixtureDraws:
+    snapshots = [snapshot for chain in chains for snapshot in chain]
+    lengths = np.array([len(snapshot.slots) for snapshot in snapshots])
+    labels = np.empty((len(snapshots), len(order)), np.min_scalar_type(-lengths.max()))
+    position = np.argsort(order)
+    for row, snapshot in zip(labels, snapshots, strict=True):
+        numbers = np.empty(snapshot.slots.max() + 1, labels.dtype)
+        numbers[snapshot.slots] = np.arange(len(snapshot.slots))
+        row[:] = numbers.take(snapshot.labels).take(position)
+
+    parts = []
+    for number, block in enumerate(blocks):
+        arrays = zip(*(snapshot.parameters[number] for snapshot in snapshots), strict=True)
+        parts.append(block.components(*map(np.concatenate, arrays)))
+    columns = tuple(block.columns for block in blocks)
+    weights = np.concatenate([snapshot.weights for snapshot in snapshots])
+    with np.errstate(divide="ignore"):
+        return MixtureDraws(
+            partitions=labels.reshape(len(chains), -1, len(order)),
+            lengths=lengths,
+            log_weights=np.log(weights),
+            components=parts[0] if len(parts) == 1 else ProductComponents(tuple(parts), columns),
+        )

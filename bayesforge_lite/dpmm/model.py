@@ -1,0 +1,116 @@
+"""`m.models.dpmm`: Dirichlet process mixtures."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesforge_lite.data.arguments import whole_number
+from bayesforge_lite.dist.sticks import mix_weights
+from bayesforge_lite.partitions.options import read_partition_options
+from bayesforge_lite.prebuilt import PrebuiltModel
+from bayesforge_lite.results.mixture_fit import MixtureFit
+from bayesforge_lite.run.options import RunOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class DirichletMixture(PrebuiltModel[MixtureFit]):
+    """Mixtures that find their own number of clusters."""
+
+    mix_weights = staticmethod(mix_weights)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        family: str | Mapping[Any, str] | None = None,
+        base: Mapping[str, Any] | None = None,
+        K: int | None = None,
+        T: int | None = None,
+        **run_options: Any,
+    ) -> MixtureFit:
+        """Sample the exact posterior of an infinite mixture.
+
+        Args:
+            X: An array of shape `(N,)` or `(N, D)`, a Series or a DataFrame. NaN is a missing cell.
+            y: A response, or the name of its column in `X`. The clusters are then linear
+                regressions of it on `X`.
+            prior: `"dp"`, `"pitman_yor"`, or `"mfm"`, the mixture of finite mixtures, which is the
+                one to use when the number of clusters is itself the question.
+            alpha: A number fixes the concentration, and `m.dist.gamma(..., create_obj=True)` is
+                its prior. By default it is learned. Under `"mfm"` the number of components is
+                `1 + Poisson(alpha)`.
+            discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
+            family: `"gaussian"`, `"diagonal"`, `"categorical"`, `"poisson"`, or a mapping from
+                some columns to these. Columns without one are `"gaussian"`, or `"diagonal"` if
+                there are too many for full covariances.
+            base: `dict(mean=, kappa=, df=, scale=)` fixes the Gaussian columns' prior, in the
+                data's units: covariance ~ InvWishart(df, scale), centre ~ N(mean, covariance /
+                kappa). By default it is learned.
+            K: A cap on the number of clusters. None is needed.
+            T: BayesForge's name for `K`.
+            **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
+                `progress_bar`, as in `bf.fit`. By default the chains run until they have
+                converged, up to a budget.
+        """
+        options = {"y": y, "prior": prior, "alpha": alpha, "discount": discount}
+        options |= {"family": family, "base": base, "K": K, "T": T}
+        return self._submit(X, options, run_options)
+
+    @staticmethod
+    def sample(
+        run: RunOptions,
+        data: Any,
+        y: Any = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        family: str | Mapping[Any, str] | None = None,
+        base: Mapping[str, Any] | None = None,
+        K: int | None = None,
+        T: int | None = None,
+    ) -> MixtureFit:
+        from bayesforge_lite.dpmm.fitting import fit_mixture
+        from bayesforge_lite.dpmm.options import read_design
+
+        if K is not None and T is not None and K != T:
+            raise ValueError(f"K={K} and T={T} are two names for one cap. Give only K.")
+        partition = read_partition_options(prior, alpha, discount, T if K is None else K)
+        return fit_mixture(read_design(data, y, family, base), partition, run)
+
+    @staticmethod
+    def prior_clusters(
+        n: int,
+        alpha: Any = None,
+        *,
+        prior: str = "dp",
+        discount: float | None = None,
+        K: int | None = None,
+    ) -> pd.Series:
+        """The prior probability of each number of clusters among `n` rows.
+
+        The options are those of `fit`. A prior on `alpha` is integrated out.
+        """
+        from bayesforge_lite.partitions.prior_clusters import prior_clusters
+
+        options = read_partition_options(prior, alpha, discount, K)
+        return prior_clusters(whole_number("n", n, 1), options)
+
+    def plot(self, data: Any = None, sampler: Any = None, **options: Any) -> "tuple[Figure, Any]":
+        """Draw `data` by cluster, for the fit behind `sampler` or else the last. See `bf.plot`."""
+        return self._workbench.plot(data, sampler, **options)
+
+    plot_dpmm = plot
+
+    @staticmethod
+    def plot_assignments(labels: Any, ax: Any = None) -> "tuple[Figure, Any]":
+        """Draw which table each customer of a Chinese restaurant process took."""
+        from bayesforge_lite.plots.processes import plot_crp_assignments
+
+        return plot_crp_assignments(labels, ax=ax)

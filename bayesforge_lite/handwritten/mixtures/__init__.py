@@ -1,0 +1,1 @@
+"""What a hand-written mixture gets beyond any other model."""

@@ -1,0 +1,168 @@
+"""Turn the draws of a hand-written mixture into a `MixtureFit`, whatever its sites are called."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from bayesforge_lite.data.table import Table, read_table
+from bayesforge_lite.dist.gaussian_mixture import Gaussians
+from bayesforge_lite.handwritten.density import Observation, Target
+from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
+from bayesforge_lite.handwritten.mixtures.site import IGNORED, MixtureOutputs
+from bayesforge_lite.handwritten.nuts.chain import Walker
+from bayesforge_lite.results.components import Components
+from bayesforge_lite.results.gaussian_components import (
+    DiagonalGaussianComponents,
+    GaussianComponents,
+)
+from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.results.mixture_fit import MixtureFit
+
+_NUDGE = 0.1
+
+
+@dataclass(frozen=True)
+class MixtureModel:
+    """What is known of a hand-written mixture before any draw.
+
+    Attributes:
+        table: Its rows, under the user's names if they came from pandas. Masked ones are NaN.
+        size: The number of components, K.
+        weight_sites: The unknowns behind the weights.
+        component_sites: The unknowns that belong to single components.
+        is_truncated: Whether K stands in for infinity.
+        is_exchangeable: Whether the prior treats the components' parameters alike.
+    """
+
+    target: Target
+    table: Table
+    size: int
+    weight_sites: set[str]
+    component_sites: set[str]
+    is_truncated: bool
+    is_exchangeable: bool
+
+    def fit(
+        self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray, stride: int
+    ) -> MixtureFit:
+        """`fields` are those of a plain `Fit`; `labels` were kept for every `stride`-th draw."""
+
+        def stored(values: np.ndarray) -> np.ndarray:
+            return np.concatenate(list(values[:, stride - 1 :: stride]))
+
+        components = _components(jax.tree.map(stored, recorded.components), self.size, self.target)
+        site_values = {}
+        for name, values in fields["draws"].items():
+            if (
+                components is None
+                and name in self.component_sites
+                and self.size in values.shape[2:]
+            ):
+                by_component = np.moveaxis(stored(values), 1 + values.shape[2:].index(self.size), 1)
+                site_values[name] = np.concatenate(list(by_component))
+        log_weights = stored(recorded.log_weights).astype(float)
+        lengths = np.full(len(log_weights), self.size)
+        bound = self.weight_sites | self.component_sites
+        judged = ("n_clusters", *(name for name in fields["judged"] if name not in bound))
+        fields = fields | {"judged": judged}
+        return MixtureFit(
+            **fields,
+            data=self.table,
+            mixture=MixtureDraws(labels, lengths, log_weights.ravel(), components, site_values),
+            cap=self.size if self.is_truncated else None,
+            site=str(self.target.layout.mixture),
+        )
+
+
+def describe(walker: Walker, observed: Observation, data: Mapping[str, Any]) -> MixtureModel:
+    """Learn the mixture's structure by probing its compiled density."""
+    target = walker.executable.target
+    size = target.distributions[str(target.layout.mixture)].mixture_size
+    weight_sites, component_sites = _label_bound_sites(walker, size)
+    is_truncated = any(_is_truncation(walker, name, size) for name in weight_sites)
+    is_exchangeable = _is_exchangeable(walker, component_sites, size)
+    table = _table(target, observed, data)
+    return MixtureModel(
+        target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable
+    )
+
+
+def _table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
+    count = target.layout.mixture_rows
+    values = np.where(observed.counted.reshape(count, 1), observed.value.reshape(count, -1), np.nan)
+    key = target.model.key_of(observed.value)
+    given = data[key] if key else None
+    if isinstance(given, pd.DataFrame | pd.Series) and len(given) == count:
+        blank = given.notna()  # the same names and index, without the cells that cannot be read
+        return replace(read_table(blank), values=values.astype(float))
+    if observed.value.ndim > 1:
+        return read_table(values)
+    return replace(read_table(values[:, 0]), columns=(key or str(target.layout.mixture),))
+
+
+def _components(recorded: Any, count: int, target: Target) -> Components | None:
+    if recorded is None:
+        return None
+    if not isinstance(recorded, Gaussians):
+        return NumPyroComponents(recorded, count, target.dtype == np.float64)
+    means, scales = (part.reshape(-1, *part.shape[2:]).astype(float) for part in recorded)
+    family = GaussianComponents if scales.ndim == 3 else DiagonalGaussianComponents
+    return family(means, scales)
+
+
+def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
+    """The unknowns that label switching would scramble: the weights', and the components'.
+
+    Each is nudged in turn. One that moves every component alike, or none, is shared.
+    """
+    layout = walker.layout
+    origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
+    before = walker.record_at(origin)["mixture"]
+    of_weights, of_components = set(), set()
+    for name, place in layout.places.items():
+        nudged = origin.copy()
+        nudged[place.stop - 1] += _NUDGE
+        after = walker.record_at(nudged)["mixture"]
+        moved = np.sum(after.fingerprints != before.fingerprints)
+        if np.any(after.log_weights != before.log_weights):
+            of_weights.add(name)
+        elif 0 < moved < count or (moved == 0 and count in layout.recorded[name]):
+            of_components.add(name)
+    return of_weights, of_components
+
+
+def _is_exchangeable(origin: Walker, component_sites: set[str], count: int) -> bool:
+    """Whether shifting the components' sites along shifts the components, at no cost in prior."""
+    walker, layout = copy.copy(origin), origin.layout
+    walker.pinned = np.full_like(walker.pinned, IGNORED)
+    position = np.random.default_rng(0).uniform(-1, 1, layout.size)
+    shifted = position.copy()
+    for name in component_sites:
+        shape, place = layout.shapes[name], layout.places[name]
+        if count not in shape:
+            return False
+        shifted[place] = np.roll(position[place].reshape(shape), 1, shape.index(count)).ravel()
+    before, after = walker.record_at(position), walker.record_at(shifted)
+    return np.allclose(before["point"].log_density, after["point"].log_density) and np.allclose(
+        np.roll(before["mixture"].fingerprints, 1), after["mixture"].fingerprints
+    )
+
+
+def _is_truncation(walker: Walker, name: str, count: int) -> bool:
+    """Whether a prior on the weights stands in for an infinite one, so that K is only a cap.
+
+    Sticks do, and so does a Dirichlet whose concentration is learned or below 1.
+    """
+    target = walker.executable.target
+    prior, shape = target.distributions[name], target.layout.recorded[name]
+    if isinstance(prior, dist.Dirichlet):
+        slot = target.outputs.concentrations[name]
+        fixed = walker.look(np.zeros(walker.layout.size)).concentrations[name]
+        return slot in target.program.varying or bool(fixed.min() < 1)
+    return isinstance(prior, dist.Beta) and shape[-1:] in ((count,), (count - 1,))

@@ -1,0 +1,85 @@
+"""An observed `mixture_same_family`: its density, and what its result needs from each draw."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bayesforge_lite.dist import gaussian_mixture
+from bayesforge_lite.dist.gaussian_mixture import Rows
+from bayesforge_lite.dist.wrappers import unwrap
+from bayesforge_lite.handwritten.mixtures.components import Family
+from bayesforge_lite.handwritten.sites import Site
+
+# Pinned labels that name no component: the row follows the mixture, or is left out.
+FREE = -1
+IGNORED = -2
+
+
+class MixtureOutputs(NamedTuple):
+    """One draw of the mixture.
+
+    Attributes:
+        logits: `(K, N)` joint log densities of label and row.
+        counted: `(N,)`, false for a masked row.
+        log_weights: `(K,)`, averaged over the rows if they vary by row.
+        fingerprints: `(K,)` numbers that change whenever a component does.
+        components: `Gaussians`, another `Family`, or `None` if they vary by row.
+    """
+
+    logits: Any
+    counted: Any
+    log_weights: Any
+    fingerprints: Any
+    components: Any
+
+
+def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOutputs]:
+    """The site's total log density, its log density by row, and the draw's description."""
+    mixture, mask = unwrap(site["fn"])
+    family, size = mixture.component_distribution, mixture.mixture_size
+    value = jnp.asarray(site["value"])
+    batch_shape = np.broadcast_shapes(
+        value.shape[: value.ndim - mixture.event_dim], jnp.shape(mask)
+    )
+    batch_shape = np.broadcast_shapes(batch_shape, mixture.batch_shape)
+    count = math.prod(batch_shape)
+    value = jnp.broadcast_to(value, batch_shape + mixture.event_shape)
+    counted = jnp.broadcast_to(mask, batch_shape)
+    if mask is not True:
+        is_kept = counted.reshape(batch_shape + (1,) * mixture.event_dim)
+        value = jnp.where(is_kept, value, mixture.support.feasible_like(value))
+    counts = (counted * (1.0 if site["scale"] is None else site["scale"])).reshape(count)
+    if pinned is None or len(pinned) != count:
+        pinned = jnp.full(count, FREE)
+    counts = jnp.where(pinned == IGNORED, 0, counts)
+    rows = Rows(value.reshape(count, -1).T.astype(float), counts.astype(float), pinned)
+
+    def by_component(array: Array) -> Array:
+        return jnp.broadcast_to(array, (*batch_shape, size)).reshape(count, size).T
+
+    log_weights = gaussian_mixture.log_weights(mixture.mixing_distribution)
+    # A row pinned to a component of no weight must not drown the rest of the density.
+    is_hopeless = (pinned.max() >= 0) & (log_weights <= gaussian_mixture.IMPOSSIBLE)
+    log_weights = jnp.where(is_hopeless, -100, log_weights)
+    varies_by_row = math.prod(mixture.batch_shape) > 1
+    gaussians = None if mixture.batch_shape else gaussian_mixture.as_gaussians(family)
+    if gaussians is None:
+        densities = by_component(family.log_prob(jnp.expand_dims(value, mixture.mixture_dim)))
+        total = gaussian_mixture.sum_over_labels(densities + by_component(log_weights), rows)
+    else:
+        densities = gaussian_mixture.component_log_densities(gaussians, rows.values)
+        total = gaussian_mixture.log_likelihood(log_weights, gaussians, rows)
+
+    densities = jnp.where(counted.reshape(count), densities, 0)
+    logits = densities + by_component(log_weights)
+    pointwise = (jax.nn.logsumexp(logits, axis=0) * rows.counts).reshape(batch_shape)
+    if log_weights.ndim > 1:
+        log_weights = jnp.log(jnp.exp(log_weights).reshape(-1, size).mean(axis=0))
+    components = None if varies_by_row else gaussians or Family.of(family)
+    fingerprints = jnp.maximum(densities[:, :32], gaussian_mixture.IMPOSSIBLE).sum(axis=1)
+    draw = MixtureOutputs(logits, counted.reshape(count), log_weights, fingerprints, components)
+    return total, pointwise, draw

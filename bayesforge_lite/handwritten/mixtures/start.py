@@ -1,0 +1,144 @@
+"""Start a mixture from its data, and put its components in order during the warm-up.
+
+NUTS can neither split two merged clusters nor reorder components. So the rows are pinned to a
+k-means++ solution that uses every component, and the chain finds the parameters that fit it. That
+needs no knowledge of the sites' names, or of how the model builds its components from them.
+"""
+
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesforge_lite.data.kmeans import k_means, nearest_centre
+from bayesforge_lite.handwritten.mixtures.result import MixtureModel
+from bayesforge_lite.handwritten.mixtures.site import FREE, IGNORED
+from bayesforge_lite.handwritten.nuts.adaptation import StepSize
+from bayesforge_lite.handwritten.nuts.chain import Draws, Walker
+from bayesforge_lite.partitions.point_estimate import (
+    by_falling_size,
+    evenly_spaced,
+    point_partition,
+)
+
+RESTARTS = 4
+MOST_ROWS = 5000
+ROUND = 15
+MAX_ROUNDS = 20
+DEPTH = 5
+FIRST_STEP = 0.25
+RECENT_DRAWS = 50
+SMALLEST_CLUSTER = 5
+
+
+def start_from_data(walker: Walker, mixture: MixtureModel) -> Walker:
+    """The walker, moved to a mode that a k-means++ solution of its own leads to."""
+    candidates = _candidates(walker, mixture)
+    best, best_level = _settle(walker, next(candidates))
+    for labels in candidates:
+        rival, level = _settle(walker, labels)
+        if level > best_level + _noise(walker):
+            best, best_level = rival, level
+    return best
+
+
+def _candidates(walker: Walker, mixture: MixtureModel) -> Iterator[np.ndarray]:
+    """Labels to pin the rows to. The first serves unless another does clearly better."""
+    is_known = ~np.isnan(mixture.table.values).any(axis=1)
+    rows = mixture.table.values[is_known]
+    spread = rows.std(axis=0)
+
+    def for_all_rows(found: np.ndarray) -> np.ndarray:
+        labels = np.full(len(is_known), FREE)
+        labels[is_known] = found
+        return labels
+
+    # Stick breaking wants falling sizes.
+    standard = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    by_size = by_falling_size(_cells(standard, mixture.size, walker.rng))
+    yield for_all_rows(by_size)
+    if spread.max() > 2 * spread.min():  # standardising may have inflated columns of noise
+        unscaled = _cells(rows - rows.mean(axis=0), mixture.size, walker.rng)
+        yield for_all_rows(by_falling_size(unscaled))
+    if not (mixture.is_truncated and mixture.is_exchangeable):
+        # The prior may order the means, or say where each component lies.
+        centres = np.bincount(by_size, rows[:, 0]) / np.bincount(by_size)
+        yield for_all_rows(np.argsort(np.argsort(centres))[by_size])
+        yield _by_prior(walker, for_all_rows(by_size), mixture.size)
+
+
+def reorder(walker: Walker, recent: Draws) -> Walker:
+    """The walker with its clusters first, by falling size, unless that fits worse.
+
+    A spare component left early in a stick-breaking prior would inflate alpha for good, and two
+    components that share one cluster would take long to settle which of them keeps it.
+    """
+    sampled = recent.labels[len(recent.labels) // 2 :]
+    sampled = sampled[evenly_spaced(len(sampled), RECENT_DRAWS)]
+    sizes = np.bincount(sampled.ravel()) / len(sampled)
+    log_densities = walker.read(recent)["point"].log_density
+    level = log_densities[len(log_densities) // 2 :].mean()
+
+    proposals = []
+    merged = point_partition(sampled)
+    if np.sum(sizes >= SMALLEST_CLUSTER) > np.sum(np.bincount(merged) >= SMALLEST_CLUSTER):
+        proposals.append(merged)
+    if np.any(sizes[1:] - sizes[:-1] > 1 + np.sqrt(sizes[1:] + sizes[:-1])):
+        proposals.append(np.argsort(np.argsort(-sizes))[sampled[-1]])
+    for labels in proposals:
+        rival, rival_level = _settle(walker, labels, free_rounds=3)
+        if rival_level > level - _noise(walker) / 2:
+            return rival
+    return walker
+
+
+def _cells(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels from the best of a few k-means solutions."""
+    sample = rows if len(rows) <= MOST_ROWS else rng.choice(rows, MOST_ROWS, replace=False)
+    solutions = [k_means(sample, count, rng, 2 + int(np.log(count))) for _ in range(RESTARTS)]
+    _, centres = min(solutions, key=lambda each: np.square(sample - each[1][each[0]]).sum())
+    return nearest_centre(rows, centres)
+
+
+def _by_prior(origin: Walker, labels: np.ndarray, components: int) -> np.ndarray:
+    """The clusters, each given to the component that its prior alone most often puts near it."""
+    from scipy.optimize import linear_sum_assignment
+
+    walker = copy.copy(origin)
+    walker.pin(IGNORED)
+    _climb(walker)
+    sampled = walker.walk(ROUND, DEPTH, adapts=True).labels[:, labels != FREE]
+    votes = np.zeros((labels.max() + 1, components))
+    np.add.at(votes, (labels[labels != FREE], sampled), 1)
+    return np.where(labels == FREE, FREE, linear_sum_assignment(-votes)[1][labels])
+
+
+def _settle(origin: Walker, labels: np.ndarray, free_rounds: int = 1) -> tuple[Walker, float]:
+    """A fork that has settled with its rows pinned, then free; and its log density."""
+    walker = copy.copy(origin)
+    if not walker.pin(labels):
+        return origin, -np.inf
+    walker.guess_scale()
+    walker.step_size = StepSize.starting_at(FIRST_STEP, walker.dtype)
+    _climb(walker)
+    walker.pin(FREE)
+    return walker, float(np.mean([_round(walker) for _ in range(free_rounds)]))
+
+
+def _climb(walker: Walker) -> None:
+    level = float(walker.point.log_density)
+    for _ in range(MAX_ROUNDS):
+        previous, level = level, _round(walker)
+        if level < previous + _noise(walker):
+            break
+
+
+def _round(walker: Walker) -> float:
+    draws = walker.walk(ROUND, min(DEPTH, *walker.options.depths), adapts=True)
+    walker.retune(draws)
+    return float(walker.read(draws)["point"].log_density[ROUND // 2 :].mean())
+
+
+def _noise(walker: Walker) -> float:
+    """Two standard deviations of the log density of a settled chain."""
+    return float(np.sqrt(2 * walker.layout.size))

@@ -1,0 +1,87 @@
+"""One NUTS chain from its start to its last draw."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesforge_lite.handwritten.mixtures import start as mixture_starts
+from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
+from bayesforge_lite.handwritten.nuts.chain import Draws, Walker
+
+FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
+SHORTEST_WINDOW_TO_REORDER = 40
+WINDOW_LABEL_CELLS = 10_000_000
+
+
+class NutsChain:
+    """Warms up, then keeps one draw in `thinning`, and the labels of one in `stride` of those."""
+
+    def __init__(
+        self,
+        walker: Walker,
+        warmup: int,
+        thinning: int,
+        stride: int,
+        start_from_data: Callable[[Walker], Walker] | None,
+    ) -> None:
+        self.walker = walker
+        self._warmup, self.thinning, self._stride = warmup, thinning, stride
+        self._start_from_data = start_from_data
+        self._window_ends = window_ends(warmup) if walker.options.adapt_mass_matrix else []
+        self._window: list[Draws] = []
+        self._tuned_steps: list[float] = []
+        self._clock = 0
+
+    def advance(self, count: int) -> list[Draws]:
+        if self._clock == 0:
+            self._start()
+        end = self._clock + count
+        while self._clock < min(end, self._warmup):
+            self._warm_up(min(end, self._warmup))
+        return [self._sample(end - self._clock)] if self._clock < end else []
+
+    def _start(self) -> None:
+        if self._start_from_data:
+            self.walker = self._start_from_data(self.walker)
+        elif self._window_ends and self.walker.options.inverse_mass_matrix is None:
+            self.walker.guess_scale()
+        self.walker.restore_fixed_tuning()
+
+    def _warm_up(self, until: int) -> None:
+        options = self.walker.options
+        later = [end for end in self._window_ends if end > self._clock]
+        until, depth = min([until, *later]), options.depths[0]
+        if len(later) > 2:
+            depth = min(depth, FIRST_DEPTH + len(self._window_ends) - len(later))
+        draws = self.walker.walk(until - self._clock, depth, adapts=options.adapt_step_size)
+        if later:
+            # Only the window's last labels are needed, and a million rows' would fill the memory.
+            remembered = max(2, WINDOW_LABEL_CELLS // max(1, draws.labels.shape[1]))
+            unneeded = max(0, later[0] - remembered - self._clock)
+            self._window.append(draws._replace(labels=draws.labels[unneeded:].copy()))
+        self._clock = until
+        if until in later:
+            self._end_window()
+        elif until == self._warmup and self.walker.layout.mixture:
+            # A mixture's brief excursions to a narrower state must not set the step for good.
+            steps = [*self._tuned_steps[-2:], self.walker.step]
+            self.walker.step_size = StepSize.starting_at(
+                sorted(steps)[len(steps) // 2], self.walker.dtype
+            )
+
+    def _end_window(self) -> None:
+        window, self._window = Draws.join(self._window), []
+        self._tuned_steps.append(self.walker.step)
+        self.walker.retune(window)
+        if self._start_from_data and len(window.records) >= SHORTEST_WINDOW_TO_REORDER:
+            self.walker = mixture_starts.reorder(self.walker, window)
+        self.walker.restore_fixed_tuning()
+
+    def _sample(self, count: int) -> Draws:
+        draws = self.walker.walk(count, self.walker.options.depths[1], adapts=False)
+        numbers = self._clock - self._warmup + 1 + np.arange(count)
+        self._clock += count
+        return Draws(
+            draws.records[numbers % self.thinning == 0],
+            draws.labels[numbers % (self.thinning * self._stride) == 0],
+        )

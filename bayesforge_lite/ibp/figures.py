@@ -1,0 +1,197 @@
+"""Figures of a factor model."""
+
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
+from matplotlib.image import AxesImage
+
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
+from bayesforge_lite.plots.canvas import COLOURS, INK, MUTED, axes_or_new
+from bayesforge_lite.plots.draws import plot_count
+from bayesforge_lite.results.alignment import SALIENT
+from bayesforge_lite.results.report import counted
+
+if TYPE_CHECKING:
+    from bayesforge_lite.ibp.result import FactorFit
+
+SIGNED = LinearSegmentedColormap.from_list("signed", ["#B34700", "white", "#005A8F"])
+PROBABILITY = LinearSegmentedColormap.from_list("probability", ["white", "#005A8F"])
+
+LEAST_PRINTED = 0.1
+MAX_PRINTED_ROWS, MAX_PRINTED_COLUMNS = 40, 20
+MAX_NAMED_ROWS = 120
+MAX_LABEL_LENGTH = 40
+MAX_POINTS = 10_000
+MAX_IMAGES = 40
+
+
+def loadings_heat_map(
+    ax: Axes, loadings: pd.DataFrame, *, sort: bool = True, colour_bar: bool = True
+) -> AxesImage:
+    """Draw standardised loadings, one named row a variable, on a scale from -1 to 1.
+
+    Where there is room, loadings of 0.1 and more are printed, and salient ones are bold.
+
+    Args:
+        ax: Where to draw; `heat_map_size` suggests the figure's size.
+        loadings: `(D, factors)`, indexed by the variables' names.
+        sort: Group the variables by the factor that each loads on most.
+        colour_bar: Add one beside the axes.
+    """
+    shown = loadings.iloc[by_main_factor(loadings.to_numpy())] if sort else loadings
+    image = _heat_map(ax, shown, SIGNED, Normalize(-1, 1), SALIENT)
+    if colour_bar and loadings.shape[1]:
+        ax.figure.colorbar(image, ax=ax, label="Standardised loading", aspect=30)
+    return image
+
+
+def heat_map_size(variables: int, factors: int) -> tuple[float, float]:
+    """Inches for one heat map with its labels."""
+    row = 0.3 if variables <= MAX_PRINTED_ROWS else 0.12
+    height = 1.5 + row * variables if variables <= MAX_NAMED_ROWS else 8
+    return float(np.clip(3 + 0.55 * factors, 5.5, 13)), max(height, 3.5)
+
+
+def by_main_factor(loadings: np.ndarray) -> np.ndarray:
+    """The order that groups rows by their largest loading, and keeps their order within groups."""
+    sizes = np.c_[np.abs(np.nan_to_num(loadings)), np.full(len(loadings), LEAST_PRINTED)]
+    return np.argsort(sizes.argmax(axis=1), kind="stable")
+
+
+def plot_loadings(
+    fit: "FactorFit", ax: Any = None, sort: bool = True, shape: tuple[int, int] | None = None
+) -> Any:
+    """The heat map of the loadings or, given the `shape` of an image, each factor as one."""
+    if shape is not None and fit.n_factors:
+        return _images(fit.loadings.to_numpy(), shape, ax)
+    loadings = fit.standardised_loadings.set_axis(fit.data.names)
+    ax = axes_or_new(ax, heat_map_size(*loadings.shape))
+    loadings_heat_map(ax, loadings, sort=sort)
+    ax.set_title(f"Loadings on {counted(fit.n_factors, 'factor')}")
+    return ax
+
+
+def plot_inclusion(fit: "FactorFit", ax: Axes | None = None, sort: bool = True) -> Axes:
+    """The probability that each variable, or each row, takes each factor."""
+    inclusion = fit.inclusion
+    if fit.sparsity == "loadings":
+        inclusion, order = inclusion.set_axis(fit.data.names), fit.standardised_loadings.to_numpy()
+        inclusion = inclusion.iloc[by_main_factor(order)] if sort else inclusion
+    elif sort and fit.n_factors:
+        inclusion = inclusion.iloc[np.lexsort(inclusion.to_numpy().T[::-1] < 0.5)]
+    is_named = fit.sparsity == "loadings" or len(inclusion) <= MAX_PRINTED_ROWS
+    size = heat_map_size(len(inclusion) if is_named else MAX_NAMED_ROWS + 1, fit.n_factors)
+    ax = axes_or_new(ax, size)
+    image = _heat_map(ax, inclusion, PROBABILITY, Normalize(0, 1), 0.5)
+    if fit.n_factors:
+        ax.figure.colorbar(image, ax=ax, label="Posterior probability", aspect=30)
+    if not is_named:
+        ax.set(yticks=[], ylabel=counted(len(inclusion), "row") + ", sorted" * sort)
+    ax.set_title(f"Which {'variables' if fit.sparsity == 'loadings' else 'rows'} take each factor")
+    return ax
+
+
+def plot_n_factors(fit: "FactorFit", ax: Axes | None = None) -> Axes:
+    """The posterior of the number of factors that matter."""
+    ax = plot_count(fit.n_factors_posterior, fit.n_factors, "Number of factors", ax)
+    ax.set_title("How many factors matter")
+    return ax
+
+
+def plot_scores(
+    fit: "FactorFit", ax: Axes | None = None, factors: tuple[int, ...] = (0, 1)
+) -> Axes:
+    """The rows' scores on two `factors`, or their histogram on one."""
+    chosen = list(factors[: fit.n_factors] if factors == (0, 1) else np.atleast_1d(factors))
+    if len(chosen) > 2 or any(factor not in range(fit.n_factors) for factor in chosen):
+        raise ValueError(
+            f"factors= takes one or two of this fit's {counted(fit.n_factors, 'factor')}, "
+            f"numbered from 0, not {factors!r}."
+        )
+    scores = np.asarray(fit.scores)[:, chosen]
+    ax = axes_or_new(ax, (6.5, 5.5))
+    ax.set_title("Factor scores")
+    if not chosen:
+        _say_no_factor(ax)
+    elif len(chosen) == 1:
+        ax.hist(scores, bins=40, color=COLOURS[0])
+        ax.set(xlabel=f"Factor {chosen[0]}", ylabel="Rows")
+    else:
+        points = scores[evenly_spaced(len(scores), MAX_POINTS)]
+        if fit.sparsity == "binary":
+            points = points + np.random.default_rng(0).normal(0, 0.03, points.shape)
+            ax.set_title("Probability of each feature, jittered")
+        ax.axhline(0, c=MUTED, lw=0.6, zorder=0)
+        ax.axvline(0, c=MUTED, lw=0.6, zorder=0)
+        size = np.clip(6000 / len(points), 4, 30)
+        ax.scatter(points[:, 0], points[:, 1], s=size, c=COLOURS[0], alpha=0.6, linewidths=0)
+        ax.set(xlabel=f"Factor {chosen[0]}", ylabel=f"Factor {chosen[1]}")
+    return ax
+
+
+def _heat_map(
+    ax: Axes, table: pd.DataFrame, colours: Colormap, scale: Normalize, bold_from: float
+) -> AxesImage:
+    values, (rows, columns) = table.to_numpy(float), table.shape
+    cells = values if columns else np.zeros((rows, 1))
+    image = ax.imshow(cells, colours, scale, aspect="auto", interpolation="nearest")
+    if not columns:
+        _say_no_factor(ax)
+        return image
+    named = np.arange(rows) if rows <= MAX_NAMED_ROWS else evenly_spaced(rows, 30)
+    names = [_shortened(str(name)) for name in table.index[named]]
+    ax.set_yticks(named, names, fontsize=11 if len(named) <= MAX_PRINTED_ROWS else 7)
+    ax.set_xticks(np.arange(0, columns, -(-columns // 25)))
+    ax.set_xlabel("Factor")
+    ax.tick_params(length=0)
+    ax.spines[:].set(visible=True, color="#CCCCCC")
+    ax.vlines(np.arange(1, columns) - 0.5, -0.5, rows - 0.5, color="#DDDDDD", lw=0.6)
+    if rows <= MAX_PRINTED_ROWS and columns <= MAX_PRINTED_COLUMNS:
+        for row, column in np.argwhere(np.abs(values) >= LEAST_PRINTED):
+            value = values[row, column]
+            style: dict[str, Any] = {
+                "color": "white" if abs(value) > 0.68 else INK,
+                "weight": "bold" if abs(value) >= bold_from else "normal",
+            }
+            text = f"{value:.2f}".replace("0.", ".").replace("-", "\N{MINUS SIGN}")
+            ax.text(column, row, text, ha="center", va="center_baseline", fontsize=9.5, **style)
+    return image
+
+
+def _images(loadings: np.ndarray, shape: tuple[int, int], ax: Any) -> np.ndarray:
+    if np.shape(shape) != (2,) or np.prod(shape) != len(loadings):
+        raise ValueError(
+            f"shape={shape!r} does not hold the data's {len(loadings)} columns. Give an image's "
+            "(height, width)."
+        )
+    count = min(loadings.shape[1], MAX_IMAGES)
+    if ax is None:
+        across = min(count, 8)
+        down = -(-count // across)
+        ax = plt.subplots(down, across, figsize=(1.5 + 1.7 * across, 0.2 + 2 * down))[1]
+    axes = np.ravel(ax)
+    if len(axes) < count:
+        raise ValueError(f"This figure has {count} panels. Give ax= that many axes.")
+    limit = np.nanmax(np.abs(loadings))
+    for factor, panel in enumerate(axes[:count]):
+        image = panel.imshow(loadings[:, factor].reshape(shape), SIGNED, vmin=-limit, vmax=limit)
+        panel.set(xticks=[], yticks=[])
+        panel.set_title(f"Factor {factor}", fontsize=12)
+        panel.spines[:].set(visible=True, color="#CCCCCC")
+    for panel in axes[count:]:
+        panel.set_axis_off()
+    axes[0].figure.colorbar(image, ax=axes, label="Loading", shrink=0.8)
+    return axes[:count]
+
+
+def _say_no_factor(ax: Axes) -> None:
+    ax.text(0.5, 0.5, "No factor was found.", ha="center", color=MUTED, transform=ax.transAxes)
+    ax.set_axis_off()
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= MAX_LABEL_LENGTH else name[: MAX_LABEL_LENGTH - 1] + "…"

@@ -1,0 +1,72 @@
+"""`m.models.ibp`: factor analysis that finds its own number of factors."""
+
+from typing import TYPE_CHECKING, Any
+
+from bayesforge_lite.dist.ibp import stick_weights
+from bayesforge_lite.ibp.result import FactorFit
+from bayesforge_lite.prebuilt import PrebuiltModel
+from bayesforge_lite.run.options import RunOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class IndianBuffet(PrebuiltModel[FactorFit]):
+    """Factor models under the Indian buffet process."""
+
+    stick_weights = staticmethod(stick_weights)
+
+    def fit(
+        self,
+        X: Any,
+        *,
+        sparsity: str = "loadings",
+        alpha: Any = None,
+        rotation: str = "auto",
+        start_factors: int | None = None,
+        **run_options: Any,
+    ) -> FactorFit:
+        """Fit `X = mean + scores @ loadings.T + noise`, and learn the number of factors.
+
+        Args:
+            X: `(N, D)` numbers, as an array or a DataFrame. NaN is a missing cell.
+            sparsity: `"loadings"`: each variable chooses its factors. `"scores"`: each row
+                does. `"binary"`: each row holds a factor outright or not at all.
+            alpha: The number of factors that a variable, or a row, is expected to choose. A
+                number fixes it, and `m.dist.gamma(..., create_obj=True)` is its prior. By
+                default it is learned under Gamma(1, 1).
+            rotation: How sparse loadings are reported. `"none"` matches only order and signs.
+                `"varimax"` rotates. `"auto"` rotates where the draws share no orientation, or
+                where that is clearly simpler, as for correlated groups of variables.
+            start_factors: Start each chain from this many random factors, to check that the
+                answer does not depend on the start. By default starts come from the data.
+            **run_options: Those of `m.fit`, such as `num_chains`, `num_samples` and `seed`.
+                Unless `num_samples` is set, the chains run until their diagnostics pass.
+        """
+        options = {
+            "sparsity": sparsity,
+            "alpha": alpha,
+            "rotation": rotation,
+            "start_factors": start_factors,
+        }
+        return self._submit(X, options, run_options)
+
+    @staticmethod
+    def plot_assignments(assignments: Any, **options: Any) -> "tuple[Figure, Any]":
+        """Draw a 0/1 matrix such as `m.dist.ibp(alpha, n, sample=True)`. Returns `(fig, ax)`."""
+        from bayesforge_lite.plots.processes import plot_ibp_assignments
+
+        return plot_ibp_assignments(assignments, **options)
+
+    @staticmethod
+    def sample(
+        run: RunOptions,
+        data: Any,
+        sparsity: str = "loadings",
+        alpha: Any = None,
+        rotation: str = "auto",
+        start_factors: int | None = None,
+    ) -> FactorFit:
+        from bayesforge_lite.ibp.fitting import fit_factors
+
+        return fit_factors(run, data, sparsity, alpha, rotation, start_factors)

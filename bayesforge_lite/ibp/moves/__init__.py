@@ -1,0 +1,1 @@
+"""Moves, and the sweeps that `variables.py` and `observations.py` make of them."""

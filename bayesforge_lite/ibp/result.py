@@ -1,0 +1,325 @@
+"""The result of a factor model. No answer depends on the order or signs of a draw's columns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.data.arguments import whole_number
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.ibp.draws import FactorDraws
+from bayesforge_lite.ibp.matching import Matching, match_factors, reported_features
+from bayesforge_lite.ibp.prediction import RowPredictor
+from bayesforge_lite.ibp.units import Units
+from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
+from bayesforge_lite.results.report import Report, counted
+from bayesforge_lite.run import diagnostics
+from bayesforge_lite.run import verdict as problems
+
+NEGLIGIBLE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FactorFit(Fit):
+    """A fitted factor model. Answers are posterior means, in the data's own units.
+
+    Factors are numbered from 0, strongest first. `scores`, `noise`, `covariance` and
+    `transform` give pandas objects for a DataFrame, and arrays for an array.
+
+    Attributes:
+        data: The fitted rows, with all their columns.
+        units: Which columns were modelled, and how they were standardised.
+        ignored: `(cells, 2)` positions, among those columns, of gross outliers taken as missing.
+        factors: The stored draws.
+        rotation: How `loadings` are oriented: `"auto"`, `"none"` or `"varimax"`.
+        cap: The most columns that the sampler could hold.
+    """
+
+    data: Table
+    units: Units
+    ignored: np.ndarray
+    factors: FactorDraws
+    rotation: str
+    cap: int
+
+    @property
+    def sparsity(self) -> str:
+        """Which of the three models was fitted."""
+        return self.factors.sparsity
+
+    @cached_property
+    def n_factors(self) -> int:
+        """The most probable number of factors that matter.
+
+        A column matters if the correlations that it makes are neither trivial nor within chance,
+        and the other columns do not reproduce it. `n_columns` in `trace` is the raw count.
+        """
+        return int(self.n_factors_posterior.idxmax())
+
+    @property
+    def n_factors_posterior(self) -> pd.Series:
+        """The probability of each number of factors that matter."""
+        return count_posterior(self.draws["n_factors"], "n_factors")
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """`(D, n_factors)`: the change in each variable for one unit of each factor."""
+        return self._by_factor(
+            self.units.effects(self._matching.loadings.mean(axis=0)), self._variables
+        )
+
+    @cached_property
+    def standardised_loadings(self) -> pd.DataFrame:
+        """`(D, n_factors)`: the correlation of each variable with each factor."""
+        deviations = np.sqrt(self._variances)[:, None]
+        scaled = self.loadings * np.sqrt(self._score_variances)
+        return scaled / np.where(deviations > 0, deviations, 1)
+
+    @property
+    def loading_draws(self) -> np.ndarray:
+        """`(chains, stored draws, D, n_factors)`: the aligned draws that `loadings` averages."""
+        aligned = self.units.effects(self._matching.loadings)
+        return aligned.reshape(*self.factors.lengths.shape, *self.loadings.shape)
+
+    @property
+    def is_rotated(self) -> bool:
+        """Whether `loadings` are in their varimax orientation, rather than as sampled."""
+        return self._matching.is_rotated
+
+    @cached_property
+    def inclusion(self) -> pd.DataFrame:
+        """The probability that each variable, or each row if rows choose, takes each factor.
+
+        Rotation, or spreading a redundant column over the others, leaves no exact zeros. Then a
+        standardised loading counts from 0.1.
+        """
+        if self.sparsity != "loadings":
+            return self._by_factor(self._fitted_scores[1], self.data.index)
+        sizes = np.abs(self.units.effects(self._matching.loadings))
+        share = NEGLIGIBLE if self._matching.is_blended else 1e-9
+        least = share * np.sqrt(self._variances)[:, None]
+        return self._by_factor(np.mean(sizes > least, axis=0), self._variables)
+
+    @cached_property
+    def scores(self) -> Any:
+        """`(N, n_factors)`: each row's expected scores; for binary features, probabilities."""
+        scores = self._fitted_scores[0]
+        return self._by_factor(scores, self.data.index) if self._is_pandas else scores
+
+    @cached_property
+    def noise(self) -> Any:
+        """`(D,)` noise variances. A factor of one variable alone counts as its noise."""
+        noise = self.units.variances(self.factors.noise.mean(axis=0))
+        return pd.Series(noise, self._variables, name="noise") if self._is_pandas else noise
+
+    @cached_property
+    def mean(self) -> Any:
+        """`(D,)`: the row whose scores are all zero. A row is near `mean + loadings @ scores`."""
+        shift = self.factors.mean.mean(axis=0)
+        if self.sparsity == "binary":
+            shift = shift + self.factors.shares @ self.factors.loadings / len(self.factors)
+            shift = shift - self._matching.loadings.mean(axis=0) @ self._shares
+        mean = self.units.restore(shift[None])[0]
+        return pd.Series(mean, self._variables, name="mean") if self._is_pandas else mean
+
+    @cached_property
+    def covariance(self) -> Any:
+        """`(D, D)`: the covariance of a row, with every column of every draw counted."""
+        root = self._covariance_root
+        standard = root.T @ root + np.diag(self.factors.noise.mean(axis=0))
+        covariance = self.units.effects(self.units.effects(standard).T)
+        if self._is_pandas:
+            return pd.DataFrame(covariance, self._variables, self._variables)
+        return covariance
+
+    @cached_property
+    def imputed(self) -> Any:
+        """The data with each missing cell at its posterior mean."""
+        incomplete = np.flatnonzero(np.isnan(self.data.values).any(axis=1))
+        filled = self.units.restore(self._predictor.impute(self._fitted_rows[incomplete]))
+        values = self.data.values.copy()
+        values[incomplete] = np.where(np.isnan(values[incomplete]), filled, values[incomplete])
+        return self.data.dress(values, same_rows=True)
+
+    def transform(self, X: Any) -> Any:
+        """`(n, n_factors)`: the expected scores of new rows, which may have missing cells."""
+        rows = self.units.standardise(self.data.match(X))
+        scores = self._predictor.scores(rows, self._matching)[0]
+        return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log posterior predictive density of each new row's observed, modelled cells.
+
+        Where rows choose factors, a draw's patterns are enumerated for up to 8 columns. For more
+        its density is an unbiased Monte Carlo estimate, the same at each call.
+        """
+        rows = self.units.standardise(self.data.match(X))
+        return self._predictor.log_density(rows) - self.units.log_volume(rows)
+
+    def simulate(self, n: int | None = None, seed: int | None = None) -> Any:
+        """New rows from the posterior predictive distribution, in the form of the data.
+
+        Args:
+            n: How many. By default as many as were fitted.
+            seed: By default the draws differ from call to call, and replay from the fit's seed.
+        """
+        count = len(self.data.values) if n is None else whole_number("n", n, 0)
+        return self.data.dress(
+            self.units.restore(self.factors.simulate(count, self._generator(seed)))
+        )
+
+    def observed(self) -> dict[str, np.ndarray]:
+        return {"obs": self.data.values}
+
+    def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
+        rows = self._fitted_rows
+        draws = np.arange(len(self.factors)).reshape(self.factors.lengths.shape)[:, ::every]
+        values = np.stack(
+            [self.factors.condition(draw, rows).log_density for draw in draws.ravel().tolist()]
+        )
+        return {"obs": (values - self.units.log_volume(rows)).reshape(*draws.shape, len(rows))}
+
+    @property
+    def log_likelihood_shape(self) -> tuple[int, int]:
+        return len(self.factors), len(self.data.values)
+
+    def column_names(self, site: str) -> list[str]:
+        return self.data.names
+
+    def replicate(
+        self, count: int, rng: np.random.Generator, X: Any = None
+    ) -> dict[str, np.ndarray]:
+        size = len(self.data.values if X is None else self.data.match(X))
+        draws = pick_draws(len(self.factors), count, rng)
+        return {
+            "obs": np.array(
+                [self.units.restore(self.factors.simulate(size, rng, d)) for d in draws]
+            )
+        }
+
+    @cached_property
+    def _matching(self) -> Matching:
+        return match_factors(
+            self.factors, self.n_factors, self.rotation, -self.units.centre / self.units.spread
+        )
+
+    @property
+    def _predictor(self) -> RowPredictor:
+        return RowPredictor(self.factors, len(self.data.values))
+
+    @cached_property
+    def _fitted_scores(self) -> np.ndarray:
+        return self._predictor.scores(self._fitted_rows, self._matching)
+
+    @property
+    def _fitted_rows(self) -> np.ndarray:
+        rows = self.units.standardise(self.data.values)
+        rows[tuple(self.ignored.T)] = np.nan
+        return rows
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """The share of the rows that hold each reported factor."""
+        draws = self.factors
+        report = reported_features if self.sparsity == "binary" else lambda p, to: p @ to**2
+        maps = enumerate(self._matching.maps)
+        return np.mean([report(draws.shares[draws.columns(i)], to) for i, to in maps], axis=0)
+
+    @property
+    def _score_variances(self) -> np.ndarray:
+        if self.sparsity == "loadings":
+            return np.ones(self.n_factors)
+        return self._shares * (1 - self._shares) if self.sparsity == "binary" else self._shares
+
+    @property
+    def _covariance_root(self) -> np.ndarray:
+        draws = self.factors
+        return draws.loadings * np.sqrt(draws.score_variances / len(draws))[:, None]
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        common = np.square(self.units.effects(self._covariance_root.T)).sum(axis=1)
+        return common + np.asarray(self.noise)
+
+    @property
+    def _is_pandas(self) -> bool:
+        return self.data.form in ("series", "frame")
+
+    @property
+    def _variables(self) -> pd.Index:
+        return pd.Index(list(self.data.columns))
+
+    def _by_factor(self, values: np.ndarray, index: Any) -> pd.DataFrame:
+        return pd.DataFrame(values, index, pd.RangeIndex(self.n_factors, name="factor"))
+
+    def _shown(self) -> dict[str, np.ndarray]:
+        shape = *self.factors.lengths.shape, -1
+        noise = (self.factors.noise * self.units.spread**2).reshape(shape)
+        names = self.data.take(self.units.selection.kept).names
+        return self.draws | {f"noise[{name}]": noise[..., j] for j, name in enumerate(names)}
+
+    def _disagreement(self) -> list[str]:
+        return problems.disagreement(self.draws["n_factors"], "factors")
+
+    def _model_problems(self) -> list[str]:
+        if self.draws["n_columns"].max() < self.cap:
+            return []
+        return [
+            f"The sampler reached its limit of {self.cap} columns, far more than these data can "
+            "identify, so the prior rules the answer. Use a smaller alpha, or leave it out."
+        ]
+
+    def _figures(self) -> Mapping[str, Callable[..., Any]]:
+        from bayesforge_lite.ibp import figures as factors
+        from bayesforge_lite.plots import draws
+
+        return {
+            "loadings": factors.plot_loadings,
+            "inclusion": factors.plot_inclusion,
+            "n_factors": factors.plot_n_factors,
+            "scores": factors.plot_scores,
+            "trace": draws.plot_trace,
+        }
+
+    def _headline(self) -> str:
+        rows, columns = self.data.values.shape
+        return (
+            f"{self.model}: {counted(self.n_factors, 'factor')} in {counted(rows, 'row')} of "
+            f"{counted(columns, 'variable')} (probability {self.n_factors_posterior.max():.2f})"
+        )
+
+    def _table(self) -> pd.DataFrame:
+        """One row a factor: its share of the variance, and the variables that mark it."""
+        loadings = self.standardised_loadings.set_axis(self.data.names).iloc[
+            self.units.selection.kept
+        ]
+        table = pd.DataFrame({"variance_share": np.square(loadings).mean()})
+        if self.sparsity != "loadings":
+            table["row_share"] = self._shares
+        table["largest_loadings"] = [
+            ", ".join(
+                f"{column.index[j]} {column.iloc[j]:.2f}"
+                for j in np.argsort(-column.abs().to_numpy())[:5]
+                if abs(column.iloc[j]) >= column.abs().max() / 3
+            )
+            for _, column in loadings.items()
+        ]
+        return table
+
+    def _report(self) -> Report:
+        report, notes = super()._report(), []
+        if self.is_rotated:
+            notes.append("Loadings are rotated by varimax; rotation='none' turns that off.")
+        densities = self.stats["log_density"], self.draws["deviance"]
+        if (
+            self.converged
+            and max(float(diagnostics.rhat(d)) for d in densities) > diagnostics.MAX_RHAT
+        ):
+            notes.append(
+                "The chains favour different patterns of zeros that explain the data alike, "
+                "so read small loadings and `inclusion` as rough."
+            )
+        return replace(report, details=notes + report.details)

@@ -1,0 +1,229 @@
+"""The chains of the buffet models, in the form that `run_chains` takes."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.ibp import relevance
+from bayesforge_lite.ibp import start as starts
+from bayesforge_lite.ibp.moves import observations, variables
+from bayesforge_lite.ibp.state import BINARY, Hyper, Prior
+
+QUANTITIES = ("log_density", "deviance", "n_factors", "n_columns", "alpha", "mean_noise")
+TRIAL_SWEEPS = 20
+
+
+class Snapshot(NamedTuple):
+    """One draw, in standardised units.
+
+    Attributes:
+        loadings: `(columns, D)`.
+        takers: How many customers take each column.
+        matters: Which columns count as factors.
+        redundant: Which others are strong but reproduced by those.
+    """
+
+    mean: np.ndarray
+    loadings: np.ndarray
+    noise: np.ndarray
+    takers: np.ndarray
+    matters: np.ndarray
+    redundant: np.ndarray
+
+
+class Chain(ABC):
+    """What the chains share.
+
+    Some patterns are parted by barriers that exact moves cross too seldom. So early in the warm-up
+    a chain tries other arrangements of its factors, each for a few sweeps, and keeps the best.
+    """
+
+    rows: Any
+    state: Any
+    prior: Prior
+    rng: Generator
+    verdicts: np.ndarray
+    n_trials: int
+    clock = 0
+
+    def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
+        record = np.empty((count, len(QUANTITIES)))
+        for row in record:
+            trial, rest = divmod(self.clock, TRIAL_SWEEPS)
+            if warmup and rest == 0 and 1 <= trial <= self.n_trials:
+                self._try_other_start(trial - 1)
+            log_density, log_likelihood = self._step()
+            self.verdicts = self._judge()
+            row[:] = (
+                log_density,
+                -2 * log_likelihood,
+                np.count_nonzero(self.verdicts == relevance.MATTERS),
+                len(self.verdicts),
+                self.state.hyper.alpha,
+                self.state.noise.sum() / len(self.state.noise),
+            )
+            self.clock += 1
+        return dict(zip(QUANTITIES, record.T, strict=True))
+
+    def _try_other_start(self, trial: int) -> None:
+        other = self._other_start(trial)
+        if other is None:
+            return
+        to_beat = self._merit(TRIAL_SWEEPS // 4)
+        rows, state = self.rows, self.state
+        self.rows, self.state = _own_imputations(rows), other
+        for _ in range(TRIAL_SWEEPS):
+            self._step()
+        if self._merit(TRIAL_SWEEPS // 4) < to_beat:
+            self.rows, self.state = rows, state
+
+    def _merit(self, sweeps: int) -> float:
+        return sum(self._step()[0] for _ in range(sweeps))
+
+    @abstractmethod
+    def _step(self) -> tuple[float, float]:
+        """Sweep once, and return the log density and the log likelihood."""
+
+    @abstractmethod
+    def _judge(self) -> np.ndarray:
+        """The verdict on each column."""
+
+    @abstractmethod
+    def _other_start(self, trial: int) -> Any:
+        """A state to try in place of the present one, or `None`."""
+
+    @abstractmethod
+    def snapshot(self) -> Snapshot:
+        """The present draw."""
+
+
+def _own_imputations(rows: Any) -> Any:
+    return rows._replace(filled=rows.filled.copy()) if rows.is_missing.any() else rows
+
+
+class VariableChain(Chain):
+    """A chain of the model in which variables choose factors."""
+
+    n_trials = len(starts.ARRANGEMENTS)
+
+    def __init__(
+        self, rows: variables.Rows, prior: Prior, alpha: float, factors: int | None, rng: Generator
+    ) -> None:
+        self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
+        root = np.vstack([rows.root.T, rows.centre * np.sqrt(rows.complete), rows.filled])
+        weights, noise = starts.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
+        hyper = Hyper(alpha, 1.0, float(noise.min()))
+        self.state = variables.State(weights, np.zeros(len(noise)), noise, hyper)
+
+    @property
+    def _count(self) -> int:
+        return self.rows.complete + len(self.rows.filled)
+
+    def _step(self) -> tuple[float, float]:
+        self.state, log_likelihood = variables.sweep(self.rows, self.state, self.prior, self.rng)
+        log_prior = variables.log_prior(self.state, self.prior, self._count)
+        return log_likelihood + log_prior, log_likelihood
+
+    def _judge(self) -> np.ndarray:
+        return relevance.judge_loadings(self.state.weights, self.state.noise, self._count)
+
+    def _other_start(self, trial: int) -> variables.State | None:
+        draw = self.snapshot()
+        strong = draw.loadings[draw.matters | draw.redundant]
+        if len(strong) == 0 or np.count_nonzero(strong) < 1.5 * strong.any(axis=0).sum():
+            return None  # factors that hardly overlap have one arrangement
+        weights = starts.rearrange(strong, draw.matters.sum(), trial, self.rng)
+        weights = weights[: self.prior.max_dishes]
+        return self.state._replace(weights=weights, mean=draw.mean, noise=draw.noise)
+
+    def snapshot(self) -> Snapshot:
+        weights, mean, noise, _ = self.state
+        takers = np.count_nonzero(weights, axis=1)
+        is_shared = takers > 1
+        verdicts = self.verdicts[is_shared]
+        return Snapshot(
+            mean.copy(),
+            weights[is_shared],
+            noise + np.square(weights[~is_shared]).sum(axis=0),
+            takers[is_shared],
+            verdicts == relevance.MATTERS,
+            verdicts == relevance.REDUNDANT,
+        )
+
+
+class ObservationChain(Chain):
+    """A chain of a model in which rows choose factors."""
+
+    n_trials = 3
+
+    def __init__(
+        self,
+        rows: observations.Rows,
+        prior: Prior,
+        alpha: float,
+        factors: int | None,
+        rng: Generator,
+    ) -> None:
+        self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
+        weights = starts.start_scores(rows.filled, prior.kind == BINARY, factors, rng)
+        self.state = self._state_from(weights, alpha)
+
+    def _state_from(self, weights: np.ndarray, alpha: float) -> observations.State:
+        """Least squares gives the rest of the state."""
+        data, (dishes, count) = self.rows.filled, weights.shape
+        latent = np.linalg.solve(weights @ weights.T + 0.1 * np.eye(dishes), weights @ data)
+        noise = np.square(data - weights.T @ latent).sum(axis=0) / max(count - dishes, 1)
+        noise = np.maximum(noise, starts.LEAST_NOISE)
+        latent /= np.sqrt(noise)
+        variance = (1 + np.square(latent[1:]).sum()) / (1 + latent[1:].size)
+        return observations.State(
+            weights, latent, noise, Hyper(alpha, variance, float(noise.min()))
+        )
+
+    def _step(self) -> tuple[float, float]:
+        self.state, log_likelihood = observations.sweep(self.rows, self.state, self.prior, self.rng)
+        return log_likelihood + observations.log_prior(self.state, self.prior), log_likelihood
+
+    def _judge(self) -> np.ndarray:
+        weights, latent, _, hyper = self.state
+        return relevance.judge_features(weights, latent, self.prior, hyper)[1:]
+
+    def _other_start(self, trial: int) -> observations.State | None:
+        centred = self.rows.filled - self.rows.filled.mean(axis=0)
+        whitened = centred / np.sqrt(self.state.noise)
+        weights = starts.start_scores(whitened, self.prior.kind == BINARY, None, self.rng)
+        if trial > 0 and len(weights) - 1 == np.count_nonzero(self.verdicts == relevance.MATTERS):
+            return None
+        return self._state_from(weights, self.state.hyper.alpha)
+
+    def snapshot(self) -> Snapshot:
+        latent = self.state.latent * np.sqrt(self.state.noise)
+        return Snapshot(
+            latent[0],
+            latent[1:],
+            self.state.noise.copy(),
+            np.count_nonzero(self.state.weights[1:], axis=1),
+            self.verdicts == relevance.MATTERS,
+            self.verdicts == relevance.REDUNDANT,
+        )
+
+
+def compress(values: np.ndarray) -> variables.Rows:
+    """Standardised `(N, D)` values, with NaN where missing, as `VariableChain` takes them."""
+    is_missing = np.isnan(values)
+    is_complete = ~is_missing.any(axis=1)
+    complete = values[is_complete]
+    centre = complete.sum(axis=0) / max(len(complete), 1)
+    # Reflecting the mean onto the first row leaves one row fewer with the same scatter.
+    contrasts = complete[1:] - centre - (complete[:1] - centre) / (1 + np.sqrt(len(complete)))
+    root: Any = np.linalg.qr(contrasts, mode="r") if len(contrasts) > len(centre) else contrasts
+    filled = np.nan_to_num(values[~is_complete])
+    return variables.Rows(
+        np.ascontiguousarray(root.T),
+        centre,
+        len(complete),
+        np.ascontiguousarray(filled),
+        np.ascontiguousarray(is_missing[~is_complete]),
+    )

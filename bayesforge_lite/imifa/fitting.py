@@ -1,0 +1,94 @@
+"""Run the chains of a mixture of factor analysers, and gather their draws into a fit."""
+
+import numpy as np
+
+from bayesforge_lite.data.scales import Scales
+from bayesforge_lite.imifa import priors as defaults
+from bayesforge_lite.imifa.components import LowRankComponents
+from bayesforge_lite.imifa.options import MAX_LEARNED_FACTORS, Design
+from bayesforge_lite.imifa.result import FactorMixtureFit
+from bayesforge_lite.imifa.sampler import Snapshot
+from bayesforge_lite.numerics.compiled import announcing_compilation
+from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.run.diagnostics import have_mixed
+from bayesforge_lite.run.loop import run_chains
+from bayesforge_lite.run.options import RunOptions
+
+
+def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
+    n_rows, width = len(design.table.values), len(design.selection.kept)
+    problem, judged = as_problem(design), _judged(design)
+    with announcing_compilation():
+        chains = [defaults.start_chain(problem, *each) for each in enumerate(run.generators())]
+        result = run_chains(
+            chains,
+            run,
+            defaults.run_length(n_rows, width),
+            lambda draws: have_mixed({name: draws[name] for name in judged}),
+        )
+
+    draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
+    draws |= {name: result.draws[name] for name in judged if name not in (*draws, "log_density")}
+    if design.learns_tails:
+        draws["tail_weight"] = result.draws["tail_weight"]
+    log_volume = np.sum(~np.isnan(problem.values), axis=0) @ np.log(design.scales.spread)
+    is_limited = design.factors is None and width - 1 > MAX_LEARNED_FACTORS
+    return FactorMixtureFit(
+        model=design.title,
+        draws=draws,
+        stats={"log_density": result.draws["log_density"] - log_volume},
+        judged=judged,
+        run=result.record,
+        priors=design.describe_partition() | defaults.describe(problem),
+        notes=design.notes,
+        data=design.table,
+        selection=design.selection,
+        mixture=_gather(result.snapshots, design.scales),
+        fixed_clusters=design.clusters,
+        fixed_factors=design.factors,
+        most_factors=design.most_factors if is_limited else None,
+    )
+
+
+def as_problem(design: Design) -> defaults.Problem:
+    values = design.values
+    return defaults.Problem(
+        values=values,
+        blur=defaults.blur(values, design.scales, design.clusters == 1),
+        partition=design.partition.for_kernels(),
+        alpha=design.partition.alpha.start,
+        log_rank_prior=defaults.log_rank_prior(design.factors, design.most_factors),
+        tail_dofs=defaults.TAIL_DOFS if design.learns_tails else np.array([np.inf]),
+        apartness=defaults.APARTNESS if design.sharing else np.inf,
+    )
+
+
+def _judged(design: Design) -> tuple[str, ...]:
+    """The label-free quantities that can vary in this member of the family."""
+    varies = {
+        "n_clusters": design.clusters is None,
+        "alpha": design.partition.alpha.is_learned,
+        "partition_entropy": design.clusters != 1,
+        "factors_per_row": design.factors is None,
+        "log_density": True,
+    }
+    return tuple(name for name in varies if varies[name])
+
+
+def _gather(chains: list[list[Snapshot]], scales: Scales) -> MixtureDraws:
+    snapshots = [snapshot for chain in chains for snapshot in chain]
+    lengths = np.array([len(snapshot.weights) for snapshot in snapshots])
+    labels = np.array([each.labels for each in snapshots], np.min_scalar_type(-lengths.max()))
+    fields = zip(*(snapshot.clusters for snapshot in snapshots), strict=True)
+    means, noises, loadings, ranks = map(np.concatenate, fields)
+    dofs = np.repeat([snapshot.tail_dof for snapshot in snapshots], lengths)
+    noises *= scales.spread**2 / (1 - 2 / dofs[:, None])  # from the scale of a t to its variance
+    loadings *= np.repeat(np.sqrt(noises), ranks, axis=0)
+    return MixtureDraws(
+        partitions=labels.reshape(len(chains), -1, labels.shape[1]),
+        lengths=lengths,
+        log_weights=np.log(np.concatenate([snapshot.weights for snapshot in snapshots])),
+        components=LowRankComponents(
+            scales.centre + scales.spread * means, noises, loadings, ranks, dofs
+        ),
+    )

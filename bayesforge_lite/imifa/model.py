@@ -1,0 +1,69 @@
+"""`m.models.imifa`: clusters and factors together."""
+
+from typing import Any
+
+from bayesforge_lite.imifa.result import FactorMixtureFit
+from bayesforge_lite.prebuilt import PrebuiltModel
+from bayesforge_lite.run.options import RunOptions
+
+
+class FactorMixture(PrebuiltModel[FactorMixtureFit]):
+    """Mixtures of factor analysers, from plain factor analysis to IMIFA."""
+
+    def fit(
+        self,
+        X: Any,
+        *,
+        clusters: int | None = None,
+        factors: int | None = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        tails: str | None = None,
+        sharing: bool = True,
+        **run_options: Any,
+    ) -> FactorMixtureFit:
+        """Cluster the rows, and find the factors within each cluster.
+
+        Args:
+            X: An array of shape `(N,)` or `(N, D)`, a Series or a DataFrame. NaN is a missing cell.
+            clusters: The number of clusters; 1 is factor analysis. By default it is learned.
+            factors: The number of factors in every cluster, from 0. By default each cluster
+                learns its own.
+            prior: Where the number of clusters is learned: `"dp"`, `"pitman_yor"`, or `"mfm"`, the
+                mixture of finite mixtures.
+            alpha: A number fixes the concentration, and `m.dist.gamma(..., create_obj=True)` is
+                its prior. By default it is learned. With `clusters=g` the weights are
+                Dirichlet(alpha / g), and alpha is a number, by default `4 * g`.
+            discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
+            tails: `"normal"`, or `"student"` for t clusters whose degrees of freedom are learned.
+                Those keep stragglers from forming clusters of their own, and are the default unless
+                `clusters=1`. Normal tails are among those that can be learned.
+            sharing: Whether clusters may have the same loadings and noise, where the data say so.
+                With under 10 rows a column, they then share only their standardised loadings.
+            **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
+                `progress_bar`, as in `bf.fit`. By default the chains run until they have
+                converged, up to a budget.
+        """
+        options: dict[str, Any] = {"clusters": clusters, "factors": factors}
+        options |= {"prior": prior, "alpha": alpha, "discount": discount}
+        options |= {"tails": tails, "sharing": sharing}
+        return self._submit(X, options, run_options)
+
+    @staticmethod
+    def sample(
+        run: RunOptions,
+        data: Any,
+        clusters: int | None = None,
+        factors: int | None = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        tails: str | None = None,
+        sharing: bool = True,
+    ) -> FactorMixtureFit:
+        from bayesforge_lite.imifa.fitting import fit_factor_mixture
+        from bayesforge_lite.imifa.options import read_design, read_partition
+
+        partition = read_partition(clusters, prior, alpha, discount)
+        return fit_factor_mixture(read_design(data, partition, factors, tails, sharing), run)

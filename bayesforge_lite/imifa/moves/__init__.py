@@ -1,0 +1,1 @@
+"""Moves. Each leaves the exact posterior invariant."""

@@ -1,0 +1,1 @@
+"""Approximations that only shape proposals: an error here costs acceptance, never correctness."""

@@ -1,0 +1,218 @@
+"""The result of a mixture of factor analysers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.imifa.components import LowRankComponents
+from bayesforge_lite.partitions.agreement import partitions_disagree
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
+from bayesforge_lite.results.alignment import align_loadings
+from bayesforge_lite.results.low_rank import LowRankGaussian
+from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
+from bayesforge_lite.results.report import counted
+from bayesforge_lite.run import verdict as problems
+
+LEAST_STRENGTH = 0.5
+ALIGNED_DRAWS = 200
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FactorMixtureFit(MixtureFit):
+    """A `MixtureFit` in which each cluster has factors of its own.
+
+    Every list and array has one entry a cluster, in the order of `labels`. Columns that the fit
+    left out appear in none of them.
+
+    Attributes:
+        fixed_clusters: The option `clusters`.
+        fixed_factors: The option `factors`.
+        most_factors: The limit on a learned number of factors, if the columns would allow more.
+    """
+
+    fixed_clusters: int | None = None
+    fixed_factors: int | None = None
+    most_factors: int | None = None
+
+    @cached_property
+    def n_factors(self) -> np.ndarray:
+        """Each cluster's number of factors: the posterior median of those that count.
+
+        Loadings are taken over the noise's deviation and along their principal axes, which no
+        rotation changes. A factor counts if the covariances that it makes between columns have a
+        root sum of squares above `0.5 + sqrt(columns / rows)`: that root is the least that so many
+        rows can tell from noise. If `factors` was given, all count.
+        """
+        return np.quantile(self._factor_counts, 0.5, axis=(0, 1), method="lower").astype(int)
+
+    @property
+    def n_factors_posterior(self) -> pd.DataFrame:
+        """The probability of each number of factors that count, one column a cluster."""
+        counts = self._factor_counts.reshape(-1, self.n_clusters)
+        values = np.arange(counts.min(), counts.max() + 1)
+        shares = (counts == values[:, None, None]).mean(axis=1)
+        return pd.DataFrame(shares, pd.Index(values, name="n_factors")).rename_axis(
+            columns="cluster"
+        )
+
+    @cached_property
+    def standardised_loadings(self) -> list[pd.DataFrame]:
+        """`(D, n_factors)` correlations of the columns with the factors, within each cluster.
+
+        Draws are rotated to agree before they are averaged, and the mean has its varimax
+        orientation, with the strongest factor first.
+        """
+        found = []
+        for count, matched in zip(self.n_factors, self.matched_components.T, strict=True):
+            few = matched[evenly_spaced(len(matched), ALIGNED_DRAWS)]
+            pairs = zip(few, self._components.deviations(few), strict=True)
+            draws = [self._components[each].loadings / spread[:, None] for each, spread in pairs]
+            mean = align_loadings(draws, count, rotate=True).mean(axis=0)
+            found.append(pd.DataFrame(mean, self._variables).rename_axis(columns="factor"))
+        return found
+
+    @cached_property
+    def loadings(self) -> list[pd.DataFrame]:
+        """Each cluster's `(D, n_factors)` loadings in the data's units, oriented as above."""
+        pairs = zip(self.standardised_loadings, self._deviations, strict=True)
+        return [standard.mul(deviations, axis=0) for standard, deviations in pairs]
+
+    @property
+    def sharing(self) -> pd.DataFrame:
+        """The probability that two clusters have the very same standardised loadings, or none."""
+        shares = sum(map(self._are_kin, self.matched_components)) / len(self.matched_components)
+        return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
+
+    @property
+    def means(self) -> pd.DataFrame:
+        """`(n_clusters, D)` posterior means of the clusters' centres."""
+        return self._by_cluster(self._components.means)
+
+    @property
+    def noise(self) -> pd.DataFrame:
+        """`(n_clusters, D)` posterior means of the variances that no factor explains."""
+        return self._by_cluster(self._components.noises)
+
+    @cached_property
+    def covariance(self) -> list[pd.DataFrame]:
+        """Each cluster's `(D, D)` posterior mean covariance."""
+        found = []
+        for cluster, noise in enumerate(self.noise.to_numpy()):
+            draws = self.matched_components[:, cluster]
+            stacked = np.hstack([self._components[component].loadings for component in draws])
+            mean = stacked @ stacked.T / len(draws) + np.diag(noise)
+            found.append(pd.DataFrame(mean, self._variables, self._variables))
+        return found
+
+    @cached_property
+    def scores(self) -> list[pd.DataFrame]:
+        """Each cluster's own rows' `(size, n_factors)` expected scores, given `loadings`."""
+        rows = self.modelled.values
+        index = np.arange(len(rows)) if self.data.index is None else self.data.index
+        means, noises, found = self.means.to_numpy(), self.noise.to_numpy(), []
+        for cluster, loadings in enumerate(self.loadings):
+            gaussian = LowRankGaussian(means[cluster], loadings.to_numpy(), noises[cluster])
+            own = self.labels == cluster
+            scores = gaussian.condition(rows[own]).scores
+            found.append(pd.DataFrame(scores, index[own], loadings.columns))
+        return found
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        """As for any mixture, with each cluster's `n_factors` after its size."""
+        table = super().clusters
+        table.insert(1, "n_factors", self.n_factors)
+        return table
+
+    @property
+    def _components(self) -> LowRankComponents:
+        return cast(LowRankComponents, self.mixture.components)
+
+    @property
+    def _variables(self) -> pd.Index:
+        return pd.Index(self.modelled.columns, tupleize_cols=False)
+
+    def _by_cluster(self, values: np.ndarray) -> pd.DataFrame:
+        means = [values[matched].mean(axis=0) for matched in self.matched_components.T]
+        return pd.DataFrame(np.array(means), columns=self._variables).rename_axis("cluster")
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        """`(n_clusters, D)`. Medians, as a tiny cluster's posterior has long tails."""
+        each = map(self._components.deviations, self.matched_components.T)
+        return np.array([np.median(deviations, axis=0) for deviations in each])
+
+    @cached_property
+    def _factor_counts(self) -> np.ndarray:
+        """`(chains, draws, n_clusters)`."""
+        shape = (*self.partitions.shape[:2], self.n_clusters)
+        if self.fixed_factors is not None:
+            return np.full(shape, self.fixed_factors)
+        # Clusters that share their factors pool their rows, less one each for their means.
+        own = np.bincount(self.labels) - 1
+        rows = np.array([self._are_kin(draw) @ own for draw in self.matched_components])
+        least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
+        counts = [
+            np.count_nonzero(self._components.shared_strengths(component) > least[place])
+            for place, component in np.ndenumerate(self.matched_components)
+        ]
+        return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
+
+    def _are_kin(self, components: np.ndarray) -> np.ndarray:
+        """Which pairs of one draw's components share their factors, as equal strengths show."""
+        totals = np.array([self._components.strengths(each).sum() for each in components])
+        return np.abs(totals - totals[:, None]) <= 1e-10 * totals
+
+    def _shown(self) -> dict[str, np.ndarray]:
+        learned = {"n_factors": self._factor_counts} if self.fixed_factors is None else {}
+        return self._judged() | learned | self.cluster_draws
+
+    def _disagreement(self) -> list[str]:
+        found = super()._disagreement() or partitions_disagree(self.partitions)
+        for cluster in range(0 if found else self.n_clusters):
+            things = f"factors in cluster {cluster}"
+            found += problems.disagreement(self._factor_counts[..., cluster], things)
+        return found[:1]
+
+    def _model_problems(self) -> list[str]:
+        found = []
+        if self.fixed_clusters and self.n_clusters < self.fixed_clusters:
+            found.append(
+                f"The rows fill only {self.n_clusters} of the {self.fixed_clusters} clusters asked "
+                "for. Leave out clusters= to learn their number, or lower factors=, since a factor "
+                "can stand in for a cluster."
+            )
+        ranks = self._components.ranks[self.matched_components]
+        if self.most_factors and (ranks >= self.most_factors).mean(axis=0).max() > FILLED_SHARE:
+            found.append(
+                f"A cluster reaches the limit of {self.most_factors} learned factors, so it may "
+                f"hold more. Set their number with factors=, such as {2 * self.most_factors}."
+            )
+        return found
+
+    def _figures(self) -> Mapping[str, Callable[..., Any]]:
+        from bayesforge_lite.imifa import figures as factor_mixtures
+
+        figures: dict[str, Callable[..., Any]] = {
+            **super()._figures(),
+            "loadings": factor_mixtures.plot_loadings,
+        }
+        figures["n_factors"] = factor_mixtures.plot_n_factors
+        return {"loadings": figures["loadings"]} | figures if self.fixed_clusters == 1 else figures
+
+    def _headline(self) -> str:
+        if self.fixed_clusters != 1:
+            return super()._headline()
+        factors, rows = counted(self.n_factors[0], "factor"), counted(len(self.labels), "row")
+        return f"{self.model}: {factors} in {rows}"
+
+    def _table(self) -> pd.DataFrame:
+        if self.fixed_clusters == 1:
+            share = self.noise.iloc[0] / self._deviations[0] ** 2
+            loadings = self.standardised_loadings[0].add_prefix("factor ").rename_axis(columns=None)
+            return loadings.assign(uniqueness=share).round(2)
+        return self.clusters[["size", "n_factors", *self.cluster_draws]]

@@ -1,1 +1,0 @@
-"""Exact samplers for infinite mixtures: partition priors, component families and moves."""

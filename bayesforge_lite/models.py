@@ -1,0 +1,15 @@
+"""`m.models`: the prebuilt models."""
+
+from bayesforge_lite.dpmm.model import DirichletMixture
+from bayesforge_lite.ibp.model import IndianBuffet
+from bayesforge_lite.imifa.model import FactorMixture
+from bayesforge_lite.prebuilt import Workbench
+
+
+class Models:
+    """The prebuilt models of one `bf` object."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        self.dpmm = DirichletMixture(workbench)
+        self.ibp = IndianBuffet(workbench)
+        self.imifa = FactorMixture(workbench)

@@ -1,1 +1,0 @@
-"""`m.models`: options in, a sampler run, a result out."""

@@ -1,1 +1,0 @@
-"""From the options of `m.models.ibp` to its result."""

@@ -1,1 +1,0 @@
-"""From the options of `m.models.imifa` to its result."""

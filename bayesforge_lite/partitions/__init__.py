@@ -1,0 +1,1 @@
+"""Partitions: their priors, the point estimate, and agreement between chains."""

@@ -1,0 +1,99 @@
+"""Advance chains on several cores, in slices short enough for a progress bar and for Ctrl-C."""
+
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from bayesforge_lite.run.options import RunOptions
+
+SLICE_SECONDS = 0.4
+
+
+class Chain(Protocol):
+    def advance(self, count: int) -> Any:
+        """Take `count` steps and return their record. Draws must not depend on the chunking."""
+
+
+AnyChain = TypeVar("AnyChain", bound=Chain)
+
+
+class ChainPool(Generic[AnyChain]):
+    """Chains, the workers that advance them, and their one progress bar.
+
+    Workers are threads, unless the caller has chosen a backend with `joblib.parallel_config`.
+    """
+
+    def __init__(self, chains: Sequence[AnyChain], options: RunOptions, planned_steps: int) -> None:
+        self.chains = list(chains)
+        self._options = options
+        self._planned_steps = planned_steps
+        self._seconds_per_step = [float("inf")] * len(chains)
+
+    def __enter__(self) -> Self:
+        import joblib
+        from threadpoolctl import threadpool_limits
+        from tqdm import tqdm
+
+        workers = min(self._options.cores, len(self.chains))
+        with ExitStack() as stack:
+            # One BLAS thread a chain: no contention, and the same sums on any number of cores.
+            stack.enter_context(threadpool_limits(1, user_api="blas"))
+            self._parallel = stack.enter_context(joblib.Parallel(workers, prefer="threads"))
+            self._workers = joblib.effective_n_jobs(workers)
+            self._bar = stack.enter_context(
+                tqdm(
+                    desc=f"{len(self.chains)} chain{'s' * (len(self.chains) > 1)}",
+                    total=self._planned_steps * len(self.chains),
+                    disable=not self._options.progress_bar,
+                    # Notebooks paint standard error red.
+                    file=sys.stdout if "ipykernel" in sys.modules else sys.stderr,
+                    bar_format="{l_bar}{bar:30}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",
+                )
+            )
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._resources.__exit__(*error)
+
+    def advance(self, steps: int) -> list[list[Any]]:
+        """Advance every chain by `steps`, and return each one's records in order."""
+        from joblib import delayed
+
+        left = [steps] * len(self.chains)
+        records: list[list[Any]] = [[] for _ in self.chains]
+        self._bar.total = max(self._bar.total, self._bar.n + sum(left))
+        while any(left):
+            due = self._most_behind(left)
+            slices = self._parallel(
+                delayed(_run_slice)(self.chains[i], left[i], self._seconds_per_step[i]) for i in due
+            )
+            for i, (chain, chunks, done, seconds_per_step) in zip(due, slices, strict=True):
+                self.chains[i], self._seconds_per_step[i] = chain, seconds_per_step
+                records[i] += chunks
+                left[i] -= done
+                self._bar.update(done)
+        return records
+
+    def _most_behind(self, left: list[int]) -> list[int]:
+        """Slow chains go first, so that no core waits for one at the end."""
+        seconds = {i: n * self._seconds_per_step[i] for i, n in enumerate(left) if n}
+        order = sorted(seconds, key=lambda i: -seconds[i])
+        longest = seconds[order[0]]
+        return order[: self._workers] if SLICE_SECONDS < longest < float("inf") else order
+
+
+def _run_slice(chain: Chain, left: int, seconds_per_step: float) -> tuple[Chain, list, int, float]:
+    chunks, done, elapsed, count = [], 0, 0.0, 1
+    start = time.perf_counter()
+    while done < left and elapsed < SLICE_SECONDS:
+        # A step's cost can jump, so chunks grow gradually and aim at a part of the slice.
+        affordable = min(SLICE_SECONDS / 4, SLICE_SECONDS - elapsed) / seconds_per_step
+        count = max(1, min(left - done, 4 * count, int(affordable)))
+        chunks.append(chain.advance(count))
+        done += count
+        previous, elapsed = elapsed, time.perf_counter() - start
+        seconds_per_step = max(elapsed - previous, 1e-9) / count
+    return chain, chunks, done, elapsed / done

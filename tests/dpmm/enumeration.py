@@ -1,0 +1,189 @@
+"""Five rows under each family, with the posterior over all their partitions by naive code."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from scipy import special, stats
+
+from bayesforge_lite.dpmm.families.categorical import new_categorical
+from bayesforge_lite.dpmm.families.hyperparameter import fixed
+from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
+from bayesforge_lite.dpmm.families.normal.diagonal import new_diagonal
+from bayesforge_lite.dpmm.families.normal.full import new_gaussian
+from bayesforge_lite.dpmm.families.poisson import new_poisson
+from bayesforge_lite.dpmm.moves.sweep import Schedule
+from bayesforge_lite.dpmm.partition import new_partition
+from bayesforge_lite.dpmm.state import Chain
+from bayesforge_lite.partitions.priors import NO_CAP
+from tests.dpmm.partitions import (
+    all_partitions,
+    in_order_of_opening,
+    prior_of,
+    prior_probability,
+)
+from tests.monte_carlo import z_against_exact
+
+NAN = np.nan
+POINTS = np.array([[-1.2, 0.3], [-0.8, -0.4], [0.1, 0.9], [1.4, 1.1], [2.0, -0.6]])
+HOLES = np.array([[-1.2, 0.3], [-0.8, -0.4], [0.1, 0.9], [NAN, 1.1], [2.0, NAN]])
+NO_RESPONSE = np.array([[-1.2, 0.3], [-0.8, -0.4], [0.1, 0.9], [1.4, 1.1], [2.0, NAN]])
+CODES = np.array([[0, 2], [0, 2], [1, NAN], [1, 0], [0, 1]])
+COUNTS = np.array([[0, 3], [1, NAN], [4, 1], [2, 0], [1, 5]])
+N = len(POINTS)
+
+ALPHA, KAPPA, DF, SHAPE = 1.3, 0.4, 3.5, 0.8
+MEAN, SCALE = np.array([0.2, -0.1]), np.array([[1.5, 0.5], [0.5, 1.0]])
+N_LEVELS, MEAN_COUNTS = np.array([2, 3]), np.array([1.5, 2.5])
+
+# Each move alone, as (schedule, rows for the vectorised sweep).
+MOVES = {
+    "gibbs": (Schedule(0, 0), 0),
+    "split_merge": (Schedule(N, 20), 0),
+    "vectorised": (Schedule(N, 0), N),
+    "all": (Schedule(3, 4), 3),
+}
+
+
+def normal_base(scale, kappa, df, mean):
+    columns = np.zeros(2, COLUMN)
+    columns["mean"] = mean
+    hyperparameters = np.concatenate([fixed(kappa), fixed(df), fixed(0.0)])
+    return NormalBase(scale / df, columns, hyperparameters, 0.0, 0.0)
+
+
+def matrix_t(rows, row_covariance, scale):
+    """The marginal of `(..., n, d)` Gaussian rows whose covariance is inverse Wishart."""
+    n, width = rows.shape[-2:]
+    updated = scale + rows.mT @ np.linalg.solve(row_covariance, rows)
+    gammas = special.multigammaln((DF + n) / 2, width) - special.multigammaln(DF / 2, width)
+    spread = np.linalg.det(scale) ** (DF / 2) / np.linalg.det(updated) ** ((DF + n) / 2)
+    return np.exp(gammas) * spread / (np.pi**n * np.linalg.det(row_covariance)) ** (width / 2)
+
+
+def gaussian_marginal(rows, kappa):
+    """Missing cells are integrated out by quadrature."""
+    angles = (np.arange(60) + 0.5) * np.pi / 60 - np.pi / 2
+    nodes = np.array(list(product(angles, repeat=np.isnan(rows).sum())))
+    filled = np.repeat(rows[None], len(nodes), axis=0)
+    filled[:, np.isnan(rows)] = 2 * np.tan(nodes)
+    weights = (2 * np.pi / 60 / np.cos(nodes) ** 2).prod(axis=1)
+    return weights @ matrix_t(filled - MEAN, np.eye(len(rows)) + 1 / kappa, SCALE)
+
+
+def student(values, covariance, scale):
+    seen = ~np.isnan(values)
+    shape = covariance[np.ix_(seen, seen)] * scale / DF
+    return stats.multivariate_t.pdf(values[seen], shape=shape, df=DF) if seen.any() else 1.0
+
+
+def regression_marginal(rows, kappa):
+    design = np.c_[np.ones(len(rows)), rows[:, 0]]
+    return student(rows[:, 1], np.eye(len(rows)) + design @ design.T / kappa, SCALE[1, 1])
+
+
+def diagonal_marginal(rows, kappa):
+    covariance = np.eye(len(rows)) + 1 / kappa
+    return np.prod([student(rows[:, j] - MEAN[j], covariance, SCALE[j, j]) for j in range(2)])
+
+
+def categorical_marginal(rows, kappa):
+    probability = 1.0
+    for column, n_levels in zip(rows.T, N_LEVELS, strict=True):
+        seen = column[~np.isnan(column)]
+        for i, level in enumerate(seen):
+            probability *= (np.sum(seen[:i] == level) + SHAPE) / (i + SHAPE * n_levels)
+    return probability
+
+
+def poisson_marginal(rows, kappa):
+    probability = 1.0
+    for column, mean in zip(rows.T, MEAN_COUNTS, strict=True):
+        seen = column[~np.isnan(column)]
+        for i, count in enumerate(seen):
+            rate = SHAPE / mean + i
+            probability *= stats.nbinom.pmf(count, SHAPE + seen[:i].sum(), rate / (rate + 1))
+    return probability
+
+
+BLOCKS = {
+    "gaussian": (POINTS, gaussian_marginal),
+    "gaussian_missing": (HOLES, gaussian_marginal),
+    "regression": (POINTS, regression_marginal),
+    "regression_missing": (NO_RESPONSE, regression_marginal),
+    "diagonal": (POINTS, diagonal_marginal),
+    "diagonal_missing": (HOLES, diagonal_marginal),
+    "categorical": (CODES, categorical_marginal),
+    "poisson": (COUNTS, poisson_marginal),
+}
+
+
+def new_family(name, slip):
+    """`slip` is added to the prior's counts, as by an off-by-one error."""
+    rows, df, no_steps = BLOCKS[name][0], DF + 2 * slip, np.zeros(2)
+    if name == "categorical":
+        return new_categorical(rows, N_LEVELS, fixed(SHAPE + slip))
+    if name == "poisson":
+        return new_poisson(rows, MEAN_COUNTS, fixed(SHAPE + slip))
+    if name.startswith("diagonal"):
+        base = normal_base(SCALE.diagonal()[None], KAPPA, df, MEAN)
+        return new_diagonal(new_cells(rows, no_steps), base)
+    if name.startswith("regression"):
+        base = normal_base(SCALE[1:, 1:], KAPPA, df, 0.0)
+        return new_gaussian(new_cells(rows, no_steps, 1), base, 1)
+    return new_gaussian(new_cells(rows, no_steps), normal_base(SCALE, KAPPA, df, MEAN), 0)
+
+
+def statistics(partitions):
+    """Whether each pair shares a cluster, and each number of clusters."""
+    first, second = np.triu_indices(N, 1)
+    counts = partitions.max(axis=1, keepdims=True) == np.arange(N)
+    return np.c_[partitions[:, first] == partitions[:, second], counts]
+
+
+@cache
+def cluster_marginal(names, members, variant_weights):
+    def under(kappa):
+        return np.prod([BLOCKS[name][1](BLOCKS[name][0][[*members]], kappa) for name in names])
+
+    return sum(weight * under(KAPPA / 100**v) for v, weight in enumerate(variant_weights))
+
+
+def exact_statistics(names, discount, cap, variant_weights):
+    partitions = all_partitions(N)
+    weights = [
+        prior_probability(labels, ALPHA, discount)
+        * (labels.max() < cap)
+        * np.prod(
+            [
+                cluster_marginal(names, tuple(np.flatnonzero(labels == k)), variant_weights)
+                for k in range(labels.max() + 1)
+            ]
+        )
+        for labels in partitions
+    ]
+    return np.average(statistics(partitions), axis=0, weights=weights)
+
+
+def largest_error(
+    names, move, discount=0.0, *, cap=NO_CAP, variants=(1.0,), sweeps=4000, planted=None
+):
+    """The largest z-score of a chain's `statistics`. `planted` is "seating" or a block's name."""
+    partition = new_partition(
+        np.zeros(N, int), prior_of(discount, max_clusters=cap), ALPHA, np.array(variants), 1
+    )
+    if planted == "seating":  # the row that opens a cluster counts itself
+        partition.status["alpha"] += 1
+    families = [new_family(name, 1.0 * (name == planted)) for name in names]
+    is_incomplete = np.zeros(N, bool)
+    for family in families:
+        is_incomplete |= family.cells.n_missing > 0 if hasattr(family, "cells") else False
+    # So low a cutoff makes the vectorised sweep use its bound for most rows.
+    chain = Chain(partition, families, is_incomplete, np.random.default_rng(1), cutoff=1.0)
+    chain.run(20, Schedule(0, 0))
+    labels = np.empty((sweeps, N), int)
+    for row in labels:
+        chain.run(1, *MOVES[move])
+        row[:] = chain.partition.labels
+    exact = exact_statistics(names, discount, cap, variants)
+    return np.abs(z_against_exact(statistics(in_order_of_opening(labels)), exact)).max()

@@ -1,0 +1,163 @@
+"""Geweke's (2004) joint-distribution test, restarted from the prior for every replicate.
+
+A state and its data are drawn from the model by naive code. Sweeps that leave the posterior
+invariant then leave the mean of every function of the two unchanged.
+"""
+
+import numpy as np
+from scipy import stats
+
+from bayesforge_lite.dpmm.families.categorical import new_categorical
+from bayesforge_lite.dpmm.families.hyperparameter import log_normal
+from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
+from bayesforge_lite.dpmm.families.normal.diagonal import new_diagonal
+from bayesforge_lite.dpmm.families.normal.full import new_gaussian
+from bayesforge_lite.dpmm.families.poisson import new_poisson
+from bayesforge_lite.dpmm.moves.sweep import Schedule
+from bayesforge_lite.dpmm.partition import new_partition
+from bayesforge_lite.dpmm.state import Chain
+from tests.dpmm.partitions import prior_of
+
+N, WIDTH, COMPLETE = 8, 3, 5
+VARIANTS = np.array([0.8, 0.2])
+MOST_KAPPA, FLOOR, TARGET_RATE, STEP = 0.8, 0.15, 0.3, 2.5
+
+
+def hyperparameter(rng, median, most):
+    drawn = log_normal(median, 0.8, most)
+    drawn["value"] = np.inf
+    while drawn["value"] > most:
+        drawn["value"] = rng.lognormal(np.log(median), 0.8)
+    return drawn
+
+
+def wishart(rng, df, scale):
+    return np.atleast_2d(stats.wishart.rvs(df, scale, random_state=rng))
+
+
+def draw_labels(rng, alpha, discount):
+    if discount < 0:
+        weights = rng.dirichlet(np.ones(1 + rng.poisson(alpha)))
+        return np.unique(rng.choice(len(weights), N, p=weights), return_inverse=True)[1]
+    labels = [0]
+    for row in range(1, N):
+        sizes = np.bincount(labels)
+        weights = np.r_[sizes - discount, alpha + discount * len(sizes)]
+        labels.append(rng.choice(len(weights), p=weights / (alpha + row)))
+    return np.array(labels)
+
+
+def draw_base(rng, kind):
+    width = 1 if kind == "regression" else WIDTH
+    columns = np.array([(0.0, FLOOR, 1.0)] * WIDTH, COLUMN)
+    while True:
+        typical_excess = hyperparameter(rng, 2.0, 8.0)
+        if kind == "diagonal":
+            typical = rng.chisquare(1, (1, WIDTH))
+            pivots = typical
+        else:
+            targets = 1 / rng.gamma(0.5, 1 / TARGET_RATE, width)
+            columns["target"][-width:], df = targets, width + typical_excess["value"][0]
+            typical = wishart(rng, df, np.diag(targets) / df)
+            pivots = np.linalg.cholesky(typical).diagonal() ** 2
+        if pivots.min() >= FLOOR:
+            break
+    kappa = log_normal(MOST_KAPPA, 1.0, MOST_KAPPA)
+    kappa["value"] *= rng.random() ** 2
+    hyperparameters = np.concatenate([kappa, hyperparameter(rng, 2.0, 6.0), typical_excess])
+    return NormalBase(typical, columns, hyperparameters, len(typical) + 1.0, TARGET_RATE)
+
+
+def draw_normal(rng, kind, labels, variants):
+    base, first = draw_base(rng, kind), (WIDTH - 1) * (kind == "regression")
+    kappa, excess = base.hyperparameters["value"][:2]
+    df, values = base.least_df + excess, rng.normal(size=(N, WIDTH))
+    for cluster, variant in enumerate(variants):
+        if kind == "diagonal":
+            root = np.diag(np.sqrt(df * base.typical[0] / rng.chisquare(df, WIDTH)))
+        else:
+            precision = wishart(rng, df, np.linalg.inv(df * base.typical))
+            root = np.linalg.cholesky(np.linalg.inv(precision))
+        rows = values[labels == cluster]
+        coefficients = rng.normal(size=(first + 1, len(root))) * 10**variant / np.sqrt(kappa)
+        means = np.c_[np.ones(len(rows)), rows[:, :first]] @ coefficients
+        values[labels == cluster, first:] = (means + rows[:, first:]) @ root.T
+
+    recorded = values.copy()
+    recorded[:, -1] = np.round(values[:, -1] / STEP) * STEP
+    recorded[[5, 6, 6, 7, 7, 7], [0, 1, 2, 0, 1, 2]] = np.nan
+    cells = new_cells(recorded, np.array([0, 0, STEP]), first)
+    cells.values[:] = values
+    return new_diagonal(cells, base) if kind == "diagonal" else new_gaussian(cells, base, first)
+
+
+def draw_family(rng, kind, labels, variants):
+    if kind not in ("categorical", "poisson"):
+        return draw_normal(rng, kind, labels, variants)
+    hyper, size = hyperparameter(rng, 1.0, 3.0), (len(variants), WIDTH)
+    shape = hyper["value"][0]
+    if kind == "poisson":
+        cells = rng.poisson(rng.gamma(shape, 4 / shape, size)[labels]).astype(float)
+    else:
+        cells = rng.multinomial(1, rng.dirichlet([shape] * 3, size)[labels]).argmax(axis=2) * 1.0
+    cells[[1, 6], [0, 2]] = np.nan
+    if kind == "poisson":
+        return new_poisson(cells, np.full(WIDTH, 4.0), hyper)
+    return new_categorical(cells, np.full(WIDTH, 3), hyper)
+
+
+def statistics(chain):
+    partition, status = chain.partition, chain.partition.status[0]
+    labels = partition.labels
+    found = {
+        "n_clusters": status["n_clusters"],
+        "alpha": status["alpha"],
+        "variant": partition.slots.variants[labels].mean(),
+        "complete rows together": np.mean(labels[1:COMPLETE] == labels[0]),
+        "incomplete rows together": np.mean(labels[COMPLETE:] == labels[0]),
+    }
+    for family in chain.families:
+        name = type(family).__name__
+        if not hasattr(family, "cells"):
+            found[f"{name} hyperparameter"] = np.log(family.base["value"][0])
+            continue
+        base, values = family.base, family.cells.values
+        typical = base.typical[0] if name == "Diagonal" else base.typical.diagonal()
+        logs = np.log(base.hyperparameters["value"])
+        found |= dict(zip(["kappa", "df", "typical df"], logs, strict=True))
+        found |= {f"typical {j}": np.log(variance) for j, variance in enumerate(typical)}
+        found["target"] = np.log(base.columns["target"][-1])
+        if len(base.typical) > 1:
+            found["correlation"] = base.typical[2, 0] ** 2 / typical[0] / typical[2]
+        offsets = (values - family.cells.recorded)[:COMPLETE, -1]
+        found["rounded cells"] = np.mean(offsets**2)
+        together = labels[:, None] == labels
+        closeness = together[:, :, None] / (1 + (values[:, None] - values) ** 2)
+        found["rounded closeness"] = closeness[:COMPLETE, :COMPLETE, -1].mean()
+        found["missing cells"] = closeness[[5, 6, 7], :COMPLETE, [0, 1, 2]].mean()
+        found["missing predictor"] = np.log1p(values[5, 0] ** 2)
+    return found
+
+
+def z_scores(kinds, discount, schedule, n_vectorised=0, replicates=1200, planted=False):
+    """By statistic. The planted error halves the median of every hyperparameter."""
+    rng, prior = np.random.default_rng(2), prior_of(discount, alpha_shape=2.0, alpha_rate=1.5)
+    is_incomplete, changes = np.arange(N) >= COMPLETE, []
+    for _ in range(replicates):
+        alpha = rng.gamma(2.0, 1 / 1.5)
+        labels = draw_labels(rng, alpha, discount)
+        variants = (rng.random(labels.max() + 1) < VARIANTS[1]).astype(int)
+        families = [draw_family(rng, kind, labels, variants) for kind in kinds]
+        for family in families * planted:
+            getattr(family.base, "hyperparameters", family.base)["median"] /= 2
+        partition = new_partition(labels, prior, alpha, VARIANTS, 20)
+        partition.slots.variants[partition.labels] = variants[labels]
+        chain = Chain(partition, families, is_incomplete, rng, cutoff=1.0)
+        before = statistics(chain)
+        chain.run(1, Schedule(N, 0))  # draws the parameters that the vectorised sweep starts from
+        chain.run(6, schedule, n_vectorised)
+        changes.append(np.subtract([*statistics(chain).values()], [*before.values()]))
+    errors = np.std(changes, axis=0) / np.sqrt(replicates)
+    return dict(
+        zip(before, np.abs(np.mean(changes, axis=0)) / np.maximum(errors, 1e-12), strict=True)
+    )

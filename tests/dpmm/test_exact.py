@@ -1,0 +1,137 @@
+"""Every move leaves the exact posterior invariant, and each test notices a planted error."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bayesforge_lite.dpmm.moves.sweep import Schedule
+from tests.dpmm import geweke
+from tests.dpmm.enumeration import largest_error
+from tests.monte_carlo import Z_LIMIT
+
+slow = pytest.mark.slow
+PRIORS = [pytest.param(0.0, id="dp"), pytest.param(0.4, id="py"), pytest.param(-1.0, id="mfm")]
+MIXED = ("diagonal", "categorical", "poisson")
+MIXED_MISSING = ("diagonal_missing", "categorical", "poisson")
+
+
+def case(names, move, *marks):
+    return pytest.param(names, move, id=f"{'+'.join(names)}-{move}", marks=marks)
+
+
+# Each combination of families is compiled apart, so most of them are left to the slow tests.
+CASES = [
+    *(
+        case((name,), move)
+        for name in ("gaussian", "regression")
+        for move in ("gibbs", "split_merge", "vectorised")
+    ),
+    *(
+        case((f"{name}_missing",), move)
+        for name in ("gaussian", "regression")
+        for move in ("gibbs", "all")
+    ),
+    case(MIXED, "split_merge"),
+    case(MIXED_MISSING, "gibbs"),
+    case(MIXED, "vectorised", slow),
+    case(MIXED_MISSING, "all", slow),
+    *(case((name,), move, slow) for name in MIXED for move in ("gibbs", "split_merge")),
+]
+
+
+@pytest.mark.parametrize("discount", PRIORS)
+@pytest.mark.parametrize(("names", "move"), CASES)
+def test_a_move_gives_the_enumerated_posterior(names, move, discount):
+    assert largest_error(names, move, discount) < Z_LIMIT
+
+
+@pytest.mark.parametrize(("names", "move"), CASES)
+def test_enumeration_notices_wrong_seating(names, move):
+    assert largest_error(names, move, planted="seating") > Z_LIMIT
+
+
+@pytest.mark.parametrize(
+    ("names", "planted"),
+    [(MIXED, name) for name in MIXED] + [((name,), name) for name in ("gaussian", "regression")],
+)
+def test_enumeration_notices_a_wrong_family(names, planted):
+    assert largest_error(names, "gibbs", planted=planted, sweeps=10_000) > Z_LIMIT
+
+
+@pytest.mark.parametrize("move", ["gibbs", "split_merge", "vectorised"])
+@pytest.mark.parametrize("options", [{"cap": 2}, {"variants": (0.5, 0.5)}], ids=["cap", "variants"])
+def test_caps_and_variants_of_the_base_are_exact(move, options):
+    assert largest_error(("gaussian",), move, 0.4, **options) < Z_LIMIT
+
+
+@slow
+@pytest.mark.parametrize("move", ["gibbs", "split_merge", "vectorised"])
+def test_no_small_bias_shows_in_a_long_run(move):
+    assert largest_error(("gaussian",), move, 0.4, variants=(0.7, 0.3), sweeps=100_000) < Z_LIMIT
+
+
+@pytest.mark.parametrize(
+    ("kinds", "discount", "n_vectorised"),
+    [
+        (("gaussian",), 0.0, 0),
+        pytest.param(("gaussian",), -1.0, geweke.COMPLETE, marks=slow),
+        pytest.param(("regression",), 0.4, 0, marks=slow),
+        pytest.param(("regression",), 0.0, geweke.COMPLETE, marks=slow),
+        pytest.param(MIXED, 0.4, 0, marks=slow),
+        pytest.param(MIXED, -1.0, geweke.COMPLETE, marks=slow),
+    ],
+)
+def test_the_whole_sampler_keeps_the_joint_distribution(kinds, discount, n_vectorised):
+    scores = geweke.z_scores(kinds, discount, Schedule(n_vectorised, 8), n_vectorised, 2500)
+    assert max(scores.values()) < Z_LIMIT, scores
+
+
+@slow
+@pytest.mark.parametrize(
+    ("kinds", "noticed"),
+    [
+        (("gaussian",), ["df", "typical df"]),
+        (MIXED, ["df", "Categorical hyperparameter", "Poisson hyperparameter"]),
+    ],
+)
+def test_the_joint_test_notices_wrong_hyperpriors(kinds, noticed):
+    scores = geweke.z_scores(kinds, 0.0, Schedule(0, 8), planted=True)
+    assert min(scores[name] for name in noticed) > Z_LIMIT, scores
+
+
+# The errors lie in different moves, so one faulty copy of the package serves for all of them.
+FAULTS = {
+    "moves/gibbs.py": ("sizes[slot] - is_member", "sizes[slot]"),
+    "moves/split_merge.py": ("math.log(pairs * anchors)", "math.log(pairs)"),
+    "moves/vectorised.py": ("draw = rng.random() * total", "continue"),
+    "moves/sweep.py": ("math.log(weights[proposed] / weights[current])", "0.0"),
+    "families/normal_base.py": ("(1 + n_offsets) / 2", "(3 + n_offsets) / 2"),
+    "families/gaussian_base.py": ("len(clusters) - column) / 2", "len(clusters) + column) / 2"),
+}
+RUN_FAULTY = """
+import json
+from tests.dpmm import enumeration, geweke
+scores = geweke.z_scores(("gaussian",), 0.0, geweke.Schedule(geweke.N, 0))
+for move in ("gibbs", "split_merge", "vectorised"):
+    scores[move] = enumeration.largest_error(("gaussian",), move, sweeps=20_000)
+print(json.dumps(scores))
+"""
+
+
+@slow
+def test_errors_planted_in_the_source_are_noticed(tmp_path):
+    for folder in ("bayesforge_lite", "tests"):
+        source = Path(__file__).parents[2] / folder
+        shutil.copytree(source, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for name, (right, wrong) in FAULTS.items():
+        path = tmp_path / "bayesforge_lite" / "mixtures" / name
+        assert path.read_text().count(right) == 1
+        path.write_text(path.read_text().replace(right, wrong))
+    scores = json.loads(subprocess.check_output([sys.executable, "-c", RUN_FAULTY], cwd=tmp_path))
+    noticed = ["gibbs", "split_merge", "vectorised", "variant", "kappa", "typical 2"]
+    assert np.min([scores[name] for name in noticed]) > Z_LIMIT, scores

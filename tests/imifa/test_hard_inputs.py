@@ -1,0 +1,158 @@
+"""Inputs that break other libraries."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from tests.imifa.simulate import simulate
+
+slow = pytest.mark.slow
+
+BLOBS = simulate(120, 4, [0, 1, 0], spread=8, seed=3)
+
+
+def finds_the_blobs(labels):
+    return adjusted_rand_score(BLOBS.labels, labels[:120]) > 0.97
+
+
+def is_finite(fit):
+    parts = [fit.membership, fit.log_likelihood(5)["obs"], fit.clusters, *fit.loadings]
+    return all(np.isfinite(np.asarray(part)).all() for part in parts)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-4, 0), (1e4, 0), ([1, 1e6, 1, 1], 0), (1, 1e9)])
+def test_units_do_not_matter(quick, scale, shift):
+    assert finds_the_blobs(quick(BLOBS.rows * scale + shift).labels)
+
+
+def test_two_repeated_rows(quick):
+    fit = quick(np.repeat([(1.5, 2.5), (7.1, 9.3)], 500, axis=0))
+    assert np.bincount(fit.labels).tolist() == [500, 500]
+    assert is_finite(fit)
+
+
+def test_copies_beside_a_blob(quick):
+    fit = quick(np.r_[np.random.default_rng(0).normal(size=100), [10.0] * 10])
+    assert np.bincount(fit.labels).tolist() == [100, 10]
+    assert is_finite(fit)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_rounded_blob_is_one_cluster(quick, width):
+    rows = np.random.default_rng(0).normal(0, 2, (300, width)).round()
+    assert quick(rows, warmup=60).n_clusters == 1
+
+
+def test_columns_that_say_nothing_are_left_out_and_named(quick):
+    frame = pd.DataFrame(BLOBS.rows, columns=list("abcd"))
+    fit = quick(frame.assign(flat=2.0, total=frame.a + frame.b, blank=np.nan))
+    assert finds_the_blobs(fit.labels)
+    assert fit.loadings[0].index.tolist() == list("abcd")
+    assert all(name in " ".join(fit.notes) for name in ["flat", "total", "blank"])
+
+
+@pytest.mark.parametrize("size", [1e2, 1e5, 1e10])
+def test_gross_outliers_leave_the_rest_alone(quick, size):
+    wild = size * np.array([[9, 0, 0, 0], [-7, 8, 5, 3], [1, 1, -6, 9]])
+    fit = quick(np.vstack([BLOBS.rows, wild]), warmup=60)
+    assert finds_the_blobs(fit.labels)
+    assert is_finite(fit)
+
+
+@pytest.mark.parametrize("width", [8, 70])
+def test_wild_cells_in_many_columns_do_not_join_small_clusters(quick, width):
+    truth = simulate(60, width, [1, 1, 1], spread=4, shared=True)
+    rows = truth.rows.copy()
+    rows[0], rows[1, 2] = 1e9, -1e5
+    fit = quick(rows)
+    assert adjusted_rand_score(truth.labels[1:], fit.labels[1:]) == 1
+    assert f"Treated as missing: {width + 1} cells" in fit.notes[-1]
+    assert is_finite(fit)
+
+
+def test_more_columns_than_rows(quick):
+    assert is_finite(quick(np.random.default_rng(0).normal(size=(20, 100))))
+
+
+@slow
+def test_eight_groups_in_256_columns(default):
+    truth = simulate(500, 256, [3] * 8)
+    fit = default(truth.rows)
+    assert adjusted_rand_score(truth.labels, fit.labels) == 1
+    assert fit.n_factors.tolist() == [3] * 8
+
+
+def test_very_few_rows(quick):
+    with pytest.raises(ValueError, match="too few rows"):
+        quick(BLOBS.rows[:1])
+    assert is_finite(quick(BLOBS.rows[:2]))
+    assert is_finite(quick(BLOBS.rows[:5], factors=2))
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e3])
+def test_extreme_alpha(quick, alpha):
+    assert is_finite(quick(BLOBS.rows[:60], alpha=alpha))
+
+
+@slow
+def test_two_seeds_agree_on_28_rows(default):
+    first, second = (default(BLOBS.rows[:28], seed).labels for seed in (1, 2))
+    assert adjusted_rand_score(first, second) > 0.9
+
+
+@slow
+def test_label_switching_shows_nowhere(default):
+    centres = np.array([[0, 0, 0], [8, 0, 0], [0, 8, 8]])
+    rows = np.repeat(centres, [700, 200, 100], axis=0)
+    fit = default(rows + np.random.default_rng(0).normal(size=rows.shape))
+    np.testing.assert_allclose(fit.means, centres, atol=0.35)
+    assert fit.summary(["mean_x0", "weight"]).r_hat.max() <= 1.05
+
+
+def test_pure_noise_is_one_cluster_with_no_factor(quick):
+    fit = quick(np.random.default_rng(0).normal(size=(200, 12)), warmup=60)
+    assert fit.n_factors.tolist() == [0]
+    assert fit.loadings[0].shape == (12, 0)
+    fit.plot(kind="loadings")
+    fit.plot(kind="trace")
+
+
+def test_a_blank_row_gets_the_clusters_weights(quick):
+    fit = quick(np.vstack([BLOBS.rows[:100], np.full(4, np.nan)]))
+    np.testing.assert_allclose(fit.membership[-1], fit.clusters.weight, atol=0.03)
+
+
+def test_missing_cells_are_filled_from_the_factors(quick):
+    truth = simulate(300, 15, [2, 2], spread=2)
+    hidden = np.random.default_rng(1).random(truth.rows.shape) < 0.15
+    fit = quick(np.where(hidden, np.nan, truth.rows))
+    assert adjusted_rand_score(truth.labels, fit.labels) > 0.98
+    assert fit.n_factors.tolist() == [2, 2]
+    # The noise variance averages 0.75; a cluster's mean alone would err by 2.75.
+    assert np.square(fit.imputed - truth.rows)[hidden].mean() < 1.1
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ([[1, 2], [np.inf, 3], [0, 1]], {}, "row 1, column 0 is infinite"),
+        (pd.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), {}, "'kind' holds text.*family="),
+        (np.zeros((2, 5001)), {}, "past this model's limits"),
+        (BLOBS.rows, {"clusters": 0}, "clusters must be a whole number"),
+        (BLOBS.rows, {"clusters": 121}, "too few rows"),
+        (BLOBS.rows, {"factors": 1.5}, "factors must be a whole number"),
+        (BLOBS.rows, {"factors": 4}, "below the 4 columns"),
+        (BLOBS.rows, {"clusters": 2, "prior": "mfm"}, "nothing to learn"),
+        (BLOBS.rows, {"tails": "fat"}, "tails must be"),
+        (BLOBS.rows, {"sharing": "no"}, "sharing must be"),
+    ],
+)
+def test_bad_input_is_named(quick, data, options, message):
+    with pytest.raises(ValueError, match=message):
+        quick(data, **options)
+
+
+@pytest.mark.parametrize("prior", ["pitman_yor", "mfm"])
+def test_other_partition_priors(quick, prior):
+    assert finds_the_blobs(quick(BLOBS.rows, prior=prior).labels)
