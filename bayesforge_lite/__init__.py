@@ -23,15 +23,15 @@ __all__ = ["FactorFit", "FactorMixtureFit", "Fit", "FitWarning", "MixtureFit", "
 
 # Results need pandas and SciPy, which would double the time of `import bayesforge_lite`.
 _RESULT_MODULES = {
-    "FactorFit": "factor_fit",
-    "FactorMixtureFit": "factor_mixture_fit",
-    "Fit": "fit",
-    "FitWarning": "problems",
-    "MixtureFit": "mixture_fit",
+    "FactorFit": "ibp.result",
+    "FactorMixtureFit": "imifa.result",
+    "Fit": "results.fit",
+    "FitWarning": "run.verdict",
+    "MixtureFit": "results.mixture_fit",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _RESULT_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.results.{_RESULT_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_RESULT_MODULES[name]}"), name)

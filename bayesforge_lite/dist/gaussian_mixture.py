@@ -32,7 +32,7 @@ class Gaussians(NamedTuple):
     scales: Any
 
 
-class Rows(NamedTuple):
+class MixtureRows(NamedTuple):
     """The observations.
 
     Attributes:
@@ -77,7 +77,7 @@ def component_log_densities(gaussians: Gaussians, values: Array) -> Array:
     return _whitened_logits(log_normalisers, *centred, standard)
 
 
-def log_likelihood(log_weight: Array, gaussians: Gaussians, rows: Rows) -> Array:
+def log_likelihood(log_weight: Array, gaussians: Gaussians, rows: MixtureRows) -> Array:
     """The mixture's log density, summed over the rows."""
     standard, centred, log_normalisers = _standardise(gaussians, rows.values, rows.counts)
     parameters = (log_weight + log_normalisers, *centred)
@@ -92,7 +92,7 @@ def log_likelihood(log_weight: Array, gaussians: Gaussians, rows: Rows) -> Array
     return _fastest_total(parameters, rows, features, features.T * rows.counts[:, None])
 
 
-def sum_over_labels(logits: Array, rows: Rows) -> Array:
+def sum_over_labels(logits: Array, rows: MixtureRows) -> Array:
     """The total log likelihood from `(K, N)` joint log densities of label and row."""
     return _log_sum_exp(_pin(logits, rows.pinned)) @ rows.counts
 
@@ -134,7 +134,7 @@ def _whitened_logits(offsets: Array, means: Array, whiteners: Array, standard: A
     return offsets[:, None] - (residuals**2).sum(axis=1) / 2
 
 
-def _whitened_total(parameters: tuple, rows: Rows) -> Array:
+def _whitened_total(parameters: tuple, rows: MixtureRows) -> Array:
     offsets, means, whiteners = parameters
     return sum_over_labels(_whitened_logits(offsets, means, whiteners, rows.values), rows)
 
@@ -154,7 +154,7 @@ def _coefficients(offsets: Array, means: Array, whiteners: Array) -> Array:
 
 
 def _feature_total_and_gradient(
-    parameters: tuple, rows: Rows, features: Array, counted_features: Array
+    parameters: tuple, rows: MixtureRows, features: Array, counted_features: Array
 ) -> tuple[Array, tuple]:
     coefficients, pull_back = jax.vjp(_coefficients, *parameters)
     totals, responsibilities = _normalise(_pin(coefficients @ features, rows.pinned))
@@ -162,7 +162,7 @@ def _feature_total_and_gradient(
 
 
 @jax.custom_jvp
-def _fastest_total(parameters: tuple, rows: Rows, features: Array, counted: Array) -> Array:
+def _fastest_total(parameters: tuple, rows: MixtureRows, features: Array, counted: Array) -> Array:
     return _whitened_total(parameters, rows)
 
 
@@ -172,7 +172,7 @@ def _fastest_total_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     if not all(isinstance(tangent, SymbolicZero) for tangent in tangents[1]):
         # The rows themselves are unknowns, so their features are not fixed.
         def total(parameters: tuple, values: Array, counts: Array) -> Array:
-            return _whitened_total(parameters, Rows(values, counts, rows.pinned))
+            return _whitened_total(parameters, MixtureRows(values, counts, rows.pinned))
 
         value, gradient = jax.value_and_grad(total, (0, 1, 2))(parameters, *rows[:2])
         return value, _inner_product(gradient, (tangents[0], *tangents[1][:2]))

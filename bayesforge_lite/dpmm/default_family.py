@@ -4,15 +4,13 @@ import numpy as np
 
 from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.data.scales import measure_columns
-
-ALWAYS_FULL = 40  # columns, given twice as many rows
-NEVER_FULL = 100
-
-_SAMPLE_ROWS = 2000
-_MOST_CELLS = 20
-# A column's squared correlations with the others, summed and less their noise, above which
-# diagonal clusters would multiply to trace them.
-_CORRELATED = 0.3
+from bayesforge_lite.dpmm.tuning import (
+    ALWAYS_FULL,
+    CORRELATED,
+    CORRELATION_CELLS,
+    CORRELATION_ROWS,
+    NEVER_FULL,
+)
 
 
 def suits_full_covariance(values: np.ndarray) -> bool:
@@ -22,11 +20,11 @@ def suits_full_covariance(values: np.ndarray) -> bool:
         return True
     if width > min(NEVER_FULL, n_rows):
         return False
-    sample = values[:: -(-n_rows // _SAMPLE_ROWS)]
+    sample = values[:: -(-n_rows // CORRELATION_ROWS)]
     points = measure_columns(sample).standardise(sample)
-    n_cells = min(_MOST_CELLS, len(points) // 8 + 1)
+    n_cells = min(CORRELATION_CELLS, len(points) // 8 + 1)
     labels, centres = k_means(points, n_cells, np.random.default_rng(0))
     residuals = np.nan_to_num(points - centres[labels])
     residuals /= np.maximum(np.linalg.norm(residuals, axis=0), 1e-12)
     squares = 2 * np.sum(np.tril(residuals.T @ residuals, -1) ** 2) / width
-    return bool(squares - (width - 1) / (len(points) - len(centres)) > _CORRELATED)
+    return bool(squares - (width - 1) / (len(points) - len(centres)) > CORRELATED)

@@ -5,10 +5,18 @@ from itertools import cycle
 
 import numpy as np
 
+from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.families.normal.block import NormalBlock
-from bayesforge_lite.dpmm.options import AnyBlock, Design
-from bayesforge_lite.dpmm.sampler import MixtureSampler, Problem, Snapshot
+from bayesforge_lite.dpmm.options import MixtureDesign
+from bayesforge_lite.dpmm.sampler import MixtureProblem, MixtureSampler, MixtureSnapshot
 from bayesforge_lite.dpmm.start import neighbours_together
+from bayesforge_lite.dpmm.tuning import (
+    MANY_ROWS,
+    REMOTE_SHARE,
+    START_CLUSTERS,
+    VECTORISED_FROM,
+    WILD,
+)
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import PartitionOptions
 from bayesforge_lite.results.mixture_draws import MixtureDraws
@@ -18,10 +26,6 @@ from bayesforge_lite.run.diagnostics import have_mixed
 from bayesforge_lite.run.loop import RunLength, run_chains
 from bayesforge_lite.run.options import RunOptions
 
-VECTORISED_FROM = 1500  # rows
-MANY_ROWS = 20_000
-START_CLUSTERS = (20, 5, 10, 3)
-REMOTE_SHARE = 0.02
 # Chains that have not converged stop once their kept sweeps pass this work each, and a number
 # that is larger if the chains are near agreement.
 BUDGET = 4e9
@@ -29,17 +33,8 @@ HOPELESS_RHAT = 1.5
 FEWEST_SWEEPS = {False: 120, True: 350}
 MOST_SWEEPS = 25_600
 
-_WILD = 8.0  # spreads from the centre
-_KINDS = {
-    "gaussian": "Gaussians with full covariance",
-    "diagonal": "Gaussians with diagonal covariance",
-    "regression": "linear regressions",
-    "categorical": "latent classes",
-    "poisson": "Poisson counts",
-}
 
-
-def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
+def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
     problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
     starts = zip(cycle(START_CLUSTERS), run.generators())
     samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
@@ -64,7 +59,7 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
     for block in blocks:
         priors |= block.describe()
     return MixtureFit(
-        model=f"{title}{joint} {' and '.join(_KINDS[block.kind] for block in blocks)}",
+        model=f"{title}{joint} {' and '.join(block.title for block in blocks)}",
         draws=draws,
         stats={"log_density": log_density},
         judged=(*draws, "log_density"),
@@ -74,14 +69,14 @@ def fit_mixture(design: Design, partition: PartitionOptions, run: RunOptions) ->
         data=design.table,
         selection=design.selection,
         mixture=_gather(result.snapshots, blocks, order),
-        has_response=blocks[0].kind == "regression",
+        has_response=blocks[0].name == "regression",
         cap=partition.cap,
     )
 
 
 def pose_problem(
-    blocks: list[AnyBlock], partition: PartitionOptions, seed: int
-) -> tuple[Problem, list[AnyBlock], np.ndarray]:
+    blocks: list[Block], partition: PartitionOptions, seed: int
+) -> tuple[MixtureProblem, list[Block], np.ndarray]:
     """The chains' problem, its blocks, and the order in which these hold the rows."""
     is_incomplete = np.any([block.lacks_cells() for block in blocks], axis=0)
     order, n_vectorised = np.arange(len(is_incomplete)), int(np.sum(~is_incomplete))
@@ -97,7 +92,7 @@ def pose_problem(
 
     variants = _row_variants(blocks)
     weights = np.r_[1.0, np.full(variants.max(), REMOTE_SHARE / max(variants.max(), 1))]
-    problem = Problem(
+    problem = MixtureProblem(
         blocks=blocks,
         prior=partition.for_kernels(),
         alpha=partition.alpha.start,
@@ -110,14 +105,14 @@ def pose_problem(
     return problem, blocks, order
 
 
-def _base_updates(blocks: list[AnyBlock]) -> int:
+def _base_updates(blocks: list[Block]) -> int:
     """Beside a sweep of many rows these are nearly free, unless latent cells move with them."""
-    has_cells = any(isinstance(block, NormalBlock) and block.moves_cells for block in blocks)
+    has_cells = any(block.moves_cells for block in blocks)
     numbers = sum(block.n_parameters for block in blocks)
     return 0 if has_cells or len(blocks[0].values) < max(MANY_ROWS, 50 * numbers) else 6
 
 
-def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
+def _row_variants(blocks: list[Block]) -> np.ndarray:
     """For each row, by how many powers of ten the prior on centres must widen to reach it.
 
     Wild rows then sit in clusters with a wide prior of their own, and leave kappa to the rest.
@@ -127,16 +122,16 @@ def _row_variants(blocks: list[AnyBlock]) -> np.ndarray:
         if isinstance(block, NormalBlock) and block.fixed is None:
             for column in block.values.T[block.n_predictors :]:
                 reach = np.fmax(reach, np.abs(column))
-    return np.where(reach > _WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
+    return np.where(reach > WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
 
 
-def _work_per_cluster(blocks: list[AnyBlock], n_vectorised: int) -> float:
+def _work_per_cluster(blocks: list[Block], n_vectorised: int) -> float:
     """Roughly a sweep's multiplications. Unlike a clock, they let a seed replay on any machine."""
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
     return (n_rows - 0.85 * n_vectorised + 5 * len(blocks[0].columns)) * numbers + 60 * n_rows
 
 
-def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength:
+def _run_length(blocks: list[Block], work: float, n_chains: int) -> RunLength:
     n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
     snapshot_bytes = n_chains * (n_rows + 150 * numbers)
     is_large = n_rows >= MANY_ROWS or work > 1.5e6
@@ -151,7 +146,7 @@ def _run_length(blocks: list[AnyBlock], work: float, n_chains: int) -> RunLength
 
 
 def _gather(
-    chains: list[list[Snapshot]], blocks: list[AnyBlock], order: np.ndarray
+    chains: list[list[MixtureSnapshot]], blocks: list[Block], order: np.ndarray
 ) -> MixtureDraws:
     snapshots = [snapshot for chain in chains for snapshot in chain]
     lengths = np.array([len(snapshot.slots) for snapshot in snapshots])

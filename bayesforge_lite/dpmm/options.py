@@ -9,82 +9,75 @@ import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
 from bayesforge_lite.data.columns import select_columns
-from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
 from bayesforge_lite.dpmm.default_family import suits_full_covariance
-from bayesforge_lite.dpmm.families.discrete_blocks import CategoricalBlock, PoissonBlock
-from bayesforge_lite.dpmm.families.discrete_components import are_counts
-from bayesforge_lite.dpmm.families.normal.block import NormalBlock
-from bayesforge_lite.dpmm.priors import read_base
+from bayesforge_lite.dpmm.families.block import Block, known_blocks
+from bayesforge_lite.dpmm.families.normal.block import RegressionBlock
 
-AnyBlock = NormalBlock | CategoricalBlock | PoissonBlock
-
-FAMILIES = ["gaussian", "diagonal", "categorical", "poisson"]
+FAMILIES = {name: block for name, block in known_blocks().items() if block is not RegressionBlock}
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 5000
-MAX_FULL_COLUMNS = 200
-MAX_LEVELS = 1000
-MAX_COUNT = 1e9
 
 _TEXT_REMEDY = "Give it a family, as in family={name: 'categorical'}, or leave it out."
 _DEFAULT = "default"
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class MixtureDesign:
     """The data, the columns that are modelled, their blocks, and what the report says of them."""
 
     table: Table
     selection: Selection
-    blocks: list[AnyBlock]
+    blocks: list[Block]
     notes: tuple[str, ...]
 
 
-def read_design(data: Any, y: Any, family: Any, base: Any) -> Design:
+def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
     _check_size(getattr(data, "shape", ()))
     if y is not None:
         return _regression_design(data, y, family, base)
     chosen = _read_family(family)
-    categorical = [name for name, kind in chosen.items() if kind == "categorical"]
+    categorical = [name for name, choice in chosen.items() if FAMILIES[choice].takes_categories]
     _check_names(chosen, getattr(data, "columns", None))
-    table = read_table(data, family == "categorical" or categorical, _TEXT_REMEDY)
+    is_all_categorical = isinstance(family, str) and FAMILIES[family].takes_categories
+    table = read_table(data, is_all_categorical or categorical, _TEXT_REMEDY)
     _check_size(table.values.shape)
     _check_names(chosen, table.columns)
     others = family if isinstance(family, str) else _DEFAULT
-    kinds = np.array([chosen.get(name, others) for name in table.columns], object)
+    families = np.array([chosen.get(name, others) for name in table.columns], object)
 
-    is_normal = np.isin(kinds, ["gaussian", "diagonal", _DEFAULT])
+    is_normal = np.isin(families, ["gaussian", "diagonal", _DEFAULT])
     selection, notes = _select(table, is_normal, keep_normal=base is not None)
-    modelled, kinds = table.take(selection.kept), kinds[selection.kept]
-    numeric = modelled.take(np.flatnonzero(np.isin(kinds, ["gaussian", _DEFAULT]))).values
-    if _DEFAULT in kinds and base is None and not suits_full_covariance(numeric):
-        kinds[kinds == _DEFAULT] = "diagonal"
+    modelled, families = table.take(selection.kept), families[selection.kept]
+    numeric = modelled.take(np.flatnonzero(np.isin(families, ["gaussian", _DEFAULT]))).values
+    if _DEFAULT in families and base is None and not suits_full_covariance(numeric):
+        families[families == _DEFAULT] = "diagonal"
         notes += (
             f"For {len(numeric):,} rows of {numeric.shape[1]} columns the default family is "
             "'diagonal'. If they are correlated within clusters, try m.models.imifa.",
         )
-    kinds[kinds == _DEFAULT] = "gaussian"
-    if base is not None and len({"gaussian", "diagonal"} & set(kinds)) != 1:
+    families[families == _DEFAULT] = "gaussian"
+    if base is not None and len({"gaussian", "diagonal"} & set(families)) != 1:
         raise ValueError(
             "base= is the prior of the 'gaussian' columns or of the 'diagonal' ones, so exactly "
             "one of those families must be in use. Leave it out to have the prior learned."
         )
     blocks = [
-        _block(kind, modelled, np.flatnonzero(kinds == kind), base)
-        for kind in FAMILIES
-        if kind in kinds
+        block.read(modelled.take(columns), columns, base)
+        for choice, block in FAMILIES.items()
+        if len(columns := np.flatnonzero(families == choice))
     ]
-    return Design(table, selection, blocks, notes)
+    return MixtureDesign(table, selection, blocks, notes)
 
 
 def _read_family(family: Any) -> dict[Any, str]:
     """The families that the option names by column."""
     chosen = dict(family) if isinstance(family, Mapping) else {}
-    for kind in chosen.values() if isinstance(family, Mapping | None) else [family]:
-        if not isinstance(kind, str) or kind not in FAMILIES:
+    for choice in chosen.values() if isinstance(family, Mapping | None) else [family]:
+        if not isinstance(choice, str) or choice not in FAMILIES:
             raise ValueError(
-                f"family must be one of {FAMILIES}, or a mapping from column to one of them, "
-                f"not {kind!r}."
+                f"family must be one of {[*FAMILIES]}, or a mapping from column to one of them, "
+                f"not {choice!r}."
             )
     return chosen
 
@@ -117,40 +110,7 @@ def _select(
     return select_columns(replace(table, values=varying), linear=False)
 
 
-def _block(kind: Any, modelled: Table, columns: np.ndarray, base: Any) -> AnyBlock:
-    table = modelled.take(columns)
-    if kind == "categorical":
-        n_levels = np.array([len(levels or ()) for levels in table.levels])
-        if n_levels.max() > MAX_LEVELS:
-            raise ValueError(
-                f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
-                f"and the limit is {MAX_LEVELS:,}. Group them, or leave the column out."
-            )
-        return CategoricalBlock(columns, table.values, n_levels)
-    if kind == "poisson":
-        values = table.values
-        wrong = ~(np.isnan(values) | are_counts(values) & (values <= MAX_COUNT))
-        if wrong.any():
-            row, column = np.argwhere(wrong)[0]
-            raise ValueError(
-                f"Column {table.columns[column]!r} holds {values[row, column]:g}, but the family "
-                f"'poisson' needs whole numbers from 0 to {MAX_COUNT:g}. Use 'gaussian' for it."
-            )
-        return PoissonBlock(columns, values)
-
-    if kind != "diagonal" and len(columns) > MAX_FULL_COLUMNS:
-        remedy = "family='diagonal' or m.models.imifa" if kind == "gaussian" else "fewer predictors"
-        raise ValueError(
-            f"{len(columns)} columns are past the limit of {MAX_FULL_COLUMNS} for a full "
-            f"covariance or a regression. Use {remedy}."
-        )
-    scales = measure_columns(table.values)
-    check_reach(table, scales)
-    fixed = None if base is None else read_base(base, len(columns), kind == "diagonal")
-    return NormalBlock(kind, columns, scales.standardise(table.values), scales, fixed)
-
-
-def _regression_design(data: Any, y: Any, family: Any, base: Any) -> Design:
+def _regression_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
     if family not in (None, "gaussian") or base is not None:
         raise ValueError(
             "With y=, the model is a mixture of linear regressions with Gaussian errors and a "
@@ -187,5 +147,5 @@ def _regression_design(data: Any, y: Any, family: Any, base: Any) -> Design:
     if last not in selection.kept:
         raise ValueError("y is constant or wholly missing, so there is nothing to explain.")
     modelled = table.take(selection.kept)
-    block = _block("regression", modelled, np.arange(len(selection.kept)), None)
-    return Design(table, selection, [block], notes)
+    block = RegressionBlock.read(modelled, np.arange(len(selection.kept)), None)
+    return MixtureDesign(table, selection, [block], notes)

@@ -2,41 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.data.kmeans import k_means
-from bayesforge_lite.dpmm.families.interface import Family
+from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule
 from bayesforge_lite.dpmm.partition import new_partition, with_more_rows
-from bayesforge_lite.dpmm.state import Chain
+from bayesforge_lite.dpmm.state import ChainState
+from bayesforge_lite.dpmm.tuning import (
+    MOST_EXPLORING_SWEEPS,
+    MOST_WILD_CENTRES,
+    PILOT_ROWS,
+    PILOT_SWEEPS,
+    SETTLING_SWEEPS,
+    SPLIT_MERGES,
+)
 from bayesforge_lite.partitions.priors import PartitionPrior
-
-_PILOT_ROWS = 2000
-_PILOT_SWEEPS = 15
-_SETTLING_SWEEPS = 5
-_MOST_WILD_CENTRES = 30  # k-means++ spends a centre on each wild row
-_SPLIT_MERGES = 8, 60  # the fewest and the most in a sweep
-_MOST_EXPLORING_SWEEPS = 1000
-
-
-class Block(Protocol):
-    """Some columns of the data, and the family that models them."""
-
-    def points(self, rows: slice) -> np.ndarray:
-        """These rows as points in a space where k-means makes sense, with NaN where missing."""
-
-    def new_family(self, rows: slice, start: np.ndarray | None) -> Family:
-        """The family of these rows, with no slots. `start` holds their start labels, if known."""
-
-    def drawn(self, family: Family) -> tuple[np.ndarray, ...]:
-        """The family's per-slot arrays of drawn parameters."""
 
 
 @dataclass(frozen=True)
-class Problem:
+class MixtureProblem:
     """What all the chains of a fit share.
 
     Attributes:
@@ -57,7 +45,7 @@ class Problem:
     base_updates: int
 
 
-class Snapshot(NamedTuple):
+class MixtureSnapshot(NamedTuple):
     """A stored draw. `slots` ends with a component that stands for all the unseen ones."""
 
     labels: np.ndarray
@@ -69,9 +57,9 @@ class Snapshot(NamedTuple):
 class MixtureSampler:
     """It finds its start on the worker that first runs it."""
 
-    def __init__(self, problem: Problem, start_clusters: int, rng: Generator) -> None:
+    def __init__(self, problem: MixtureProblem, start_clusters: int, rng: Generator) -> None:
         self._problem, self._start_clusters, self._rng = problem, start_clusters, rng
-        self._chain: Chain | None = None
+        self._chain: ChainState | None = None
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
         n_vectorised = self._problem.n_vectorised
@@ -86,7 +74,7 @@ class MixtureSampler:
             quantities = self._chain.run(count, self._schedule, n_vectorised)
         return dict(zip(QUANTITIES, quantities.T, strict=True))
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> MixtureSnapshot:
         assert self._chain is not None
         partition = self._chain.partition
         slots = partition.order[: self._chain.n_clusters + 1].copy()
@@ -95,29 +83,29 @@ class MixtureSampler:
             for block, family in zip(self._problem.blocks, self._chain.families, strict=True)
         ]
         labels = partition.labels.astype(np.min_scalar_type(len(partition.slots.sizes) - 1))
-        return Snapshot(labels, slots, partition.slots.weights[slots], parameters)
+        return MixtureSnapshot(labels, slots, partition.slots.weights[slots], parameters)
 
-    def _sweep_with_base_updates(self, chain: Chain) -> np.ndarray:
+    def _sweep_with_base_updates(self, chain: ChainState) -> np.ndarray:
         no_rows = Schedule(len(chain.is_incomplete), 0, recount_every=2**62)
         chain.run(self._problem.base_updates, no_rows)
         return chain.run(1, self._schedule, self._problem.n_vectorised)[0]
 
-    def _split_merges(self, chain: Chain) -> int:
+    def _split_merges(self, chain: ChainState) -> int:
         """How many to try in each sweep. The number must not follow the state, so it is set once.
 
         Among more clusters each try costs less, and the sweep over the rows costs more.
         """
         tries = chain.n_clusters**2 / (30 if self._problem.n_vectorised else 6)
-        return int(np.clip(tries, *_SPLIT_MERGES))
+        return int(np.clip(tries, *SPLIT_MERGES))
 
-    def _start(self) -> Chain:
+    def _start(self) -> ChainState:
         """A short run from k-means. Among many rows it takes a sample, then seats the rest."""
         problem, n_rows = self._problem, len(self._problem.is_incomplete)
-        stride = max(1, n_rows // _PILOT_ROWS)
+        stride = max(1, n_rows // PILOT_ROWS)
         rows = slice(self._rng.integers(stride), None, stride)
         pilot = self._from_k_means(rows)
         for tries in (4, 8):
-            pilot.run(_PILOT_SWEEPS, Schedule(0, _SPLIT_MERGES[0]))
+            pilot.run(PILOT_SWEEPS, Schedule(0, SPLIT_MERGES[0]))
             _explore(pilot, tries)
         if stride == 1:
             return pilot
@@ -129,37 +117,37 @@ class MixtureSampler:
                 family.cells.values[rows] = known.cells.values
             families.append(family._replace(base=known.base, slots=known.slots))
         partition = with_more_rows(pilot.partition, n_rows, rows)
-        chain = Chain(partition, families, problem.is_incomplete, self._rng)
+        chain = ChainState(partition, families, problem.is_incomplete, self._rng)
         chain.run(1, Schedule(0, 0))
         _explore(chain, 3)  # for clusters that a sample is too small to tell apart
         return chain
 
-    def _from_k_means(self, rows: slice) -> Chain:
+    def _from_k_means(self, rows: slice) -> ChainState:
         problem = self._problem
         points = np.hstack([block.points(rows) for block in problem.blocks])
         row_variants = problem.start_variants[rows]
         wanted = min(self._start_clusters, len(points) // 4 + 1)
-        wanted += min(int(np.count_nonzero(row_variants)), _MOST_WILD_CENTRES)
+        wanted += min(int(np.count_nonzero(row_variants)), MOST_WILD_CENTRES)
         labels = k_means(points, min(wanted, problem.prior.max_clusters), self._rng)[0]
 
         partition = new_partition(labels, problem.prior, problem.alpha, problem.variant_weights, 32)
         np.maximum.at(partition.slots.variants, partition.labels, row_variants)
         families = [block.new_family(rows, labels) for block in problem.blocks]
-        chain = Chain(partition, families, problem.is_incomplete[rows].copy(), self._rng)
+        chain = ChainState(partition, families, problem.is_incomplete[rows].copy(), self._rng)
         # The base measure learns the clusters' shape before it may judge any row.
-        chain.run(_SETTLING_SWEEPS, Schedule(len(labels), 0))
+        chain.run(SETTLING_SWEEPS, Schedule(len(labels), 0))
         return chain
 
 
-def _explore(chain: Chain, tries: int) -> None:
+def _explore(chain: ChainState, tries: int) -> None:
     """Split and merge until each cluster has had so many tries since their number last peaked."""
     peak, tried = 0, 0
-    for _ in range(_MOST_EXPLORING_SWEEPS):
+    for _ in range(MOST_EXPLORING_SWEEPS):
         pairs = max(chain.n_clusters, 4) ** 2
         if chain.n_clusters > peak:
             peak, tried = chain.n_clusters, 0
         if tried >= tries * pairs:
             return
-        schedule = Schedule(len(chain.is_incomplete), min(pairs, _SPLIT_MERGES[1]))
+        schedule = Schedule(len(chain.is_incomplete), min(pairs, SPLIT_MERGES[1]))
         chain.run(1, schedule)
         tried += schedule.split_merges

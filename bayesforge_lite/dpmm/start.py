@@ -4,14 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.data.kmeans import k_means, nearest_centre
-
-_ORDERING_SAMPLE = 5000
-_ORDERING_CELLS = 64
+from bayesforge_lite.dpmm.tuning import ORDERING_CELLS, ORDERING_SAMPLE
 
 
 def neighbours_together(points: np.ndarray, rng: Generator) -> np.ndarray:
     """For each row a key, sorting by which puts similar rows side by side."""
-    sample = points[:: -(-len(points) // _ORDERING_SAMPLE)]
-    centres = k_means(sample, min(_ORDERING_CELLS, len(points) // 128 + 1), rng)[1]
-    parts = np.array_split(points, -(-len(points) // _ORDERING_SAMPLE))
+    sample = points[:: -(-len(points) // ORDERING_SAMPLE)]
+    centres = k_means(sample, min(ORDERING_CELLS, len(points) // 128 + 1), rng)[1]
+    parts = np.array_split(points, -(-len(points) // ORDERING_SAMPLE))
     return np.concatenate([nearest_centre(part, centres) for part in parts]).astype(np.uint8)

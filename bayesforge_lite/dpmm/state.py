@@ -7,17 +7,18 @@ from numpy.random import Generator
 
 from bayesforge_lite.dpmm.families.interface import Family
 from bayesforge_lite.dpmm.families.product import product_of
-from bayesforge_lite.dpmm.moves.neal2 import CUTOFF, new_table, vectorised_sweep
+from bayesforge_lite.dpmm.moves.neal2 import new_table, vectorised_sweep
 from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule, run_sweeps
 from bayesforge_lite.dpmm.partition import (
     Partition,
     with_capacity,
 )
+from bayesforge_lite.dpmm.tuning import CUTOFF
 
 MAX_SLOT_BYTES = 500_000_000
 
 
-class Chain:
+class ChainState:
     """A state, and the sweeps that advance it."""
 
     def __init__(

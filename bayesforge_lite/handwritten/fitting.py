@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from bayesforge_lite.data.arguments import model_arguments
-from bayesforge_lite.handwritten import start as starts
+from bayesforge_lite.handwritten import start
 from bayesforge_lite.handwritten.density import Observation, Target, trace_target
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
 from bayesforge_lite.handwritten.mixtures.start import start_from_data
-from bayesforge_lite.handwritten.nuts.chain import Draws, Walker
+from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable
 from bayesforge_lite.handwritten.options import NutsOptions
-from bayesforge_lite.handwritten.sampler import NutsChain
+from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.results.fit import Fit, RunRecord
 from bayesforge_lite.results.mixture_fit import MixtureFit
@@ -43,10 +43,10 @@ def fit_model(
     executable.wait()
 
     cancelled = threading.Event()
-    walkers = [Walker(executable, options, rng, cancelled) for rng in run.generators()]
-    probe = Walker(executable, options, np.random.default_rng(run.seed), cancelled)
-    observations = starts.check_data(probe)
-    starts.place(walkers)
+    chains = [NutsChain(executable, options, rng, cancelled) for rng in run.generators()]
+    probe = NutsChain(executable, options, np.random.default_rng(run.seed), cancelled)
+    observations = start.check_data(probe)
+    start.place(chains)
 
     record = RunRecord(
         seed=run.seed,
@@ -63,7 +63,9 @@ def fit_model(
         mixture = mixture_result.describe(probe, observations[target.layout.mixture], data)
         if options.init_strategy is None:
             starter = partial(start_from_data, mixture=mixture)
-    chains = [NutsChain(walker, record.warmup, run.thinning, stride, starter) for walker in walkers]
+    samplers = [
+        NutsSampler(chain, record.warmup, run.thinning, stride, starter) for chain in chains
+    ]
 
     def result(draws: Draws, record: RunRecord) -> Any:
         found = executable.unpack(draws.records)
@@ -73,13 +75,13 @@ def fit_model(
             return Fit(**fields)
         return mixture.fit(fields, found["mixture"], draws.labels, stride)
 
-    with _pool(chains, run, record.warmup + record.sweeps, cancelled) as pool:
+    with _pool(samplers, run, record.warmup + record.sweeps, cancelled) as pool:
         draws = _advance(pool, record.warmup + record.sweeps)
         fit = result(draws, record)
         while mixture and run.num_samples is None and _should_run_on(fit):
             # Twice the sweeps, thinned twice as much, leave the draws' shapes as promised.
-            for chain in chains:
-                chain.thinning *= 2
+            for sampler in samplers:
+                sampler.thinning *= 2
             pairs = zip(draws, _advance(pool, record.sweeps), strict=True)
             draws = Draws(*(np.concatenate([old[:, 1::2], new], axis=1) for old, new in pairs))
             record = replace(record, sweeps=2 * record.sweeps, thinning=2 * record.thinning)
@@ -104,20 +106,20 @@ def _import_while_compiling(will_plot: bool) -> None:
 
 @contextmanager
 def _pool(
-    chains: list[NutsChain], run: RunOptions, steps: int, cancelled: threading.Event
+    samplers: list[NutsSampler], run: RunOptions, steps: int, cancelled: threading.Event
 ) -> Iterator[ChainPool]:
     import joblib
 
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.
-        with joblib.parallel_config("threading"), ChainPool(chains, run, steps) as pool:
+        with joblib.parallel_config("threading"), ChainPool(samplers, run, steps) as pool:
             yield pool
     finally:
         cancelled.set()
 
 
 def _advance(pool: ChainPool, steps: int) -> Draws:
-    """The next draws of all chains, with the chain as the first axis."""
+    """The next draws of all samplers, with the chain as the first axis."""
     histories = pool.advance(steps)
     by_chain = [Draws.join([part for parts in history for part in parts]) for history in histories]
     return Draws(*map(np.stack, zip(*by_chain, strict=True)))

@@ -9,7 +9,7 @@ import numpy as np
 from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.handwritten.density import trace_target
 from bayesforge_lite.handwritten.fitting import model_code
-from bayesforge_lite.handwritten.mixtures.components import Family, NumPyroComponents
+from bayesforge_lite.handwritten.mixtures.components import FlatDistribution, NumPyroComponents
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.results.mixture_fit import MixtureFit
@@ -38,7 +38,7 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
     fit = replace(fit, source=replace(fit.source, code=model_code(target)))
 
     family = target.outputs.mixture and target.outputs.mixture.components
-    if not (isinstance(fit, MixtureFit) and isinstance(family, Family)):
+    if not (isinstance(fit, MixtureFit) and isinstance(family, FlatDistribution)):
         return fit
     stride = positions.shape[1] // fit.partitions.shape[1]
     stored = np.concatenate(list(positions[:, stride - 1 :: stride]))

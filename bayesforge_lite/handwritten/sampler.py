@@ -6,28 +6,28 @@ import numpy as np
 
 from bayesforge_lite.handwritten.mixtures import start as mixture_starts
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
-from bayesforge_lite.handwritten.nuts.chain import Draws, Walker
+from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
 
 FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
 SHORTEST_WINDOW_TO_REORDER = 40
 WINDOW_LABEL_CELLS = 10_000_000
 
 
-class NutsChain:
+class NutsSampler:
     """Warms up, then keeps one draw in `thinning`, and the labels of one in `stride` of those."""
 
     def __init__(
         self,
-        walker: Walker,
+        chain: NutsChain,
         warmup: int,
         thinning: int,
         stride: int,
-        start_from_data: Callable[[Walker], Walker] | None,
+        start_from_data: Callable[[NutsChain], NutsChain] | None,
     ) -> None:
-        self.walker = walker
+        self.chain = chain
         self._warmup, self.thinning, self._stride = warmup, thinning, stride
         self._start_from_data = start_from_data
-        self._window_ends = window_ends(warmup) if walker.options.adapt_mass_matrix else []
+        self._window_ends = window_ends(warmup) if chain.options.adapt_mass_matrix else []
         self._window: list[Draws] = []
         self._tuned_steps: list[float] = []
         self._clock = 0
@@ -42,18 +42,18 @@ class NutsChain:
 
     def _start(self) -> None:
         if self._start_from_data:
-            self.walker = self._start_from_data(self.walker)
-        elif self._window_ends and self.walker.options.inverse_mass_matrix is None:
-            self.walker.guess_scale()
-        self.walker.restore_fixed_tuning()
+            self.chain = self._start_from_data(self.chain)
+        elif self._window_ends and self.chain.options.inverse_mass_matrix is None:
+            self.chain.guess_scale()
+        self.chain.restore_fixed_tuning()
 
     def _warm_up(self, until: int) -> None:
-        options = self.walker.options
+        options = self.chain.options
         later = [end for end in self._window_ends if end > self._clock]
         until, depth = min([until, *later]), options.depths[0]
         if len(later) > 2:
             depth = min(depth, FIRST_DEPTH + len(self._window_ends) - len(later))
-        draws = self.walker.walk(until - self._clock, depth, adapts=options.adapt_step_size)
+        draws = self.chain.draw(until - self._clock, depth, adapts=options.adapt_step_size)
         if later:
             # Only the window's last labels are needed, and a million rows' would fill the memory.
             remembered = max(2, WINDOW_LABEL_CELLS // max(1, draws.labels.shape[1]))
@@ -62,23 +62,23 @@ class NutsChain:
         self._clock = until
         if until in later:
             self._end_window()
-        elif until == self._warmup and self.walker.layout.mixture:
+        elif until == self._warmup and self.chain.layout.mixture:
             # A mixture's brief excursions to a narrower state must not set the step for good.
-            steps = [*self._tuned_steps[-2:], self.walker.step]
-            self.walker.step_size = StepSize.starting_at(
-                sorted(steps)[len(steps) // 2], self.walker.dtype
+            steps = [*self._tuned_steps[-2:], self.chain.step]
+            self.chain.step_size = StepSize.starting_at(
+                sorted(steps)[len(steps) // 2], self.chain.dtype
             )
 
     def _end_window(self) -> None:
         window, self._window = Draws.join(self._window), []
-        self._tuned_steps.append(self.walker.step)
-        self.walker.retune(window)
+        self._tuned_steps.append(self.chain.step)
+        self.chain.retune(window)
         if self._start_from_data and len(window.records) >= SHORTEST_WINDOW_TO_REORDER:
-            self.walker = mixture_starts.reorder(self.walker, window)
-        self.walker.restore_fixed_tuning()
+            self.chain = mixture_starts.reorder(self.chain, window)
+        self.chain.restore_fixed_tuning()
 
     def _sample(self, count: int) -> Draws:
-        draws = self.walker.walk(count, self.walker.options.depths[1], adapts=False)
+        draws = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
         numbers = self._clock - self._warmup + 1 + np.arange(count)
         self._clock += count
         return Draws(

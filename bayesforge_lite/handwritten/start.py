@@ -11,17 +11,17 @@ from numpyro import handlers
 
 from bayesforge_lite.handwritten import checks, sites
 from bayesforge_lite.handwritten.density import Observation, Target
-from bayesforge_lite.handwritten.nuts.chain import Walker
+from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.unconstrained import free_value
 
 TRIES = 100
 RADIUS = 2.0
 
 
-def check_data(walker: Walker) -> dict[str, Observation]:
+def check_data(chain: NutsChain) -> dict[str, Observation]:
     """Refuse impossible observations and indexes out of range; return the observations."""
-    target = walker.executable.target
-    chunk = walker.look(np.zeros(target.layout.size))
+    target = chain.executable.target
+    chunk = chain.look(np.zeros(target.layout.size))
     for name, found in chunk.observations.items():
         slots = target.outputs.observations[name]
         if slots.refused not in target.program.varying:
@@ -31,39 +31,37 @@ def check_data(walker: Walker) -> dict[str, Observation]:
             checks.check_observations(
                 target.model.key_of(found.value) or name, name, values, found.refused, distribution
             )
-    for lookup, (lowest, highest) in zip(
-        walker.executable.lookups, chunk.index_ranges, strict=True
-    ):
+    for lookup, (lowest, highest) in zip(chain.executable.lookups, chunk.index_ranges, strict=True):
         checks.check_index(int(lowest), int(highest), lookup.length, target.model.arguments)
     return chunk.observations
 
 
-def place(walkers: list[Walker]) -> None:
-    """Move each walker to a start of its own."""
-    target, strategy = walkers[0].executable.target, walkers[0].options.init_strategy
+def place(chains: list[NutsChain]) -> None:
+    """Move each chain to a start of its own."""
+    target, strategy = chains[0].executable.target, chains[0].options.init_strategy
     draw = None if strategy is None else _compile_strategy(target, strategy)
-    for walker in walkers:
-        if not any(_stands(walker, position) for position in _candidates(walker, draw)):
-            raise checks.no_finite_start(_failing_sites(walker), target.model.arguments)
+    for chain in chains:
+        if not any(_stands(chain, position) for position in _candidates(chain, draw)):
+            raise checks.no_finite_start(_failing_sites(chain), target.model.arguments)
 
 
-def _candidates(walker: Walker, draw: Callable[[Any], Any] | None) -> Iterator[np.ndarray]:
+def _candidates(chain: NutsChain, draw: Callable[[Any], Any] | None) -> Iterator[np.ndarray]:
     for _ in range(TRIES):
         if draw is None:
-            yield walker.rng.uniform(-RADIUS, RADIUS, walker.layout.size)
+            yield chain.rng.uniform(-RADIUS, RADIUS, chain.layout.size)
         else:
-            yield np.asarray(draw(np.uint32(walker.rng.integers(2**32))))
+            yield np.asarray(draw(np.uint32(chain.rng.integers(2**32))))
 
 
-def _stands(walker: Walker, position: np.ndarray) -> bool:
-    if walker.move_to(position):
+def _stands(chain: NutsChain, position: np.ndarray) -> bool:
+    if chain.move_to(position):
         return True
     # NaNs that a mask keeps out of the density may be filled in, if the density stays the same.
-    log_density = walker.point.log_density
-    if walker.executable.has_gaps and np.isfinite(log_density):
-        walker.fills_gaps = True
-        walker.fills_gaps = walker.move_to(position) and walker.point.log_density == log_density
-    return walker.fills_gaps
+    log_density = chain.point.log_density
+    if chain.executable.has_gaps and np.isfinite(log_density):
+        chain.fills_gaps = True
+        chain.fills_gaps = chain.move_to(position) and chain.point.log_density == log_density
+    return chain.fills_gaps
 
 
 def _compile_strategy(target: Target, strategy: Callable[..., Any]) -> Callable[[Any], Any]:
@@ -89,10 +87,10 @@ def _compile_strategy(target: Target, strategy: Callable[..., Any]) -> Callable[
         return jax.jit(draw).lower(np.uint32(0)).compile()
 
 
-def _failing_sites(walker: Walker) -> list[str]:
-    target = walker.executable.target
+def _failing_sites(chain: NutsChain) -> list[str]:
+    target = chain.executable.target
     evaluate = target.compiled(target.outputs.site_densities)
-    densities = evaluate(walker.point.position[None])
+    densities = evaluate(chain.point.position[None])
     return [
         name
         for name, density in densities.items()

@@ -7,12 +7,12 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import read_table
-from bayesforge_lite.ibp import priors as setup
+from bayesforge_lite.ibp import priors
 from bayesforge_lite.ibp.draws import FactorDraws
-from bayesforge_lite.ibp.matching import ROTATIONS
-from bayesforge_lite.ibp.options import FactorData, prepare
+from bayesforge_lite.ibp.options import FactorData, check_choices, prepare
 from bayesforge_lite.ibp.result import FactorFit
-from bayesforge_lite.ibp.sampler import Snapshot
+from bayesforge_lite.ibp.sampler import BuffetSnapshot, start_chains
+from bayesforge_lite.ibp.tuning import DEFAULT_ALPHA
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import read_alpha
 from bayesforge_lite.run.diagnostics import have_mixed
@@ -24,7 +24,6 @@ TITLES = {
     "scores": "Factor analysis with sparse scores (IBP)",
     "binary": "Binary feature model (IBP)",
 }
-DEFAULT_ALPHA = (1.0, 1.0)
 # The run stops with some margin over what `converged` needs.
 TARGET_ESS, TARGET_RHAT = 120, 1.04
 SNAPSHOT_BYTES = 200e6
@@ -34,12 +33,12 @@ TYPICAL_COLUMNS = 30
 def fit_factors(
     run: RunOptions, data: Any, sparsity: str, alpha: Any, rotation: str, start_factors: int | None
 ) -> FactorFit:
-    _check_choices(sparsity, rotation)
+    check_choices(sparsity, rotation)
     concentration = read_alpha(alpha, DEFAULT_ALPHA)
     table = read_table(data)
     prepared = prepare(table, is_gaussian=sparsity == "loadings")
     shape = prepared.values.shape
-    prior = setup.default_prior(sparsity, shape, concentration.shape, concentration.rate)
+    prior = priors.default_prior(sparsity, shape, concentration.shape, concentration.rate)
     if start_factors is not None and (
         whole_number("start_factors", start_factors, 0) > prior.max_dishes
     ):
@@ -47,7 +46,7 @@ def fit_factors(
             f"start_factors can be at most {prior.max_dishes} for data of this size, "
             f"not {start_factors}."
         )
-    chains = setup.start_chains(
+    chains = start_chains(
         prepared.values,
         prepared.rounding,
         prior,
@@ -74,7 +73,7 @@ def fit_factors(
         stats={"log_density": log_density},
         judged=_judged(done.draws, sparsity),
         run=done.record,
-        priors={"alpha": str(concentration)} | setup.describe(prior),
+        priors={"alpha": str(concentration)} | priors.describe(prior),
         notes=prepared.notes,
         data=table,
         units=prepared.units,
@@ -83,17 +82,6 @@ def fit_factors(
         rotation=rotation,
         cap=prior.max_dishes,
     )
-
-
-def _check_choices(sparsity: Any, rotation: Any) -> None:
-    for name, value, known in [("sparsity", sparsity, TITLES), ("rotation", rotation, ROTATIONS)]:
-        if not isinstance(value, str) or value not in known:
-            raise ValueError(f"{name} must be one of {list(known)}, not {value!r}.")
-    if rotation == "varimax" and sparsity != "loadings":
-        raise ValueError(
-            f"With sparsity={sparsity!r} the rows' choices fix the orientation, and a rotation "
-            "would undo them. Leave rotation out."
-        )
 
 
 def _judged(draws: dict[str, np.ndarray], sparsity: str) -> tuple[str, ...]:
@@ -128,7 +116,7 @@ def _run_length(sparsity: str, shape: tuple[int, ...], chains: int) -> RunLength
     )
 
 
-def _collect(snapshots: list[list[Snapshot]], sparsity: str, data: FactorData) -> FactorDraws:
+def _collect(snapshots: list[list[BuffetSnapshot]], sparsity: str, data: FactorData) -> FactorDraws:
     draws = [draw for chain in snapshots for draw in chain]
     mean, loadings, noise, takers, matters, redundant = zip(*draws, strict=True)
     held = np.concatenate(takers) / (len(data.values) + 1)

@@ -5,15 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesforge_lite.ibp.draws import FactorDraws
+from bayesforge_lite.ibp.tuning import AGREEMENT, AGREEMENT_OF_SCORES, NOTICEABLE, SIMPLER
 from bayesforge_lite.results.alignment import find_alignment
 
 ROTATIONS = ("auto", "none", "varimax")
-
-# The draws share an orientation if averaging them unrotated keeps this much of their variance.
-AGREEMENT, AGREEMENT_OF_SCORES = 0.95, 0.85
-# Varimax shows a simpler structure if it leaves at most this share of the cross-loadings'
-# variance, and if there was enough of that to notice.
-SIMPLER, NOTICEABLE = 0.8, 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
-"""A table as the buffet samplers take it: standardised, without what tells them nothing."""
+"""The data and options of a buffet model, checked, and the table as its samplers take it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +9,12 @@ from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.outliers import gross_cells, gross_notes
 from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.ibp.matching import ROTATIONS
+from bayesforge_lite.ibp.priors import SPARSITIES
+from bayesforge_lite.ibp.tuning import GROSS_FOR_GAUSSIAN, GROSS_FOR_SPARSE, MOST_GROSS_SHARE
 from bayesforge_lite.ibp.units import Units
 
 MIN_ROWS = 3
-# Cells this far out are gross unless they are common. A Gaussian cell never is, but a rare factor
-# of a row may well be, so the models in which rows choose are far more tolerant.
-GROSS_FOR_GAUSSIAN, GROSS_FOR_SPARSE = 10, 1000
-MOST_GROSS_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +63,17 @@ def prepare(table: Table, is_gaussian: bool) -> FactorData:
         ignored,
         notes,
     )
+
+
+def check_choices(sparsity: Any, rotation: Any) -> None:
+    for name, value, known in [
+        ("sparsity", sparsity, SPARSITIES),
+        ("rotation", rotation, ROTATIONS),
+    ]:
+        if not isinstance(value, str) or value not in known:
+            raise ValueError(f"{name} must be one of {list(known)}, not {value!r}.")
+    if rotation == "varimax" and sparsity != "loadings":
+        raise ValueError(
+            f"With sparsity={sparsity!r} the rows' choices fix the orientation, and a rotation "
+            "would undo them. Leave rotation out."
+        )

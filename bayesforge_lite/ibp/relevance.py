@@ -11,14 +11,11 @@ from bayesforge_lite.ibp.row_algebra import (
     solve_upper_rows,
 )
 from bayesforge_lite.ibp.state import SCORES, Hyper, Prior, count_takers, log_dish_prior
+from bayesforge_lite.ibp.tuning import CHANCE_STRENGTH, FEWEST_TAKERS, MIN_STRENGTH
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
 MINOR, REDUNDANT, MATTERS = range(3)
-
-MIN_STRENGTH = 0.2
-CHANCE_STRENGTH = 1.5
-MIN_ROWS = 3
 
 
 @lean_kernel
@@ -111,9 +108,11 @@ def judge_features(
         # A rare factor can be plain in its rows, yet lost in the correlations over all rows.
         size = dot_rows(latent, dish, latent, dish)
         cost = variables * (1 + math.log1p(squares * hyper.latent_variance))
-        cost += takers * (1 + math.log1p(size)) * (prior.kind == SCORES)
+        cost += takers * (1 + math.log1p(size)) * (prior.sparsity == SCORES)
         pays_its_way = (squares * size - cost) / 2 + log_dish_prior(takers, rows) > 0
 
-        is_real = takers >= MIN_ROWS and found >= MIN_STRENGTH and (beats_chance or pays_its_way)
+        is_real = (
+            takers >= FEWEST_TAKERS and found >= MIN_STRENGTH and (beats_chance or pays_its_way)
+        )
         verdicts[dish] = MATTERS if is_real else MINOR
     return verdicts

@@ -13,13 +13,12 @@ from bayesforge_lite.data.table import Table
 from bayesforge_lite.ibp.draws import FactorDraws
 from bayesforge_lite.ibp.matching import Matching, match_factors, reported_features
 from bayesforge_lite.ibp.prediction import RowPredictor
+from bayesforge_lite.ibp.tuning import NEGLIGIBLE_LOADING
 from bayesforge_lite.ibp.units import Units
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.report import Report, counted
 from bayesforge_lite.run import diagnostics
 from bayesforge_lite.run import verdict as problems
-
-NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -99,7 +98,7 @@ class FactorFit(Fit):
         if self.sparsity != "loadings":
             return self._by_factor(self._fitted_scores[1], self.data.index)
         sizes = np.abs(self.units.effects(self._matching.loadings))
-        share = NEGLIGIBLE if self._matching.is_blended else 1e-9
+        share = NEGLIGIBLE_LOADING if self._matching.is_blended else 1e-9
         least = share * np.sqrt(self._variances)[:, None]
         return self._by_factor(np.mean(sizes > least, axis=0), self._variables)
 
@@ -273,14 +272,14 @@ class FactorFit(Fit):
         ]
 
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
-        from bayesforge_lite.ibp import figures as factors
+        from bayesforge_lite.ibp import figures
         from bayesforge_lite.plots import draws
 
         return {
-            "loadings": factors.plot_loadings,
-            "inclusion": factors.plot_inclusion,
-            "n_factors": factors.plot_n_factors,
-            "scores": factors.plot_scores,
+            "loadings": figures.plot_loadings,
+            "inclusion": figures.plot_inclusion,
+            "n_factors": figures.plot_n_factors,
+            "scores": figures.plot_scores,
             "trace": draws.plot_trace,
         }
 

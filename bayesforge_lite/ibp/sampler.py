@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.ibp import relevance
-from bayesforge_lite.ibp import start as starts
+from bayesforge_lite.ibp import relevance, start
 from bayesforge_lite.ibp.moves import observations, variables
-from bayesforge_lite.ibp.state import BINARY, Hyper, Prior
+from bayesforge_lite.ibp.state import BINARY, LOADINGS, Hyper, Prior
+from bayesforge_lite.ibp.tuning import LEAST_START_NOISE, TRIAL_SWEEPS
 
 QUANTITIES = ("log_density", "deviance", "n_factors", "n_columns", "alpha", "mean_noise")
-TRIAL_SWEEPS = 20
 
 
-class Snapshot(NamedTuple):
+class BuffetSnapshot(NamedTuple):
     """One draw, in standardised units.
 
     Attributes:
@@ -33,7 +32,7 @@ class Snapshot(NamedTuple):
     redundant: np.ndarray
 
 
-class Chain(ABC):
+class BuffetSampler(ABC):
     """What the chains share.
 
     Some patterns are parted by barriers that exact moves cross too seldom. So early in the warm-up
@@ -95,7 +94,7 @@ class Chain(ABC):
         """A state to try in place of the present one, or `None`."""
 
     @abstractmethod
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> BuffetSnapshot:
         """The present draw."""
 
 
@@ -103,19 +102,24 @@ def _own_imputations(rows: Any) -> Any:
     return rows._replace(filled=rows.filled.copy()) if rows.is_missing.any() else rows
 
 
-class VariableChain(Chain):
+class LoadingsSampler(BuffetSampler):
     """A chain of the model in which variables choose factors."""
 
-    n_trials = len(starts.ARRANGEMENTS)
+    n_trials = len(start.ARRANGEMENTS)
 
     def __init__(
-        self, rows: variables.Rows, prior: Prior, alpha: float, factors: int | None, rng: Generator
+        self,
+        rows: variables.CompressedRows,
+        prior: Prior,
+        alpha: float,
+        factors: int | None,
+        rng: Generator,
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
         root = np.vstack([rows.root.T, rows.centre * np.sqrt(rows.complete), rows.filled])
-        weights, noise = starts.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
+        weights, noise = start.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
         hyper = Hyper(alpha, 1.0, float(noise.min()))
-        self.state = variables.State(weights, np.zeros(len(noise)), noise, hyper)
+        self.state = variables.LoadingsState(weights, np.zeros(len(noise)), noise, hyper)
 
     @property
     def _count(self) -> int:
@@ -129,21 +133,21 @@ class VariableChain(Chain):
     def _judge(self) -> np.ndarray:
         return relevance.judge_loadings(self.state.weights, self.state.noise, self._count)
 
-    def _other_start(self, trial: int) -> variables.State | None:
+    def _other_start(self, trial: int) -> variables.LoadingsState | None:
         draw = self.snapshot()
         strong = draw.loadings[draw.matters | draw.redundant]
         if len(strong) == 0 or np.count_nonzero(strong) < 1.5 * strong.any(axis=0).sum():
             return None  # factors that hardly overlap have one arrangement
-        weights = starts.rearrange(strong, draw.matters.sum(), trial, self.rng)
+        weights = start.rearrange(strong, draw.matters.sum(), trial, self.rng)
         weights = weights[: self.prior.max_dishes]
         return self.state._replace(weights=weights, mean=draw.mean, noise=draw.noise)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> BuffetSnapshot:
         weights, mean, noise, _ = self.state
         takers = np.count_nonzero(weights, axis=1)
         is_shared = takers > 1
         verdicts = self.verdicts[is_shared]
-        return Snapshot(
+        return BuffetSnapshot(
             mean.copy(),
             weights[is_shared],
             noise + np.square(weights[~is_shared]).sum(axis=0),
@@ -153,32 +157,32 @@ class VariableChain(Chain):
         )
 
 
-class ObservationChain(Chain):
+class ScoresSampler(BuffetSampler):
     """A chain of a model in which rows choose factors."""
 
     n_trials = 3
 
     def __init__(
         self,
-        rows: observations.Rows,
+        rows: observations.FilledRows,
         prior: Prior,
         alpha: float,
         factors: int | None,
         rng: Generator,
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
-        weights = starts.start_scores(rows.filled, prior.kind == BINARY, factors, rng)
+        weights = start.start_scores(rows.filled, prior.sparsity == BINARY, factors, rng)
         self.state = self._state_from(weights, alpha)
 
-    def _state_from(self, weights: np.ndarray, alpha: float) -> observations.State:
+    def _state_from(self, weights: np.ndarray, alpha: float) -> observations.ScoresState:
         """Least squares gives the rest of the state."""
         data, (dishes, count) = self.rows.filled, weights.shape
         latent = np.linalg.solve(weights @ weights.T + 0.1 * np.eye(dishes), weights @ data)
         noise = np.square(data - weights.T @ latent).sum(axis=0) / max(count - dishes, 1)
-        noise = np.maximum(noise, starts.LEAST_NOISE)
+        noise = np.maximum(noise, LEAST_START_NOISE)
         latent /= np.sqrt(noise)
         variance = (1 + np.square(latent[1:]).sum()) / (1 + latent[1:].size)
-        return observations.State(
+        return observations.ScoresState(
             weights, latent, noise, Hyper(alpha, variance, float(noise.min()))
         )
 
@@ -190,17 +194,17 @@ class ObservationChain(Chain):
         weights, latent, _, hyper = self.state
         return relevance.judge_features(weights, latent, self.prior, hyper)[1:]
 
-    def _other_start(self, trial: int) -> observations.State | None:
+    def _other_start(self, trial: int) -> observations.ScoresState | None:
         centred = self.rows.filled - self.rows.filled.mean(axis=0)
         whitened = centred / np.sqrt(self.state.noise)
-        weights = starts.start_scores(whitened, self.prior.kind == BINARY, None, self.rng)
+        weights = start.start_scores(whitened, self.prior.sparsity == BINARY, None, self.rng)
         if trial > 0 and len(weights) - 1 == np.count_nonzero(self.verdicts == relevance.MATTERS):
             return None
         return self._state_from(weights, self.state.hyper.alpha)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> BuffetSnapshot:
         latent = self.state.latent * np.sqrt(self.state.noise)
-        return Snapshot(
+        return BuffetSnapshot(
             latent[0],
             latent[1:],
             self.state.noise.copy(),
@@ -210,8 +214,8 @@ class ObservationChain(Chain):
         )
 
 
-def compress(values: np.ndarray) -> variables.Rows:
-    """Standardised `(N, D)` values, with NaN where missing, as `VariableChain` takes them."""
+def compress(values: np.ndarray) -> variables.CompressedRows:
+    """Standardised `(N, D)` values, with NaN where missing, as `LoadingsSampler` takes them."""
     is_missing = np.isnan(values)
     is_complete = ~is_missing.any(axis=1)
     complete = values[is_complete]
@@ -220,10 +224,26 @@ def compress(values: np.ndarray) -> variables.Rows:
     contrasts = complete[1:] - centre - (complete[:1] - centre) / (1 + np.sqrt(len(complete)))
     root: Any = np.linalg.qr(contrasts, mode="r") if len(contrasts) > len(centre) else contrasts
     filled = np.nan_to_num(values[~is_complete])
-    return variables.Rows(
+    return variables.CompressedRows(
         np.ascontiguousarray(root.T),
         centre,
         len(complete),
         np.ascontiguousarray(filled),
         np.ascontiguousarray(is_missing[~is_complete]),
     )
+
+
+def start_chains(
+    values: np.ndarray,
+    rounding: np.ndarray,
+    prior: Prior,
+    alpha: float,
+    factors: int | None,
+    generators: list[Generator],
+) -> list[BuffetSampler]:
+    """One chain a generator, for standardised `(N, D)` values with NaN where missing."""
+    if prior.sparsity == LOADINGS:
+        compressed = compress(values)
+        return [LoadingsSampler(compressed, prior, alpha, factors, rng) for rng in generators]
+    rows = observations.FilledRows(np.nan_to_num(values), np.isnan(values), rounding)
+    return [ScoresSampler(rows, prior, alpha, factors, rng) for rng in generators]

@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
+from bayesforge_lite.ibp.tuning import LEAST_START_NOISE, MAX_COMPONENTS
 from bayesforge_lite.results.alignment import varimax_rotation
-
-MAX_COMPONENTS = 60
-LEAST_NOISE = 0.01
 
 
 def start_loadings(
@@ -22,7 +20,7 @@ def start_loadings(
         weights *= rng.normal(0, (1 + factors) ** -0.5, weights.shape)
         return weights, np.ones(len(variances))
     loadings = _principal_loadings(root, rows, rng)
-    noise = np.maximum(variances - np.square(loadings).sum(axis=1), LEAST_NOISE)
+    noise = np.maximum(variances - np.square(loadings).sum(axis=1), LEAST_START_NOISE)
     loadings = loadings @ varimax_rotation(loadings)
     loadings *= np.square(loadings) > 6 * noise[:, None] / rows
     return np.ascontiguousarray(loadings.T[loadings.any(axis=0)]), noise

@@ -17,7 +17,7 @@ class Prior(NamedTuple):
     """The constants of a model, in standardised units.
 
     Attributes:
-        kind: `LOADINGS`, `SCORES` or `BINARY`.
+        sparsity: `LOADINGS`, `SCORES` or `BINARY`.
         alpha_shape: With `alpha_rate`, the gamma prior of alpha. 0 leaves alpha fixed.
         loading_shape: With `loading_scale`, the inverse-gamma prior of the loadings' variance: each
             factor's own where variables are customers, else one for all, over the noise.
@@ -28,7 +28,7 @@ class Prior(NamedTuple):
         max_dishes: The prior is restricted to this many dishes.
     """
 
-    kind: int
+    sparsity: int
     alpha_shape: float
     alpha_rate: float
     loading_shape: float
@@ -68,7 +68,7 @@ class Buffet(NamedTuple):
 @lean_kernel
 def first_dish(prior: Prior) -> int:
     """The first row of the weights that is a dish."""
-    return 0 if prior.kind == LOADINGS else 1
+    return 0 if prior.sparsity == LOADINGS else 1
 
 
 @lean_kernel
@@ -149,7 +149,7 @@ def draw_hyper(
         alpha = draw_gamma(prior.alpha_shape + len(weights) - first, rate, rng)
 
     variance = 1.0
-    if prior.kind != LOADINGS:
+    if prior.sparsity != LOADINGS:
         scale = prior.loading_scale
         for dish in range(first, len(latent)):
             scale += dot_rows(latent, dish, latent, dish) / 2
@@ -170,7 +170,7 @@ def draw_slab(takers: int, energy: float, prior: Prior, rng: Generator) -> float
 
     It is no part of the state: a move that needs it draws it afresh.
     """
-    if prior.kind != LOADINGS:
+    if prior.sparsity != LOADINGS:
         return 1.0
     return 1 / draw_gamma(prior.loading_shape + takers / 2, prior.loading_scale + energy / 2, rng)
 
@@ -187,6 +187,6 @@ def draw_slabs(weights: np.ndarray, prior: Prior, rng: Generator) -> np.ndarray:
 @lean_kernel
 def log_slab_density(takers: int, energy: float, prior: Prior) -> float:
     """The log prior of a dish's non-zero weights, up to a term in their number alone."""
-    if prior.kind != LOADINGS:
+    if prior.sparsity != LOADINGS:
         return -energy / 2
     return -(prior.loading_shape + takers / 2) * math.log(prior.loading_scale + energy / 2)

@@ -43,11 +43,11 @@ class Analyser(NamedTuple):
 
 
 @lean_kernel
-def blur_distance(noise: np.ndarray, blur: np.ndarray) -> float:
+def rounding_distance(noise: np.ndarray, rounding: np.ndarray) -> float:
     """What a row's squared distance gains when its cells spread over their rounding intervals."""
     total = 0.0
     for j in range(len(noise)):
-        total += blur[j] / noise[j]
+        total += rounding[j] / noise[j]
     return total
 
 

@@ -19,26 +19,25 @@ from bayesforge_lite.imifa.algebra import (
     to_principal_axes,
 )
 from bayesforge_lite.imifa.analyser import Analyser
+from bayesforge_lite.imifa.tuning import SLAB_DOF
 from bayesforge_lite.numerics.constants import LOG_PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import solve_upper
 from bayesforge_lite.numerics.variates import draw_categorical, draw_gamma
-
-SLAB_DOF = 3.0
 
 
 class Base(NamedTuple):
     """The base measure. The first five fields are learned.
 
     Attributes:
-        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level * breadth).
+        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level * noise_scale).
         noise_level: `(columns,)`.
         slab_scale: A factor's loadings have the variance InvGamma(SLAB_DOF / 2, slab_scale / 2).
         mean_variance: `(columns,)`: mean ~ Normal(0, mean_variance).
         tail_dof: The degrees of freedom of the rows' tails.
         log_rank_prior: The log probability of each number of factors, from 0.
-        blur: `(columns,)` variances of the rounding error in each cell.
-        breadth_shape: Each cluster has a breadth ~ InvGamma(shape, shape).
+        rounding: `(columns,)` variances of the rounding error in each cell.
+        noise_scale_shape: Each cluster has a noise_scale ~ InvGamma(shape, shape).
     """
 
     noise_shape: float
@@ -47,8 +46,8 @@ class Base(NamedTuple):
     mean_variance: np.ndarray
     tail_dof: float
     log_rank_prior: np.ndarray
-    blur: np.ndarray
-    breadth_shape: float
+    rounding: np.ndarray
+    noise_scale_shape: float
 
 
 @lean_kernel
@@ -90,9 +89,11 @@ def log_slab(loadings: np.ndarray, scale: float) -> float:
 
 
 @lean_kernel
-def noise_rate(base: Base, breadth: float, column: int, mass: float) -> float:
-    """The gamma rate of one over a column's noise, with the blur of rows of this total weight."""
-    return base.noise_shape * base.noise_level[column] * breadth + mass * base.blur[column] / 2
+def noise_rate(base: Base, noise_scale: float, column: int, mass: float) -> float:
+    """The gamma rate of one over a column's noise, with the rounding of rows of this weight."""
+    return (
+        base.noise_shape * base.noise_level[column] * noise_scale + mass * base.rounding[column] / 2
+    )
 
 
 @allocating_kernel
@@ -102,10 +103,10 @@ def draw_analyser(base: Base, rng: Generator) -> Analyser:
     rank = draw_categorical(base.log_rank_prior.copy(), len(base.log_rank_prior), rng)
     mean, noise, loadings = np.empty(width), np.empty(width), np.empty((rank, width))
     root, column = draw_bartlett(rank, slab_dof(rank), rng), np.empty(rank)
-    breadth = 1 / draw_gamma(base.breadth_shape, base.breadth_shape, rng)
+    noise_scale = 1 / draw_gamma(base.noise_scale_shape, base.noise_scale_shape, rng)
     for j in range(width):
         mean[j] = math.sqrt(base.mean_variance[j]) * rng.standard_normal()
-        noise[j] = 1 / draw_gamma(base.noise_shape, noise_rate(base, breadth, j, 0.0), rng)
+        noise[j] = 1 / draw_gamma(base.noise_shape, noise_rate(base, noise_scale, j, 0.0), rng)
         fill_normal(column, rng)
         solve_upper(root, column, rank)
         for h in range(rank):

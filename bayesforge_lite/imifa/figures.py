@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesforge_lite.ibp.figures import heat_map_size, loadings_heat_map
 from bayesforge_lite.plots.canvas import MUTED, axes_or_new, colour
+from bayesforge_lite.plots.heat_maps import heat_map_size, loadings_heat_map
 from bayesforge_lite.results.report import counted
 
 if TYPE_CHECKING:

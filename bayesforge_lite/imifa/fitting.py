@@ -3,11 +3,13 @@
 import numpy as np
 
 from bayesforge_lite.data.scales import Scales
-from bayesforge_lite.imifa import priors as defaults
+from bayesforge_lite.imifa import priors
 from bayesforge_lite.imifa.components import LowRankComponents
-from bayesforge_lite.imifa.options import MAX_LEARNED_FACTORS, Design
+from bayesforge_lite.imifa.options import MAX_LEARNED_FACTORS, FactorMixtureDesign
 from bayesforge_lite.imifa.result import FactorMixtureFit
-from bayesforge_lite.imifa.sampler import Snapshot
+from bayesforge_lite.imifa.sampler import FactorMixtureSnapshot
+from bayesforge_lite.imifa.start import start_chain
+from bayesforge_lite.imifa.tuning import SHARING_ALPHA, TAIL_DOFS
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.run.diagnostics import have_mixed
@@ -15,15 +17,15 @@ from bayesforge_lite.run.loop import run_chains
 from bayesforge_lite.run.options import RunOptions
 
 
-def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
+def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMixtureFit:
     n_rows, width = len(design.table.values), len(design.selection.kept)
     problem, judged = as_problem(design), _judged(design)
     with announcing_compilation():
-        chains = [defaults.start_chain(problem, *each) for each in enumerate(run.generators())]
+        chains = [start_chain(problem, *each) for each in enumerate(run.generators())]
         result = run_chains(
             chains,
             run,
-            defaults.run_length(n_rows, width),
+            priors.run_length(n_rows, width),
             lambda draws: have_mixed({name: draws[name] for name in judged}),
         )
 
@@ -39,7 +41,7 @@ def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
         stats={"log_density": result.draws["log_density"] - log_volume},
         judged=judged,
         run=result.record,
-        priors=design.describe_partition() | defaults.describe(problem),
+        priors=design.describe_partition() | priors.describe(problem),
         notes=design.notes,
         data=design.table,
         selection=design.selection,
@@ -50,20 +52,20 @@ def fit_factor_mixture(design: Design, run: RunOptions) -> FactorMixtureFit:
     )
 
 
-def as_problem(design: Design) -> defaults.Problem:
+def as_problem(design: FactorMixtureDesign) -> priors.FactorMixtureProblem:
     values = design.values
-    return defaults.Problem(
+    return priors.FactorMixtureProblem(
         values=values,
-        blur=defaults.blur(values, design.scales, design.clusters == 1),
+        rounding=priors.rounding(values, design.scales, design.clusters == 1),
         partition=design.partition.for_kernels(),
         alpha=design.partition.alpha.start,
-        log_rank_prior=defaults.log_rank_prior(design.factors, design.most_factors),
-        tail_dofs=defaults.TAIL_DOFS if design.learns_tails else np.array([np.inf]),
-        apartness=defaults.APARTNESS if design.sharing else np.inf,
+        log_rank_prior=priors.log_rank_prior(design.factors, design.most_factors),
+        tail_dofs=TAIL_DOFS if design.learns_tails else np.array([np.inf]),
+        sharing_alpha=SHARING_ALPHA if design.sharing else np.inf,
     )
 
 
-def _judged(design: Design) -> tuple[str, ...]:
+def _judged(design: FactorMixtureDesign) -> tuple[str, ...]:
     """The label-free quantities that can vary in this member of the family."""
     varies = {
         "n_clusters": design.clusters is None,
@@ -75,7 +77,7 @@ def _judged(design: Design) -> tuple[str, ...]:
     return tuple(name for name in varies if varies[name])
 
 
-def _gather(chains: list[list[Snapshot]], scales: Scales) -> MixtureDraws:
+def _gather(chains: list[list[FactorMixtureSnapshot]], scales: Scales) -> MixtureDraws:
     snapshots = [snapshot for chain in chains for snapshot in chain]
     lengths = np.array([len(snapshot.weights) for snapshot in snapshots])
     labels = np.array([each.labels for each in snapshots], np.min_scalar_type(-lengths.max()))

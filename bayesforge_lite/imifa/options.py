@@ -10,6 +10,7 @@ from bayesforge_lite.data.columns import select_columns
 from bayesforge_lite.data.outliers import gross_cells, gross_notes
 from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, read_table
+from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE
 from bayesforge_lite.partitions.options import (
     Alpha,
     PartitionOptions,
@@ -21,13 +22,10 @@ MAX_COLUMNS = 5_000
 MAX_CELLS = 10_000_000
 MAX_LEARNED_FACTORS = 50
 MAX_FIXED_FACTORS = 200
-DIRICHLET_WEIGHT = 4.0
-# A few cells this far out would widen the prior on every cluster's mean, until none paid its way.
-GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class FactorMixtureDesign:
     """What is to be fitted. `scales` and `is_gross` are those of the selected columns."""
 
     table: Table
@@ -86,7 +84,7 @@ def read_partition(clusters: Any, prior: Any, alpha: Any, discount: Any) -> Part
 
 def read_design(
     data: Any, partition: PartitionOptions, factors: Any, tails: Any, sharing: Any
-) -> Design:
+) -> FactorMixtureDesign:
     clusters, factors = (
         partition.cap,
         None if factors is None else whole_number("factors", factors, 0),
@@ -114,7 +112,7 @@ def read_design(
         )
     most = min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)
     is_gross = gross_cells(scales.standardise(modelled.values), GROSS, most)
-    return Design(
+    return FactorMixtureDesign(
         table=table,
         selection=selection,
         scales=scales,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.imifa.components import LowRankComponents
+from bayesforge_lite.imifa.tuning import ALIGNED_DRAWS, LEAST_STRENGTH
 from bayesforge_lite.partitions.agreement import partitions_disagree
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.alignment import align_loadings
@@ -16,9 +17,6 @@ from bayesforge_lite.results.low_rank import LowRankGaussian
 from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
 from bayesforge_lite.results.report import counted
 from bayesforge_lite.run import verdict as problems
-
-LEAST_STRENGTH = 0.5
-ALIGNED_DRAWS = 200
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -84,7 +82,9 @@ class FactorMixtureFit(MixtureFit):
     @property
     def sharing(self) -> pd.DataFrame:
         """The probability that two clusters have the very same standardised loadings, or none."""
-        shares = sum(map(self._are_kin, self.matched_components)) / len(self.matched_components)
+        shares = sum(map(self._share_loadings, self.matched_components)) / len(
+            self.matched_components
+        )
         return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
 
     @property
@@ -154,7 +154,7 @@ class FactorMixtureFit(MixtureFit):
             return np.full(shape, self.fixed_factors)
         # Clusters that share their factors pool their rows, less one each for their means.
         own = np.bincount(self.labels) - 1
-        rows = np.array([self._are_kin(draw) @ own for draw in self.matched_components])
+        rows = np.array([self._share_loadings(draw) @ own for draw in self.matched_components])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
             np.count_nonzero(self._components.shared_strengths(component) > least[place])
@@ -162,7 +162,7 @@ class FactorMixtureFit(MixtureFit):
         ]
         return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
 
-    def _are_kin(self, components: np.ndarray) -> np.ndarray:
+    def _share_loadings(self, components: np.ndarray) -> np.ndarray:
         """Which pairs of one draw's components share their factors, as equal strengths show."""
         totals = np.array([self._components.strengths(each).sum() for each in components])
         return np.abs(totals - totals[:, None]) <= 1e-10 * totals
@@ -195,13 +195,13 @@ class FactorMixtureFit(MixtureFit):
         return found
 
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
-        from bayesforge_lite.imifa import figures as factor_mixtures
+        from bayesforge_lite.imifa import figures as own
 
         figures: dict[str, Callable[..., Any]] = {
             **super()._figures(),
-            "loadings": factor_mixtures.plot_loadings,
+            "loadings": own.plot_loadings,
         }
-        figures["n_factors"] = factor_mixtures.plot_n_factors
+        figures["n_factors"] = own.plot_n_factors
         return {"loadings": figures["loadings"]} | figures if self.fixed_clusters == 1 else figures
 
     def _headline(self) -> str:

@@ -11,18 +11,19 @@ from numpy.random import Generator
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.base import Base, draw_analyser
 from bayesforge_lite.imifa.moves.labels import Data, label_entropy
-from bayesforge_lite.imifa.moves.split_merge import Regrouping
-from bayesforge_lite.imifa.moves.sweep import Model, Packed, State, pack, scan
+from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
+from bayesforge_lite.imifa.moves.sweep import FixedPriors, Packed, ScanState, pack, scan
 from bayesforge_lite.imifa.proposals.approximation import approximate, first_guess
 from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
+from bayesforge_lite.imifa.tuning import (
+    CLEAR_NATS,
+    CLEAR_NATS_A_COLUMN,
+    EVIDENCE_DRAWS,
+    TRIAL_SWEEPS,
+)
 from bayesforge_lite.partitions.priors import draw_weights
 
 Outcome = TypeVar("Outcome")
-
-TRIAL_SWEEPS = 40
-# Estimates of a mode's evidence err by some 10 nats, and by more in more columns.
-_CLEAR_NATS, _CLEAR_NATS_A_COLUMN = 25, 2
-_EVIDENCE_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Pace:
     search_moves: int = 1
 
 
-class Snapshot(NamedTuple):
+class FactorMixtureSnapshot(NamedTuple):
     """A draw. Where the prior allows further clusters, the last one stands for all of them."""
 
     labels: np.ndarray
@@ -51,21 +52,21 @@ class Snapshot(NamedTuple):
     tail_dof: float
 
 
-class Chain:
+class FactorMixtureSampler:
     """A Markov chain on partitions, factor analysers and the base measure."""
 
     def __init__(
         self,
         data: Data,
         labels: np.ndarray,
-        priors: tuple[Model, Base, float],
+        priors: tuple[FixedPriors, Base, float],
         pace: Pace,
         rng: Generator,
     ) -> None:
         self.data, self.labels, self.pace = data, labels, pace
         self.model, self.base, self.alpha = priors
         self.clusters: list[Analyser] = []
-        self.kinds = np.arange(labels.max() + 1)
+        self.superclusters = np.arange(labels.max() + 1)
         self.rng, self._snapshot_rng = rng.spawn(2)
         self._sweeps = 0
 
@@ -84,8 +85,10 @@ class Chain:
 
     def scan(self) -> float:
         """The Gibbs scans of one sweep. Returns the log density of the rows and their labels."""
-        state = State(self.labels, pack(self.clusters), self.kinds, self.base, self.alpha)
-        self.clusters, self.kinds, self.base, self.alpha, log_density = scan(
+        state = ScanState(
+            self.labels, pack(self.clusters), self.superclusters, self.base, self.alpha
+        )
+        self.clusters, self.superclusters, self.base, self.alpha, log_density = scan(
             self.data, state, self.model, self.pace.scans, self.rng
         )
         return log_density
@@ -95,51 +98,53 @@ class Chain:
         count = self.pace.search_moves if searching else self.pace.moves
         self.move(lambda moves: [moves.any() for _ in range(count)], searching)
 
-    def move(self, action: Callable[[Regrouping], Outcome], searching: bool = False) -> Outcome:
+    def move(self, action: Callable[[ClusterMoves], Outcome], searching: bool = False) -> Outcome:
         """Apply some moves on whole clusters."""
-        moves = Regrouping(self.data, (self.model, self.base, self.alpha), self.rng, searching)
-        moves.load(self.labels, self.clusters, self.kinds)
+        moves = ClusterMoves(self.data, (self.model, self.base, self.alpha), self.rng, searching)
+        moves.load(self.labels, self.clusters, self.superclusters)
         with np.errstate(all="ignore"):  # a proposal that overflows is rejected
             outcome = action(moves)
-        self.clusters, self.kinds = moves.unload(self.labels)
+        self.clusters, self.superclusters = moves.unload(self.labels)
         return outcome
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> FactorMixtureSnapshot:
         sizes, clusters = np.bincount(self.labels), self.clusters
         weights = np.empty(len(sizes))
         rest = draw_weights(self.model.partition, self.alpha, sizes, weights, self._snapshot_rng)
         if rest > 0:
             weights = np.append(weights, rest)
             unseen = draw_analyser(self.base, self._snapshot_rng)
-            kin = self._snapshot_rng.random() * (len(sizes) + self.model.apartness)
-            if kin < len(sizes):
-                _, noise, loadings = clusters[int(kin)]
+            lender = self._snapshot_rng.random() * (len(sizes) + self.model.sharing_alpha)
+            if lender < len(sizes):
+                _, noise, loadings = clusters[int(lender)]
                 noise = noise if self.model.shares_noise else unseen.noise
                 unseen = Analyser(unseen.mean, noise, loadings)
             clusters = [*clusters, unseen]
         labels = self.labels.astype(np.min_scalar_type(len(sizes)))
-        return Snapshot(labels, weights, pack(clusters), self.base.tail_dof)
+        return FactorMixtureSnapshot(labels, weights, pack(clusters), self.base.tail_dof)
 
     def _try_unshared(self) -> None:
         """Search on from a copy in which no clusters share, and keep that if it is clearly better.
 
-        Many clusters of one kind can be slices of a few, and no single merge of slices pays.
+        Many clusters that share can be slices of a few, and no single merge of slices pays.
         """
-        if np.bincount(self.kinds).max() < 3:
+        if np.bincount(self.superclusters).max() < 3:
             return
         data, labels, base = deepcopy((self.data, self.labels, self.base))
-        rival = Chain(data, labels, (self.model, base, self.alpha), self.pace, self.rng)
+        rival = FactorMixtureSampler(
+            data, labels, (self.model, base, self.alpha), self.pace, self.rng
+        )
         rival.clusters = deepcopy(self.clusters)
         rival.sweep(TRIAL_SWEEPS, warmup=True)
-        margin = max(_CLEAR_NATS, _CLEAR_NATS_A_COLUMN * len(data.cells))
+        margin = max(CLEAR_NATS, CLEAR_NATS_A_COLUMN * len(data.cells))
         if rival._log_evidence() > self._log_evidence() + margin:
             vars(self).update(vars(rival))
 
     def _log_evidence(self) -> float:
         """Roughly the log posterior mass of the present mode, by Chib's (1995) identity."""
         estimates = []
-        for _ in range(_EVIDENCE_DRAWS):
-            joint = self.scan() + self.move(Regrouping.log_occam_factor)
+        for _ in range(EVIDENCE_DRAWS):
+            joint = self.scan() + self.move(ClusterMoves.log_occam_factor)
             entropy = label_entropy(self.data, self.labels, self.clusters, self.base)
             estimates.append(joint + entropy)
         return float(np.median(estimates))
@@ -157,15 +162,17 @@ class Chain:
 
     def _start(self) -> None:
         """Put each cluster near the mode for its rows, and let the base measure follow."""
-        cells, weights, labels = self.data.cells, self.data.weights, range(len(self.kinds))
+        cells, weights, labels = self.data.cells, self.data.weights, range(len(self.superclusters))
         summaries = [summarise(cells, weights, np.flatnonzero(self.labels == k)) for k in labels]
-        for label, kind in enumerate(self.kinds):
-            if kind == label:
-                summary = pool([summaries[k] for k in np.flatnonzero(self.kinds == kind)])
+        for label, supercluster in enumerate(self.superclusters):
+            if supercluster == label:
+                summary = pool(
+                    [summaries[k] for k in np.flatnonzero(self.superclusters == supercluster)]
+                )
                 fit = approximate(summary, self.base, *first_guess(summary, self.base), 10)
                 strengths = np.maximum(fit.spectrum.values[: fit.rank, None] - 1, 0.1)
                 shared = fit.noise, np.sqrt(strengths) * fit.spectrum.axes[: fit.rank]
             else:
-                shared = self.clusters[kind][1:]
+                shared = self.clusters[supercluster][1:]
             self.clusters.append(Analyser(summaries[label].average, *shared))
         self.scan()

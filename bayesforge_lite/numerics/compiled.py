@@ -15,7 +15,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _config: Any = numba.config
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from bayesforge_lite([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -60,7 +60,8 @@ def _imported_files(source: Path) -> set[Path]:
     for module, names in _IMPORT.findall(_text(source)):
         place = _PACKAGE.joinpath(*module.split("."))
         candidates |= {place.with_suffix(".py")}
-        candidates |= {place / f"{name}.py" for name in re.findall(r"\w+", names)}
+        for name in re.findall(r"\w+", names):
+            candidates |= {place / f"{name}.py", *(place / name).rglob("*.py")}
     return {path for path in candidates if path.is_file()}
 
 

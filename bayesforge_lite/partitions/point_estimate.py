@@ -102,7 +102,7 @@ class _Search:
     def without_passing_clusters(self, labels: np.ndarray) -> np.ndarray:
         """Disband each cluster that fewer than half of the draws hold, and reseat its rows.
 
-        The loss alone sets apart any row that is torn among several clusters, though no draw does.
+        The loss alone sets apart any row that wanders among several clusters, though no draw does.
         A draw holds a cluster if that is the largest part of one of its own. Chains that disagree
         can also leave more clusters than any draw has, or than the model allows: the weakest go.
         """

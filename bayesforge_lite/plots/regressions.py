@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bayesforge_lite.dpmm.families.normal.regression import RegressionComponents
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import MUTED, colour, legend_beside
 from bayesforge_lite.plots.clusters import MAX_LEGEND_CLUSTERS, Points, scatter_clusters
+from bayesforge_lite.results.regression_components import RegressionComponents
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.mixture_fit import MixtureFit

@@ -13,7 +13,9 @@ from bayesforge_lite.results.components import Components, blocks
 # Predictions average this many draws however many rows are asked for, so batches agree.
 PREDICTIVE_DRAWS = 200
 _BLOCK_ROWS = 512
-_TORN = 0.65  # a row is torn if less than this share of the draws keep it with its cluster
+_UNCERTAIN = (
+    0.65  # a row is uncertain if less than this share of the draws keep it with its cluster
+)
 _SETTLING_WORK = 10**9
 
 
@@ -105,7 +107,7 @@ class MixtureDraws:
         shares = counts / np.bincount(components, counts)[components]
         return sparse.csr_array((shares, (components, clusters)), shape=overlaps.shape)
 
-    def settle_torn_rows(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def settle_uncertain_rows(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Move each row that the draws often place elsewhere to its most probable cluster.
 
         The variation of information would hand all such rows to the larger cluster.
@@ -117,11 +119,13 @@ class MixtureDraws:
         for draw in draws:
             stays += own[draw].take(labels) == self.labels[draw]
         affordable = _SETTLING_WORK // (self.lengths[draws].sum() * (rows.shape[1] + 3) ** 2)
-        torn = np.flatnonzero(stays < _TORN * len(draws))
-        torn = torn[np.argsort(stays[torn], stable=True)[:affordable]]
+        uncertain = np.flatnonzero(stays < _UNCERTAIN * len(draws))
+        uncertain = uncertain[np.argsort(stays[uncertain], stable=True)[:affordable]]
         settled = labels.copy()
-        if len(torn):
-            settled[torn] = self.membership(rows[torn], self.affinity(overlaps)).argmax(axis=1)
+        if len(uncertain):
+            settled[uncertain] = self.membership(rows[uncertain], self.affinity(overlaps)).argmax(
+                axis=1
+            )
         return settled
 
     def log_likelihood(self, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:

@@ -52,13 +52,13 @@ class MixtureFit(Fit):
     def labels(self) -> np.ndarray:
         """The point partition, numbered from 0 by falling size.
 
-        Its clusters minimise the expected variation of information. A row that is torn between
+        Its clusters minimise the expected variation of information. A row that is uncertain between
         them goes to the most probable one.
         """
         labels = point_partition(self.mixture.labels)
         if self.mixture.components is None:
             return labels
-        return by_falling_size(self.mixture.settle_torn_rows(self.modelled.values, labels))
+        return by_falling_size(self.mixture.settle_uncertain_rows(self.modelled.values, labels))
 
     @property
     def n_clusters(self) -> int:

@@ -10,11 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.table import Selection, Table
-from bayesforge_lite.dpmm.families.discrete_components import (
-    CategoricalComponents,
-    PoissonComponents,
-)
-from bayesforge_lite.dpmm.families.normal.regression import RegressionComponents
+from bayesforge_lite.dpmm.families.categorical import CategoricalComponents
+from bayesforge_lite.dpmm.families.poisson import PoissonComponents
 from bayesforge_lite.ibp.draws import FactorDraws
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.ibp.units import Units
@@ -28,6 +25,7 @@ from bayesforge_lite.results.gaussian_components import (
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
+from bayesforge_lite.results.regression_components import RegressionComponents
 from bayesforge_lite.results.source import Source
 
 # These names and their classes' fields are the format: changing either needs a new version.

@@ -35,7 +35,7 @@ def problem(width, offset=0.0, tightness=1.0, weights=(0.5, 0.3, 0.2)):
 
 
 def ours(form, weights, means, trils, rows):
-    data = fast.Rows(rows.T, jnp.ones(N), jnp.full(N, -1))
+    data = fast.MixtureRows(rows.T, jnp.ones(N), jnp.full(N, -1))
     gaussians = fast.as_gaussians(family(form, means, trils))
     return fast.log_likelihood(fast.log_weights(dist.Categorical(weights)), gaussians, data)
 

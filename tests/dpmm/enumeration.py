@@ -14,7 +14,7 @@ from bayesforge_lite.dpmm.families.normal.full import new_gaussian
 from bayesforge_lite.dpmm.families.poisson import new_poisson
 from bayesforge_lite.dpmm.moves.sweep import Schedule
 from bayesforge_lite.dpmm.partition import new_partition
-from bayesforge_lite.dpmm.state import Chain
+from bayesforge_lite.dpmm.state import ChainState
 from bayesforge_lite.partitions.priors import NO_CAP
 from tests.dpmm.partitions import (
     all_partitions,
@@ -179,7 +179,7 @@ def largest_error(
     for family in families:
         is_incomplete |= family.cells.n_missing > 0 if hasattr(family, "cells") else False
     # So low a cutoff makes the vectorised sweep use its bound for most rows.
-    chain = Chain(partition, families, is_incomplete, np.random.default_rng(1), cutoff=1.0)
+    chain = ChainState(partition, families, is_incomplete, np.random.default_rng(1), cutoff=1.0)
     chain.run(20, Schedule(0, 0))
     labels = np.empty((sweeps, N), int)
     for row in labels:

@@ -15,7 +15,7 @@ from bayesforge_lite.dpmm.families.normal.full import new_gaussian
 from bayesforge_lite.dpmm.families.poisson import new_poisson
 from bayesforge_lite.dpmm.moves.sweep import Schedule
 from bayesforge_lite.dpmm.partition import new_partition
-from bayesforge_lite.dpmm.state import Chain
+from bayesforge_lite.dpmm.state import ChainState
 from tests.dpmm.partitions import prior_of
 
 N, WIDTH, COMPLETE = 8, 3, 5
@@ -152,7 +152,7 @@ def z_scores(kinds, discount, schedule, n_vectorised=0, replicates=1200, planted
             getattr(family.base, "hyperparameters", family.base)["median"] /= 2
         partition = new_partition(labels, prior, alpha, VARIANTS, 20)
         partition.slots.variants[partition.labels] = variants[labels]
-        chain = Chain(partition, families, is_incomplete, rng, cutoff=1.0)
+        chain = ChainState(partition, families, is_incomplete, rng, cutoff=1.0)
         before = statistics(chain)
         chain.run(1, Schedule(N, 0))  # draws the parameters that the vectorised sweep starts from
         chain.run(6, schedule, n_vectorised)

@@ -176,7 +176,7 @@ def test_the_default_family_follows_the_width_and_the_correlations(shape, correl
         + correlation * np.roll(noise, 1, axis=1)
         + 3 * rng.normal(size=(4, shape[1]))[np.arange(shape[0]) % 4]
     )
-    assert read_design(rows, None, None, None).blocks[0].kind == kind
+    assert read_design(rows, None, None, None).blocks[0].name == kind
 
 
 BASE = {"mean": 0, "kappa": 1, "df": 4, "scale": 1}

@@ -19,8 +19,8 @@ class World(NamedTuple):
     data: np.ndarray
 
 
-def light_tailed_prior(kind):
-    return Prior(kind, 6.0, 4.0, 4.0, 3.0, 4.0, 6.0, 2.0, 0.0, 0.7, 1000)
+def light_tailed_prior(sparsity):
+    return Prior(sparsity, 6.0, 4.0, 4.0, 3.0, 4.0, 6.0, 2.0, 0.0, 0.7, 1000)
 
 
 def draw_pattern(alpha, customers, rng):
@@ -38,10 +38,10 @@ def draw_world(prior, shape, rng):
     alpha = rng.gamma(prior.alpha_shape) / prior.alpha_rate
     scale = rng.gamma(prior.scale_shape) / prior.scale_rate
     noise = scale / rng.gamma(prior.noise_shape, size=columns)
-    weights = draw_pattern(alpha, columns if prior.kind == LOADINGS else rows, rng)
-    if prior.kind != BINARY:
+    weights = draw_pattern(alpha, columns if prior.sparsity == LOADINGS else rows, rng)
+    if prior.sparsity != BINARY:
         weights *= rng.standard_normal(weights.shape)
-    if prior.kind == LOADINGS:
+    if prior.sparsity == LOADINGS:
         variance, latent = 1.0, None
         weights *= np.sqrt(
             prior.loading_scale / rng.gamma(prior.loading_shape, size=(len(weights), 1))
@@ -57,7 +57,7 @@ def draw_world(prior, shape, rng):
 
 def redraw_data(world, prior, rng):
     errors = rng.standard_normal(world.data.shape)
-    if prior.kind == LOADINGS:
+    if prior.sparsity == LOADINGS:
         scores = rng.standard_normal((len(world.weights), len(errors)))
         return world._replace(
             latent=scores, data=scores.T @ world.weights + errors * world.noise**0.5
@@ -68,7 +68,7 @@ def redraw_data(world, prior, rng):
 def as_buffet(world, prior):
     """The world as the moves on the weights see it."""
     rows, columns = world.data.shape
-    if prior.kind == LOADINGS:
+    if prior.sparsity == LOADINGS:
         return Buffet(world.data.T.copy(), world.noise, rows, prior, world.hyper)
     return Buffet(world.data / world.noise**0.5, np.ones(rows), columns, prior, world.hyper)
 
@@ -76,20 +76,22 @@ def as_buffet(world, prior):
 def full_sweep(world, prior, is_missing, rng):
     """The world after one sweep, with its missing cells imputed afresh."""
     data, incomplete = world.data.copy(), is_missing.any(axis=1)
-    if prior.kind == LOADINGS:
+    if prior.sparsity == LOADINGS:
         rows = compress(np.where(is_missing, np.nan, data))._replace(filled=data[incomplete])
-        state = variables.State(world.weights, np.zeros(len(world.noise)), world.noise, world.hyper)
+        state = variables.LoadingsState(
+            world.weights, np.zeros(len(world.noise)), world.noise, world.hyper
+        )
         state, _ = variables.sweep(rows, state, prior, rng)
         data[incomplete] = rows.filled
         return World(state.weights, None, state.noise, state.hyper, data - state.mean)
-    rows = observations.Rows(data, is_missing, np.zeros(len(world.noise)))
-    state, _ = observations.sweep(rows, observations.State(*world[:4]), prior, rng)
+    rows = observations.FilledRows(data, is_missing, np.zeros(len(world.noise)))
+    state, _ = observations.sweep(rows, observations.ScoresState(*world[:4]), prior, rng)
     return World(*state, data)
 
 
 def statistics(world, prior, with_latent=False):
     """Label-free functions of the state, and of how it fits the data."""
-    first = int(prior.kind != LOADINGS)
+    first = int(prior.sparsity != LOADINGS)
     dishes = world.weights[first:]
     takers = np.count_nonzero(dishes, axis=1)
     found = [len(dishes), takers.sum(), np.sum(takers == 1), np.sum(takers == 2)]

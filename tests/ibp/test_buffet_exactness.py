@@ -9,7 +9,7 @@ from bayesforge_lite.ibp.moves.dishes import update_dishes
 from bayesforge_lite.ibp.moves.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.ibp.moves.patterns import redraw_patterns
 from bayesforge_lite.ibp.moves.variables import slide_doublets
-from bayesforge_lite.ibp.priors import KINDS
+from bayesforge_lite.ibp.priors import SPARSITIES
 from bayesforge_lite.ibp.state import BINARY, LOADINGS, SCORES
 from tests.ibp import buffet_joint as joint
 from tests.monte_carlo import Z_LIMIT, z_between
@@ -87,9 +87,9 @@ MOVES = [
 ]
 
 
-def drift(kind, move, worlds, planted=lambda buffet: buffet):
+def drift(sparsity, move, worlds, planted=lambda buffet: buffet):
     """The largest z-score of a change that the move makes, over independent exact draws."""
-    rng, prior = np.random.default_rng(0), joint.light_tailed_prior(kind)
+    rng, prior = np.random.default_rng(0), joint.light_tailed_prior(sparsity)
     with_latent, changes = move in (pairs, scales, patterns), []
     for _ in range(worlds):
         world = joint.draw_world(prior, SHAPE, rng)
@@ -104,16 +104,16 @@ def drift(kind, move, worlds, planted=lambda buffet: buffet):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "move", "planted"), MOVES)
-def test_a_move_is_exact_and_a_planted_error_is_caught(kind, move, planted):
-    assert drift(kind, move, 6000) < Z_LIMIT
-    assert drift(kind, move, 2500, planted) > Z_LIMIT
+@pytest.mark.parametrize(("sparsity", "move", "planted"), MOVES)
+def test_a_move_is_exact_and_a_planted_error_is_caught(sparsity, move, planted):
+    assert drift(sparsity, move, 6000) < Z_LIMIT
+    assert drift(sparsity, move, 2500, planted) > Z_LIMIT
 
 
-def geweke(kind, is_missing, sweeps, **planted):
+def geweke(sparsity, is_missing, sweeps, **planted):
     """The largest z-score between exact draws, and sweeps that alternate with new data."""
-    rng, prior = np.random.default_rng(1), joint.light_tailed_prior(kind)
-    with_latent, exact, chain = kind != LOADINGS, [], []
+    rng, prior = np.random.default_rng(1), joint.light_tailed_prior(sparsity)
+    with_latent, exact, chain = sparsity != LOADINGS, [], []
     for _ in range(sweeps // 2):
         world = joint.draw_world(prior, is_missing.shape, rng)
         exact.append(joint.statistics(world, prior, with_latent))
@@ -131,11 +131,11 @@ def missing_cells(shape, incomplete_rows):
     return is_missing
 
 
-@pytest.mark.parametrize("sparsity", KINDS)
+@pytest.mark.parametrize("sparsity", SPARSITIES)
 def test_geweke_passes_and_fails_on_a_planted_error(sparsity):
     is_missing = missing_cells(SHAPE, 3)
-    assert geweke(KINDS[sparsity], is_missing, 2000) < Z_LIMIT
-    assert geweke(KINDS[sparsity], is_missing, 1000, alpha_rate=2.0) > Z_LIMIT
+    assert geweke(SPARSITIES[sparsity], is_missing, 2000) < Z_LIMIT
+    assert geweke(SPARSITIES[sparsity], is_missing, 1000, alpha_rate=2.0) > Z_LIMIT
 
 
 @pytest.mark.slow
@@ -151,8 +151,8 @@ def test_geweke_passes_and_fails_on_a_planted_error(sparsity):
 )
 def test_geweke_at_length(sparsity, shape, incomplete_rows):
     is_missing = missing_cells(shape, incomplete_rows)
-    assert geweke(KINDS[sparsity], is_missing, 25_000) < Z_LIMIT
-    assert geweke(KINDS[sparsity], is_missing, 6000, noise_shape=4.6) > Z_LIMIT
+    assert geweke(SPARSITIES[sparsity], is_missing, 25_000) < Z_LIMIT
+    assert geweke(SPARSITIES[sparsity], is_missing, 6000, noise_shape=4.6) > Z_LIMIT
 
 
 @pytest.mark.parametrize("full_length", [2, 3, 9])

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesforge_lite.imifa.analyser import Analyser
-from bayesforge_lite.imifa.base import SLAB_DOF, Base
+from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.moves import hyperparameters as hyper
-from bayesforge_lite.imifa.moves.sweep import Model
-from bayesforge_lite.imifa.priors import as_data
-from bayesforge_lite.imifa.sampler import Chain, Pace
+from bayesforge_lite.imifa.moves.sweep import FixedPriors
+from bayesforge_lite.imifa.sampler import FactorMixtureSampler, Pace
+from bayesforge_lite.imifa.start import as_data
+from bayesforge_lite.imifa.tuning import SLAB_DOF
 from bayesforge_lite.partitions.priors import NO_CAP, PartitionPrior
 
 HYPERPRIOR = hyper.Hyperprior(2.0, 50.0, 3.0, 2.0)
 DP = PartitionPrior(0.0, NO_CAP, 3.0, 3.0)
-BREADTH_SHAPE = 3.0
-LADDER = hyper.Ladder(np.array([0.1, 3.0]), np.log([0.4, 0.6]))
+NOISE_SCALE_SHAPE = 3.0
+GRID = hyper.VarianceGrid(np.array([0.1, 3.0]), np.log([0.4, 0.6]))
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,19 @@ class Joint:
     partition: PartitionPrior = DP
     alpha: float = 1.0
     missing: tuple = ()
-    blur: float = 0.0
+    rounding: float = 0.0
     tail_dofs: tuple = (4.0, 10.0, np.inf)
-    apartness: float = 1.5
+    sharing_alpha: float = 1.5
     shares_noise: bool = False
 
     def draw(self, rng):
         """A chain whose state and data are an exact joint draw."""
         while True:
-            chain = self._draw_unblurred(rng)
+            chain = self._draw_unrounded(rng)
             dof, weights = chain.base.tail_dof, np.ones(self.n_rows)
             weights = weights if dof == np.inf else rng.chisquare(dof, self.n_rows) / dof
             precisions = [(1 / chain.clusters[label].noise).sum() for label in chain.labels]
-            if rng.exponential() >= self.blur * (weights @ precisions) / 2:
+            if rng.exponential() >= self.rounding * (weights @ precisions) / 2:
                 self.redraw_data(chain, weights, rng)
                 return chain
 
@@ -56,7 +57,7 @@ class Joint:
             masked[cell] = np.nan
         chain.data = as_data(masked)._replace(cells=np.ascontiguousarray(values.T), weights=weights)
 
-    def _draw_unblurred(self, rng):
+    def _draw_unrounded(self, rng):
         prior = self.partition
         alpha = (
             rng.gamma(prior.alpha_shape, 1 / prior.alpha_rate) if prior.alpha_shape else self.alpha
@@ -72,30 +73,33 @@ class Joint:
             np.exp(rng.uniform(*np.log(HYPERPRIOR[:2]))),
             rng.exponential(size=self.width),
             rng.gamma(HYPERPRIOR.slab_shape, 1 / HYPERPRIOR.slab_rate),
-            LADDER.variances[(rng.random(self.width) > np.exp(LADDER.log_weights[0])).astype(int)],
+            GRID.variances[(rng.random(self.width) > np.exp(GRID.log_weights[0])).astype(int)],
             self.tail_dofs[rng.integers(len(self.tail_dofs))],
             log_ranks,
-            np.full(self.width, self.blur),
-            BREADTH_SHAPE,
+            np.full(self.width, self.rounding),
+            NOISE_SCALE_SHAPE,
         )
         priors = (
-            Model(
+            FixedPriors(
                 prior,
-                LADDER,
+                GRID,
                 HYPERPRIOR,
                 np.array(self.tail_dofs),
-                self.apartness,
+                self.sharing_alpha,
                 self.shares_noise,
             ),
             base,
             alpha,
         )
-        chain = Chain(None, np.array(labels), priors, Pace(1, 1, 0), rng)
+        chain = FactorMixtureSampler(None, np.array(labels), priors, Pace(1, 1, 0), rng)
         for number in range(max(labels) + 1):
-            cluster, kin = self.draw_analyser(base, rng), rng.random() * (number + self.apartness)
-            if kin < number:
-                chain.kinds[number] = chain.kinds[int(kin)]
-                _, noise, loadings = chain.clusters[int(kin)]
+            cluster, lender = (
+                self.draw_analyser(base, rng),
+                rng.random() * (number + self.sharing_alpha),
+            )
+            if lender < number:
+                chain.superclusters[number] = chain.superclusters[int(lender)]
+                _, noise, loadings = chain.clusters[int(lender)]
                 noise = noise if self.shares_noise else cluster.noise
                 cluster = Analyser(cluster.mean, noise, loadings)
             chain.clusters.append(cluster)
@@ -107,7 +111,7 @@ class Joint:
         root = np.linalg.cholesky(normals @ normals.T / base.slab_scale)
         loadings = np.linalg.solve(root.T, rng.standard_normal((rank, self.width)))
         _, lengths, axes = np.linalg.svd(loadings, full_matrices=False)
-        level = base.noise_level / rng.gamma(base.breadth_shape, 1 / base.breadth_shape)
+        level = base.noise_level / rng.gamma(base.noise_scale_shape, 1 / base.noise_scale_shape)
         return Analyser(
             np.sqrt(base.mean_variance) * rng.standard_normal(self.width),
             base.noise_shape * level / rng.standard_gamma(base.noise_shape, self.width),
@@ -144,7 +148,7 @@ def statistics(chain):
         np.log(base.slab_scale),
         np.log(base.mean_variance).mean(),
         np.log(chain.alpha),
-        len(set(chain.kinds)),
+        len(set(chain.superclusters)),
         1 / base.tail_dof,
         np.log(chain.data.weights[0]),
     ]

@@ -17,17 +17,17 @@ from tests.monte_carlo import Z_LIMIT, z_between
 
 slow = pytest.mark.slow
 
-HOLES = Joint(missing=((0, 0), (0, 2), (3, 1)), blur=0.01)
+HOLES = Joint(missing=((0, 0), (0, 2), (3, 1)), rounding=0.01)
 JOINTS = {
-    "missing cells and blur": HOLES,
+    "missing cells and rounding": HOLES,
     "shared noise": replace(HOLES, shares_noise=True),
     "wide": Joint(n_rows=4, width=34, ranks=(0.4, 0.4, 0.2)),
-    "wider than noises are coupled": Joint(n_rows=4, width=66, ranks=(0.5, 0.5), apartness=0.3),
+    "wider than noises are coupled": Joint(n_rows=4, width=66, ranks=(0.5, 0.5), sharing_alpha=0.3),
     "many rows, Pitman-Yor": Joint(n_rows=24, partition=PartitionPrior(0.3, NO_CAP, 2.0, 4.0)),
     "fixed clusters and factors": Joint(
         ranks=(0, 0, 1.0), partition=PartitionPrior(-1.0, 3), alpha=3.0
     ),
-    "normal, unshared": Joint(tail_dofs=(np.inf,), apartness=np.inf),
+    "normal, unshared": Joint(tail_dofs=(np.inf,), sharing_alpha=np.inf),
 }
 
 
@@ -41,7 +41,8 @@ def thrice(name):
 
 
 MOVES = {
-    name: thrice(name) for name in ["redraw", "change_kind", "split_or_merge", "merge_and_split"]
+    name: thrice(name)
+    for name in ["redraw", "change_supercluster", "split_or_merge", "merge_and_split"]
 }
 
 
@@ -80,20 +81,20 @@ def wrong_rank_prior(chain):
     chain.base = chain.base._replace(log_rank_prior=tilted)
 
 
-def wrong_apartness(chain):
-    chain.model = chain.model._replace(apartness=4 * chain.model.apartness)
+def wrong_sharing_alpha(chain):
+    chain.model = chain.model._replace(sharing_alpha=4 * chain.model.sharing_alpha)
 
 
 def wrong_slab(chain):
     chain.model = chain.model._replace(hyperprior=chain.model.hyperprior._replace(slab_rate=3.0))
 
 
-def wrong_breadth(chain):
-    chain.base = chain.base._replace(breadth_shape=4 * chain.base.breadth_shape)
+def wrong_noise_scale(chain):
+    chain.base = chain.base._replace(noise_scale_shape=4 * chain.base.noise_scale_shape)
 
 
-def wrong_blur(chain):
-    chain.base = chain.base._replace(blur=10 * chain.base.blur)
+def wrong_rounding(chain):
+    chain.base = chain.base._replace(rounding=10 * chain.base.rounding)
 
 
 @pytest.mark.parametrize("shares_noise", [False, True])
@@ -114,7 +115,8 @@ def test_gibbs_scans_keep_the_posterior(joint):
 
 @slow
 @pytest.mark.parametrize(
-    "corrupt", [wrong_rank_prior, wrong_apartness, wrong_slab, wrong_breadth, wrong_blur]
+    "corrupt",
+    [wrong_rank_prior, wrong_sharing_alpha, wrong_slab, wrong_noise_scale, wrong_rounding],
 )
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
     assert largest_drift(HOLES, scans, 800, corrupt) > Z_LIMIT
@@ -139,15 +141,15 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
     [
         ("split_or_merge", Allocation, "log_probability", lambda *_: 0.0),
         ("split_or_merge", groups, "log_pair_chance", lambda *_: 1.0),
-        ("merge_and_split", groups, "log_kinds_prior", lambda clusters, _: 0.0),
-        ("change_kind", groups, "log_kinds_prior", lambda clusters, _: 0.0),
+        ("merge_and_split", groups, "log_superclusters_prior", lambda clusters, _: 0.0),
+        ("change_supercluster", groups, "log_superclusters_prior", lambda clusters, _: 0.0),
         ("split_or_merge", regroup, "weigh_noise", lambda *given: (weigh_noise(*given)[0], 0.0)),
-        ("redraw", regroup, "log_rung_weight", lambda *given: np.log(given[-1]).sum()),
+        ("redraw", regroup, "log_node_weight", lambda *given: np.log(given[-1]).sum()),
     ],
 )
 def test_a_wrong_term_in_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
-    assert largest_drift(replace(HOLES, apartness=4.0), MOVES[move], 2500) > Z_LIMIT
+    assert largest_drift(replace(HOLES, sharing_alpha=4.0), MOVES[move], 2500) > Z_LIMIT
 
 
 def test_the_search_stops_with_the_warm_up(monkeypatch):

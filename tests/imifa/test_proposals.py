@@ -9,7 +9,7 @@ from scipy.stats import invgamma, kstest
 
 from bayesforge_lite.imifa.algebra import to_principal_axes
 from bayesforge_lite.imifa.base import Base
-from bayesforge_lite.imifa.moves.noise_scale import draw_breadth, log_noise_prior
+from bayesforge_lite.imifa.moves.noise_scale import draw_noise_scale, log_noise_prior
 from bayesforge_lite.imifa.priors import log_rank_prior
 from bayesforge_lite.imifa.proposals.approximation import approximate, first_guess, weigh
 from bayesforge_lite.imifa.proposals.held_loadings import weigh_noise
@@ -65,15 +65,17 @@ def test_the_noise_proposal_for_held_loadings_loses_few_nats(width, most_nats):
 
 
 @pytest.mark.parametrize(("width", "shape", "multiple"), [(1, 0.5, 30), (4, 8, 0.1), (60, 150, 5)])
-def test_the_breadth_is_integrated_out_and_drawn_exactly(width, shape, multiple):
+def test_the_noise_scale_is_integrated_out_and_drawn_exactly(width, shape, multiple):
     rng = np.random.default_rng(0)
     base = weigher(np.ones((1, width)), 0)[0]._replace(noise_shape=float(shape))
     noise, logs = multiple * rng.lognormal(0, 0.1, width), np.linspace(-8, 12, 20_001)
     scales = shape * base.noise_level * np.exp(logs)[:, None]
     joint = (invgamma.logpdf(noise, shape, scale=scales) + np.log(noise)).sum(axis=1)
-    joint += invgamma.logpdf(np.exp(logs), base.breadth_shape, scale=base.breadth_shape) + logs
+    joint += (
+        invgamma.logpdf(np.exp(logs), base.noise_scale_shape, scale=base.noise_scale_shape) + logs
+    )
     assert log_noise_prior(noise, base) == pytest.approx(logsumexp(joint) + np.log(0.001), abs=1e-7)
-    draws = np.log([draw_breadth(base, noise, rng) for _ in range(3000)])
+    draws = np.log([draw_noise_scale(base, noise, rng) for _ in range(3000)])
     quantiles = np.interp(draws, logs + 0.0005, softmax(joint).cumsum())
     assert kstest(quantiles, "uniform").pvalue > 0.001
 

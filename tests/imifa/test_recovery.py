@@ -7,9 +7,9 @@ import pytest
 from sklearn.decomposition import FactorAnalysis
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
-from bayesforge_lite.imifa import priors as defaults
 from bayesforge_lite.imifa.fitting import as_problem
 from bayesforge_lite.imifa.options import read_design, read_partition
+from bayesforge_lite.imifa.start import chain_from
 from tests.imifa.simulate import simulate
 
 slow = pytest.mark.slow
@@ -40,7 +40,7 @@ def assert_recovers(fit, truth, ranks):
         ("Infinite mixture of infinite factor analysers", [0, 1, 3], {}),
     ],
 )
-def test_each_member_recovers_its_own_kind(quick, title, ranks, options):
+def test_each_member_recovers_its_own_simulation(quick, title, ranks, options):
     truth = simulate(300, 15, ranks, spread=1.5)
     fit = quick(truth.rows, **options)
     assert fit.model == title
@@ -97,17 +97,17 @@ def test_clusters_with_the_same_factors_are_not_taken_for_more_factors(default):
 def test_the_exact_moves_alone_forget_the_start(width, start):
     truth = simulate(240, width, [1, 2, 2], spread=3 if width == 8 else 1)
     design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
-    chain = defaults.chain_from(as_problem(design), start, False, np.random.default_rng(0))
+    chain = chain_from(as_problem(design), start, False, np.random.default_rng(0))
     chain.sweep(80, warmup=False)
     assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
 
 
-def test_the_warm_up_escapes_from_slices_of_one_kind():
+def test_the_warm_up_escapes_from_slices_of_one_supercluster():
     truth = simulate(300, 8, [1, 1], spread=2)
     design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
-    chain = defaults.chain_from(as_problem(design), 20, True, np.random.default_rng(0))
+    chain = chain_from(as_problem(design), 20, True, np.random.default_rng(0))
     chain.sweep(1, warmup=False)
-    assert np.bincount(chain.kinds).max() > 5
+    assert np.bincount(chain.superclusters).max() > 5
     chain._try_unshared()
     assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
 

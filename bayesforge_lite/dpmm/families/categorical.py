@@ -1,18 +1,27 @@
 """Latent classes: independent categorical columns with Dirichlet priors."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.dpmm.families import interface
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.dpmm.families import hyperparameter, interface
+from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.dpmm.families.interface import implements
 from bayesforge_lite.dpmm.partition import Partition, occupied
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.steps import inlined_step
 from bayesforge_lite.numerics.variates import draw_gamma
+from bayesforge_lite.results.components import Components, blocks
+
+# The upper limit keeps clusters apart a priori. Without it, data with no groups are fitted as well
+# by many identical clusters as by one.
+CONCENTRATION = {"median": 0.7, "log_sd": 1.0, "most": 1.5}
+MAX_LEVELS = 1000
 
 
 class CategoricalSlots(NamedTuple):
@@ -135,3 +144,95 @@ def subtract_misfit(
                 total += family.slots.log_probabilities[slot, level]
         values[row] += total
     return True
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalComponents(Components):
+    """Independent categorical columns.
+
+    Attributes:
+        log_probabilities: `(components, levels)`, with the columns' levels end to end.
+        bounds: Where each column's levels begin, and where the last one's end.
+    """
+
+    log_probabilities: np.ndarray
+    bounds: np.ndarray
+
+    @property
+    def is_discrete(self) -> bool:
+        return True
+
+    def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        row, column = np.nonzero(~np.isnan(rows))
+        indicators = np.zeros((self.bounds[-1], len(rows)))
+        indicators[self.bounds[column] + rows[row, column].astype(int), row] = 1
+        return self.log_probabilities[chosen] @ indicators
+
+    def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+        names = [
+            f"p_{name}={level}"
+            for name, levels in zip(table.names, table.levels, strict=True)
+            for level in levels or ()
+        ]
+        return dict(zip(names, np.exp(self.log_probabilities[chosen]).T, strict=True))
+
+    def simulate(
+        self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        rows = np.empty(given.shape)
+        for block in blocks(len(chosen), self.bounds[-1]):
+            scores = self.log_probabilities[chosen[block]]
+            rows[block] = self.best_guesses(scores + rng.gumbel(size=scores.shape))
+        return rows
+
+    def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return shares.T @ np.exp(self.log_probabilities[chosen])
+
+    def imputed_width(self, n_columns: int) -> int:
+        return self.bounds[-1]
+
+    def best_guesses(self, expected: np.ndarray) -> np.ndarray:
+        columns = np.split(expected, self.bounds[1:-1], axis=1)
+        return np.stack([column.argmax(axis=1) for column in columns], axis=1).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalBlock(Block):
+    name, title, takes_categories = "categorical", "latent classes", True
+
+    n_levels: np.ndarray
+
+    @classmethod
+    def read(cls, table: Table, columns: np.ndarray, base: Any) -> Self:
+        n_levels = np.array([len(levels or ()) for levels in table.levels])
+        if n_levels.max() > MAX_LEVELS:
+            raise ValueError(
+                f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
+                f"and the limit is {MAX_LEVELS:,}. Group them, or leave the column out."
+            )
+        return cls(columns, table.values, n_levels)
+
+    @property
+    def n_parameters(self) -> int:
+        return int(self.n_levels.sum())
+
+    def points(self, rows: slice) -> np.ndarray:
+        """Indicators of each column's first few levels."""
+        shown = np.minimum(self.n_levels, 4)
+        codes = np.repeat(self.values[rows], shown, axis=1)
+        levels = np.concatenate([np.arange(count) for count in shown])
+        return np.where(np.isnan(codes), np.nan, np.sqrt(2) * (codes == levels))
+
+    def new_family(self, rows: slice, start: np.ndarray | None) -> Categorical:
+        concentration = hyperparameter.log_normal(**CONCENTRATION)
+        return new_categorical(self.values[rows], self.n_levels, concentration)
+
+    def drawn(self, family: Categorical) -> tuple[np.ndarray, ...]:
+        return (family.slots.log_probabilities,)
+
+    def components(self, *drawn: np.ndarray) -> CategoricalComponents:
+        return CategoricalComponents(drawn[0], np.r_[0, np.cumsum(self.n_levels)])
+
+    def describe(self) -> dict[str, str]:
+        prior = f"Dirichlet(c, ..., c), with c ~ {hyperparameter.describe(**CONCENTRATION)}"
+        return {"a cluster's category probabilities": prior}

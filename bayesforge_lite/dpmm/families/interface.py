@@ -1,8 +1,9 @@
 """What a move may ask of a component family.
 
 A family is a named tuple that holds its columns of the data, its base measure, and in `slots` its
-per-cluster arrays. Its module registers one function for each operation below, and numba picks
-among them by type as it compiles, so a fit compiles only the families that it uses.
+per-cluster arrays. Its module registers a function for each operation below, and numba picks among
+them by type as it compiles, so a fit compiles only the families that it uses. Those that do not
+raise here are optional: their default suits independent columns of probabilities.
 """
 
 from collections.abc import Callable
@@ -27,7 +28,7 @@ def _operation(signature: Callable, inline: bool = False) -> Any:
     """Make compiled calls of `signature` dispatch on the class of their first argument."""
 
     def choose(family: Any, *_: Any) -> Callable:
-        return _IMPLEMENTATIONS[signature, family.instance_class]
+        return _IMPLEMENTATIONS.get((signature, family.instance_class), signature)
 
     options: Any = LEAN_OPTIONS | {"forceinline": inline}
     overload(signature, jit_options=options, strict=False)(choose)
@@ -54,21 +55,25 @@ def implements(operation: Callable, *families: type) -> Callable[[Callable], Cal
 @_operation
 def clear(family: Family, slot: int, variant: int) -> None:
     """Empty a slot's statistics, and give it a variant of the base measure."""
+    raise NotImplementedError
 
 
 @_inlined_operation
 def tally(family: Family, slot: int, row: int, sign: float) -> None:
     """Add a row to a slot's statistics, or with a sign of -1 remove it."""
+    raise NotImplementedError
 
 
 @_operation
 def pool(family: Family, slot: int, source: int) -> None:
     """Add the statistics of `source` to those of `slot`."""
+    raise NotImplementedError
 
 
 @_operation
 def refresh(family: Family, slot: int) -> None:
     """Bring a slot's posterior up to date with its statistics and the base measure."""
+    raise NotImplementedError
 
 
 @_inlined_operation
@@ -77,16 +82,19 @@ def log_predictive(family: Family, slot: int, row: int, is_member: bool) -> Any:
 
     A row that has imputed cells must be removed first.
     """
+    raise NotImplementedError
 
 
 @_operation
 def log_normaliser(family: Family, slot: int) -> Any:
     """A slot's log marginal likelihood is this, less that of its variant's empty slot."""
+    raise NotImplementedError
 
 
 @_operation
 def impute(family: Family, slot: int, row: int, rng: Generator) -> None:
     """Draw the missing cells of a row that is about to join a slot, if the family needs them."""
+    return
 
 
 # With the parameters drawn.
@@ -95,26 +103,31 @@ def impute(family: Family, slot: int, row: int, rng: Generator) -> None:
 @_operation
 def draw_parameters(family: Family, slot: int, rng: Generator) -> None:
     """Draw a slot's parameters from its posterior."""
+    raise NotImplementedError
 
 
 @_operation
 def update_base(family: Family, partition: Partition, rng: Generator) -> None:
     """Update the base measure, and draw every cluster's parameters. Posteriors go stale."""
+    raise NotImplementedError
 
 
 @_operation
 def update_cells(family: Family, labels: np.ndarray, rng: Generator) -> Any:
     """Update any latent cells given the parameters, and say whether the statistics went stale."""
+    return False
 
 
 @_operation
 def load_tile(family: Family, start: int, stop: int) -> None:
     """Prepare for `subtract_misfit` on these rows of one tile."""
+    return
 
 
 @_inlined_operation
 def log_peaks(family: Family, slot: int) -> Any:
     """Bounds over all rows on a slot's log likelihood and on its `log_predictive`."""
+    return 0.0, 0.0
 
 
 @_operation
@@ -123,3 +136,4 @@ def subtract_misfit(family: Family, slot: int, start: int, values: np.ndarray, f
 
     Returns False if it gave up, which it may once every value is below `floor`.
     """
+    raise NotImplementedError

@@ -1,17 +1,27 @@
 """Independent Poisson columns, whose rates have gamma priors."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from bayesforge_lite.dpmm.families import interface
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.dpmm.families import hyperparameter, interface
+from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.dpmm.families.interface import implements
 from bayesforge_lite.dpmm.partition import Partition, occupied
 from bayesforge_lite.numerics.variates import draw_gamma
+from bayesforge_lite.results.components import Components
+
+# The upper limit keeps clusters apart a priori. Without it, data with no groups are fitted as well
+# by many identical clusters as by one.
+RATE_SHAPE = {"median": 1.0, "log_sd": 1.0, "most": 3.0}
+MAX_COUNT = 1e9
+_LARGEST_RATE = 1e18  # NumPy draws no Poisson count beyond it
 
 COLUMN = np.dtype(
     [
@@ -135,3 +145,84 @@ def subtract_misfit(
             if not math.isnan(family.counts[start + row, j]):
                 values[row] += family.counts[start + row, j] * log_rate - rate
     return True
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonComponents(Components):
+    """Independent Poisson columns. `log_rates` is `(components, D)`."""
+
+    log_rates: np.ndarray
+
+    @property
+    def is_discrete(self) -> bool:
+        return True
+
+    def log_density(self, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        counts, log_rates = np.nan_to_num(rows), self.log_rates[chosen]
+        if not are_counts(counts).all():
+            raise ValueError(
+                f"A Poisson column holds {counts[~are_counts(counts)][0]:g} in the new rows. "
+                "Give whole numbers from 0, or NaN."
+            )
+        expected = np.exp(log_rates) @ ~np.isnan(rows.T)
+        return log_rates @ counts.T - expected - gammaln(counts + 1).sum(axis=1)
+
+    def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
+        names = [f"rate_{name}" for name in table.names]
+        return dict(zip(names, np.exp(self.log_rates[chosen]).T, strict=True))
+
+    def simulate(
+        self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return rng.poisson(np.minimum(np.exp(self.log_rates[chosen]), _LARGEST_RATE)).astype(float)
+
+    def impute(self, chosen: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return shares.T @ np.exp(self.log_rates[chosen])
+
+
+def are_counts(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values == np.round(values))
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonBlock(Block):
+    name, title = "poisson", "Poisson counts"
+
+    @classmethod
+    def read(cls, table: Table, columns: np.ndarray, base: Any) -> Self:
+        values = table.values
+        wrong = ~(np.isnan(values) | are_counts(values) & (values <= MAX_COUNT))
+        if wrong.any():
+            row, column = np.argwhere(wrong)[0]
+            raise ValueError(
+                f"Column {table.columns[column]!r} holds {values[row, column]:g}, but the family "
+                f"'poisson' needs whole numbers from 0 to {MAX_COUNT:g}. Use 'gaussian' for it."
+            )
+        return cls(columns, values)
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.columns)
+
+    @property
+    def log_constant(self) -> float:
+        return -np.nansum(gammaln(self.values + 1))
+
+    def points(self, rows: slice) -> np.ndarray:
+        """Square roots, which have much the same variance at any rate."""
+        roots = np.sqrt(self.values[rows])
+        return roots / np.nanstd(np.sqrt(self.values), axis=0)
+
+    def new_family(self, rows: slice, start: np.ndarray | None) -> Poisson:
+        counts, means = np.ascontiguousarray(self.values[rows]), np.nanmean(self.values, axis=0)
+        return new_poisson(counts, means, hyperparameter.log_normal(**RATE_SHAPE))
+
+    def drawn(self, family: Poisson) -> tuple[np.ndarray, ...]:
+        return (family.slots.log_rates,)
+
+    def components(self, *drawn: np.ndarray) -> PoissonComponents:
+        return PoissonComponents(*drawn)
+
+    def describe(self) -> dict[str, str]:
+        prior = f"Gamma(s, s / the column's mean), with s ~ {hyperparameter.describe(**RATE_SHAPE)}"
+        return {"a cluster's Poisson rates": prior}

@@ -1,4 +1,4 @@
-"""Families side by side on different columns, and the operations that similar families share."""
+"""Families side by side on different columns."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,13 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.dpmm.families import interface
-from bayesforge_lite.dpmm.families.categorical import Categorical
-from bayesforge_lite.dpmm.families.interface import TILE, Family, implements
-from bayesforge_lite.dpmm.families.normal import full_base as gaussian_base  # noqa: F401
-from bayesforge_lite.dpmm.families.normal import full_parameters as gaussian_parameters  # noqa: F401
-from bayesforge_lite.dpmm.families.normal.diagonal import Diagonal
-from bayesforge_lite.dpmm.families.normal.full import Gaussian
-from bayesforge_lite.dpmm.families.poisson import Poisson
+from bayesforge_lite.dpmm.families.interface import Family, implements
 
 
 class Product(NamedTuple):
@@ -79,33 +73,3 @@ def _subtract_misfit(
     if not interface.subtract_misfit(family.first, slot, start, values, floor):
         return False
     return interface.subtract_misfit(family.second, slot, start, values, floor)
-
-
-@implements(interface.load_tile, Gaussian, Diagonal)
-def _transpose_tile(family: Family, start: int, stop: int) -> None:
-    for j in range(family.cells.values.shape[1]):
-        rows, column = family.cells.values[start:stop], family.tile[j, start % TILE :]
-        for row in range(len(rows)):
-            column[row] = rows[row, j]
-
-
-@implements(interface.log_peaks, Gaussian, Diagonal)
-def _density_peaks(family: Family, slot: int) -> tuple[float, float]:
-    summary = family.slots.summaries[slot]
-    return summary.log_peak, summary.log_constant
-
-
-@implements(interface.log_peaks, Categorical, Poisson)
-def _probability_peaks(family: Family, slot: int) -> tuple[float, float]:
-    return 0.0, 0.0
-
-
-@implements(interface.impute, Categorical, Poisson)
-@implements(interface.load_tile, Categorical, Poisson)
-def _nothing_to_prepare(family: Family, *arguments: Any) -> None:
-    pass
-
-
-@implements(interface.update_cells, Categorical, Poisson)
-def _no_latent_cells(family: Family, labels: np.ndarray, rng: Generator) -> bool:
-    return False

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.dpmm.families import product  # noqa: F401 - registers every family
+from bayesforge_lite.dpmm import families  # noqa: F401 - keys the cache on every family
 from bayesforge_lite.dpmm.families.interface import (
     TILE,
     Family,
@@ -29,15 +29,15 @@ from bayesforge_lite.dpmm.families.interface import (
 )
 from bayesforge_lite.dpmm.moves.seating import open_cluster, seat, unseat
 from bayesforge_lite.dpmm.partition import Partition, draw_variant, lacks_room, occupied
+from bayesforge_lite.dpmm.tuning import CUTOFF
 from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.steps import inlined_step, section, step
 from bayesforge_lite.partitions.priors import open_weight
 
-CUTOFF = 10.0
 _LARGEST_EXPONENT = 600.0
 
 
-class Table(NamedTuple):
+class TileTable(NamedTuple):
     """One tile's likelihoods, and one row's choices.
 
     Attributes:
@@ -60,16 +60,16 @@ class Table(NamedTuple):
     cutoff: float
 
 
-def new_table(capacity: int, cutoff: float = CUTOFF) -> Table:
+def new_table(capacity: int, cutoff: float = CUTOFF) -> TileTable:
     near, choices = np.zeros((2, capacity), int)
     gains, is_near = np.zeros((capacity, TILE)), np.zeros(capacity, bool)
     cumulative, single = np.zeros(capacity), np.zeros(1)
-    return Table(np.zeros(TILE), gains, is_near, near, choices, cumulative, single, cutoff)
+    return TileTable(np.zeros(TILE), gains, is_near, near, choices, cumulative, single, cutoff)
 
 
 @lean_kernel
 def vectorised_sweep(
-    partition: Partition, family: Family, stop: int, table: Table, rng: Generator
+    partition: Partition, family: Family, stop: int, table: TileTable, rng: Generator
 ) -> bool:
     """Reseat the rows from `next_row` to `stop`. Returns False if it wants more free slots."""
     status = partition.status[0]
@@ -86,7 +86,9 @@ def vectorised_sweep(
 
 
 @section
-def _fill_table(partition: Partition, family: Family, start: int, end: int, table: Table) -> int:
+def _fill_table(
+    partition: Partition, family: Family, start: int, end: int, table: TileTable
+) -> int:
     """Evaluate the tile's own clusters, then those others that are near. Returns how many."""
     labels, own = partition.labels[start:end], table.own
     load_tile(family, start, end)
@@ -123,7 +125,7 @@ def _reseat_tile(
     family: Family,
     start: int,
     end: int,
-    table: Table,
+    table: TileTable,
     n_near: int,
     rng: Generator,
 ) -> int:
@@ -185,7 +187,7 @@ def _reseat_tile(
 
 @section
 def _reseat_lone_row(
-    partition: Partition, family: Family, row: int, table: Table, rng: Generator
+    partition: Partition, family: Family, row: int, table: TileTable, rng: Generator
 ) -> None:
     """Its cluster's parameters are forgotten, so the others compete with the prior alone."""
     status, variant = partition.status[0], partition.slots.variants[partition.labels[row]]
@@ -207,7 +209,7 @@ def _log_new(family: Family, variant: int, row: int) -> float:
 
 @step
 def _join_weight(
-    partition: Partition, family: Family, slot: int, row: int, reference: float, table: Table
+    partition: Partition, family: Family, slot: int, row: int, reference: float, table: TileTable
 ) -> float:
     table.single[0] = log_peaks(family, slot)[0] - reference
     subtract_misfit(family, slot, row, table.single, -math.inf)
@@ -216,7 +218,7 @@ def _join_weight(
 
 
 @inlined_step
-def _chosen(table: Table, n_choices: int, draw: float) -> int:
+def _chosen(table: TileTable, n_choices: int, draw: float) -> int:
     choice = 0
     while choice < n_choices - 1 and draw >= table.cumulative[choice]:
         choice += 1

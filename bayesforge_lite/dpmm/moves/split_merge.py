@@ -20,21 +20,18 @@ from bayesforge_lite.dpmm.families.interface import (
 )
 from bayesforge_lite.dpmm.moves.seating import reset_slot
 from bayesforge_lite.dpmm.partition import Partition, draw_variant, free_slot, occupy, vacate
+from bayesforge_lite.dpmm.tuning import FEWEST_CHOICES, REFRESH_GROWTH
 from bayesforge_lite.numerics.steps import inlined_step, section, step
 from bayesforge_lite.numerics.variates import accepts, draw_index
 from bayesforge_lite.partitions.priors import log_split_ratio
 
 SCRATCH_SLOTS = 3
-# Pairs are drawn as if from at least this many clusters, or one big one would be split at each try.
-_FEWEST_CHOICES = 4
-# While allocating, a part's posterior is brought up to date each time that it grows by this factor.
-_REFRESH_GROWTH = 1.04
 
 
 @section
 def split_or_merge(partition: Partition, family: Family, rng: Generator) -> None:
     n_clusters = partition.status[0].n_clusters
-    choices = max(n_clusters, _FEWEST_CHOICES)
+    choices = max(n_clusters, FEWEST_CHOICES)
     first, second = draw_index(choices, rng), draw_index(choices, rng)
     if max(first, second) >= n_clusters:
         return
@@ -143,7 +140,7 @@ def _allocate(
             members[position] = ~members[position]
         if sizes[part] >= (due_right if goes_right else due_left):
             refresh(family, part)
-            due = _REFRESH_GROWTH * sizes[part]
+            due = REFRESH_GROWTH * sizes[part]
             due_left, due_right = (due_left, due) if goes_right else (due, due_right)
     return log_probability
 
@@ -160,7 +157,7 @@ def _log_split_odds(
     likelihood = log_normaliser(family, left) - log_normaliser(family, whole)
     likelihood += log_normaliser(family, right)
     likelihood -= log_normaliser(family, partition.slots.variants[right])
-    pairs = (max(n_merged, _FEWEST_CHOICES) / max(n_merged + 1, _FEWEST_CHOICES)) ** 2
+    pairs = (max(n_merged, FEWEST_CHOICES) / max(n_merged + 1, FEWEST_CHOICES)) ** 2
     anchors = sizes[whole] * (sizes[whole] - 1.0) / (sizes[left] * sizes[right])
     return prior + likelihood + math.log(pairs * anchors)
 

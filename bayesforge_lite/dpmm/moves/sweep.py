@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.dpmm.families import product  # noqa: F401 - registers every family
+from bayesforge_lite.dpmm import families  # noqa: F401 - keys the cache on every family
 from bayesforge_lite.dpmm.families.hyperparameter import log_evidence, refresh_all
 from bayesforge_lite.dpmm.families.interface import (
     Family,

@@ -18,16 +18,16 @@ from bayesforge_lite.results.components import Components, blocks
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Family:
+class FlatDistribution:
     """A distribution taken apart, so that its parameters can gain an axis of draws."""
 
     leaves: list[Any]
     structure: Any = field(metadata={"static": True})
 
     @staticmethod
-    def of(distribution: dist.Distribution) -> "Family":
+    def of(distribution: dist.Distribution) -> "FlatDistribution":
         leaves, structure = jax.tree.flatten(distribution)
-        return Family([jnp.asarray(leaf) for leaf in leaves], structure)
+        return FlatDistribution([jnp.asarray(leaf) for leaf in leaves], structure)
 
     @property
     def distribution(self) -> dist.Distribution:
@@ -38,7 +38,7 @@ class Family:
 class NumPyroComponents(Components):
     """`draws` holds the parameters of `count` components for each stored draw."""
 
-    draws: Family
+    draws: FlatDistribution
     count: int
     is_64_bit: bool
 
@@ -84,7 +84,7 @@ class NumPyroComponents(Components):
     def _example(self) -> dist.Distribution:
         return self._taken(0).distribution
 
-    def _taken(self, draws: Any) -> Family:
+    def _taken(self, draws: Any) -> FlatDistribution:
         return jax.tree.map(lambda leaf: leaf[draws], self.draws)
 
     def _apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -99,25 +99,25 @@ def _padded(array: np.ndarray) -> np.ndarray:
 
 @jax.jit
 @partial(jax.vmap, in_axes=(0, None))
-def _log_density(family: Family, values: jax.Array) -> jax.Array:
+def _log_density(family: FlatDistribution, values: jax.Array) -> jax.Array:
     return family.distribution.log_prob(values[:, None])
 
 
 @jax.jit
 @jax.vmap
-def _sample(family: Family, seed: jax.Array) -> jax.Array:
+def _sample(family: FlatDistribution, seed: jax.Array) -> jax.Array:
     return family.distribution.sample(jax.random.key(seed))
 
 
 @jax.jit
 @jax.vmap
-def _means(family: Family) -> jax.Array:
+def _means(family: FlatDistribution) -> jax.Array:
     return jnp.broadcast_to(family.distribution.mean, family.distribution.shape())
 
 
 @jax.jit
 @jax.vmap
-def _parameters(family: Family) -> dict[str, jax.Array]:
+def _parameters(family: FlatDistribution) -> dict[str, jax.Array]:
     """Each parameter that the family was given, with the components on its first axis."""
     whole = family.distribution
     base = unwrap(whole)[0]

@@ -15,7 +15,7 @@ from bayesforge_lite.dist.gaussian_mixture import Gaussians
 from bayesforge_lite.handwritten.density import Observation, Target
 from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
 from bayesforge_lite.handwritten.mixtures.site import IGNORED, MixtureOutputs
-from bayesforge_lite.handwritten.nuts.chain import Walker
+from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
     DiagonalGaussianComponents,
@@ -80,13 +80,13 @@ class MixtureModel:
         )
 
 
-def describe(walker: Walker, observed: Observation, data: Mapping[str, Any]) -> MixtureModel:
+def describe(chain: NutsChain, observed: Observation, data: Mapping[str, Any]) -> MixtureModel:
     """Learn the mixture's structure by probing its compiled density."""
-    target = walker.executable.target
+    target = chain.executable.target
     size = target.distributions[str(target.layout.mixture)].mixture_size
-    weight_sites, component_sites = _label_bound_sites(walker, size)
-    is_truncated = any(_is_truncation(walker, name, size) for name in weight_sites)
-    is_exchangeable = _is_exchangeable(walker, component_sites, size)
+    weight_sites, component_sites = _label_bound_sites(chain, size)
+    is_truncated = any(_is_truncation(chain, name, size) for name in weight_sites)
+    is_exchangeable = _is_exchangeable(chain, component_sites, size)
     table = _table(target, observed, data)
     return MixtureModel(
         target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable
@@ -116,19 +116,19 @@ def _components(recorded: Any, count: int, target: Target) -> Components | None:
     return family(means, scales)
 
 
-def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
+def _label_bound_sites(chain: NutsChain, count: int) -> tuple[set[str], set[str]]:
     """The unknowns that label switching would scramble: the weights', and the components'.
 
     Each is nudged in turn. One that moves every component alike, or none, is shared.
     """
-    layout = walker.layout
+    layout = chain.layout
     origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
-    before = walker.record_at(origin)["mixture"]
+    before = chain.record_at(origin)["mixture"]
     of_weights, of_components = set(), set()
     for name, place in layout.places.items():
         nudged = origin.copy()
         nudged[place.stop - 1] += _NUDGE
-        after = walker.record_at(nudged)["mixture"]
+        after = chain.record_at(nudged)["mixture"]
         moved = np.sum(after.fingerprints != before.fingerprints)
         if np.any(after.log_weights != before.log_weights):
             of_weights.add(name)
@@ -137,10 +137,10 @@ def _label_bound_sites(walker: Walker, count: int) -> tuple[set[str], set[str]]:
     return of_weights, of_components
 
 
-def _is_exchangeable(origin: Walker, component_sites: set[str], count: int) -> bool:
+def _is_exchangeable(origin: NutsChain, component_sites: set[str], count: int) -> bool:
     """Whether shifting the components' sites along shifts the components, at no cost in prior."""
-    walker, layout = copy.copy(origin), origin.layout
-    walker.pinned = np.full_like(walker.pinned, IGNORED)
+    chain, layout = copy.copy(origin), origin.layout
+    chain.pinned = np.full_like(chain.pinned, IGNORED)
     position = np.random.default_rng(0).uniform(-1, 1, layout.size)
     shifted = position.copy()
     for name in component_sites:
@@ -148,21 +148,21 @@ def _is_exchangeable(origin: Walker, component_sites: set[str], count: int) -> b
         if count not in shape:
             return False
         shifted[place] = np.roll(position[place].reshape(shape), 1, shape.index(count)).ravel()
-    before, after = walker.record_at(position), walker.record_at(shifted)
+    before, after = chain.record_at(position), chain.record_at(shifted)
     return np.allclose(before["point"].log_density, after["point"].log_density) and np.allclose(
         np.roll(before["mixture"].fingerprints, 1), after["mixture"].fingerprints
     )
 
 
-def _is_truncation(walker: Walker, name: str, count: int) -> bool:
+def _is_truncation(chain: NutsChain, name: str, count: int) -> bool:
     """Whether a prior on the weights stands in for an infinite one, so that K is only a cap.
 
     Sticks do, and so does a Dirichlet whose concentration is learned or below 1.
     """
-    target = walker.executable.target
+    target = chain.executable.target
     prior, shape = target.distributions[name], target.layout.recorded[name]
     if isinstance(prior, dist.Dirichlet):
         slot = target.outputs.concentrations[name]
-        fixed = walker.look(np.zeros(walker.layout.size)).concentrations[name]
+        fixed = chain.look(np.zeros(chain.layout.size)).concentrations[name]
         return slot in target.program.varying or bool(fixed.min() < 1)
     return isinstance(prior, dist.Beta) and shape[-1:] in ((count,), (count - 1,))

@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from bayesforge_lite.dist import gaussian_mixture
-from bayesforge_lite.dist.gaussian_mixture import Rows
+from bayesforge_lite.dist.gaussian_mixture import MixtureRows
 from bayesforge_lite.dist.wrappers import unwrap
-from bayesforge_lite.handwritten.mixtures.components import Family
+from bayesforge_lite.handwritten.mixtures.components import FlatDistribution
 from bayesforge_lite.handwritten.sites import Site
 
 # Pinned labels that name no component: the row follows the mixture, or is left out.
@@ -27,7 +27,7 @@ class MixtureOutputs(NamedTuple):
         counted: `(N,)`, false for a masked row.
         log_weights: `(K,)`, averaged over the rows if they vary by row.
         fingerprints: `(K,)` numbers that change whenever a component does.
-        components: `Gaussians`, another `Family`, or `None` if they vary by row.
+        components: `Gaussians`, another `FlatDistribution`, or `None` if they vary by row.
     """
 
     logits: Any
@@ -56,7 +56,7 @@ def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOut
     if pinned is None or len(pinned) != count:
         pinned = jnp.full(count, FREE)
     counts = jnp.where(pinned == IGNORED, 0, counts)
-    rows = Rows(value.reshape(count, -1).T.astype(float), counts.astype(float), pinned)
+    rows = MixtureRows(value.reshape(count, -1).T.astype(float), counts.astype(float), pinned)
 
     def by_component(array: Array) -> Array:
         return jnp.broadcast_to(array, (*batch_shape, size)).reshape(count, size).T
@@ -79,7 +79,7 @@ def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOut
     pointwise = (jax.nn.logsumexp(logits, axis=0) * rows.counts).reshape(batch_shape)
     if log_weights.ndim > 1:
         log_weights = jnp.log(jnp.exp(log_weights).reshape(-1, size).mean(axis=0))
-    components = None if varies_by_row else gaussians or Family.of(family)
+    components = None if varies_by_row else gaussians or FlatDistribution.of(family)
     fingerprints = jnp.maximum(densities[:, :32], gaussian_mixture.IMPOSSIBLE).sum(axis=1)
     draw = MixtureOutputs(logits, counted.reshape(count), log_weights, fingerprints, components)
     return total, pointwise, draw

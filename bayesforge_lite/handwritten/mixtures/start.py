@@ -14,7 +14,7 @@ from bayesforge_lite.data.kmeans import k_means, nearest_centre
 from bayesforge_lite.handwritten.mixtures.result import MixtureModel
 from bayesforge_lite.handwritten.mixtures.site import FREE, IGNORED
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize
-from bayesforge_lite.handwritten.nuts.chain import Draws, Walker
+from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
 from bayesforge_lite.partitions.point_estimate import (
     by_falling_size,
     evenly_spaced,
@@ -31,18 +31,18 @@ RECENT_DRAWS = 50
 SMALLEST_CLUSTER = 5
 
 
-def start_from_data(walker: Walker, mixture: MixtureModel) -> Walker:
-    """The walker, moved to a mode that a k-means++ solution of its own leads to."""
-    candidates = _candidates(walker, mixture)
-    best, best_level = _settle(walker, next(candidates))
+def start_from_data(chain: NutsChain, mixture: MixtureModel) -> NutsChain:
+    """The chain, moved to a mode that a k-means++ solution of its own leads to."""
+    candidates = _candidates(chain, mixture)
+    best, best_level = _settle(chain, next(candidates))
     for labels in candidates:
-        rival, level = _settle(walker, labels)
-        if level > best_level + _noise(walker):
+        rival, level = _settle(chain, labels)
+        if level > best_level + _noise(chain):
             best, best_level = rival, level
     return best
 
 
-def _candidates(walker: Walker, mixture: MixtureModel) -> Iterator[np.ndarray]:
+def _candidates(chain: NutsChain, mixture: MixtureModel) -> Iterator[np.ndarray]:
     """Labels to pin the rows to. The first serves unless another does clearly better."""
     is_known = ~np.isnan(mixture.table.values).any(axis=1)
     rows = mixture.table.values[is_known]
@@ -55,20 +55,20 @@ def _candidates(walker: Walker, mixture: MixtureModel) -> Iterator[np.ndarray]:
 
     # Stick breaking wants falling sizes.
     standard = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
-    by_size = by_falling_size(_cells(standard, mixture.size, walker.rng))
+    by_size = by_falling_size(_cells(standard, mixture.size, chain.rng))
     yield for_all_rows(by_size)
     if spread.max() > 2 * spread.min():  # standardising may have inflated columns of noise
-        unscaled = _cells(rows - rows.mean(axis=0), mixture.size, walker.rng)
+        unscaled = _cells(rows - rows.mean(axis=0), mixture.size, chain.rng)
         yield for_all_rows(by_falling_size(unscaled))
     if not (mixture.is_truncated and mixture.is_exchangeable):
         # The prior may order the means, or say where each component lies.
         centres = np.bincount(by_size, rows[:, 0]) / np.bincount(by_size)
         yield for_all_rows(np.argsort(np.argsort(centres))[by_size])
-        yield _by_prior(walker, for_all_rows(by_size), mixture.size)
+        yield _by_prior(chain, for_all_rows(by_size), mixture.size)
 
 
-def reorder(walker: Walker, recent: Draws) -> Walker:
-    """The walker with its clusters first, by falling size, unless that fits worse.
+def reorder(chain: NutsChain, recent: Draws) -> NutsChain:
+    """The chain with its clusters first, by falling size, unless that fits worse.
 
     A spare component left early in a stick-breaking prior would inflate alpha for good, and two
     components that share one cluster would take long to settle which of them keeps it.
@@ -76,7 +76,7 @@ def reorder(walker: Walker, recent: Draws) -> Walker:
     sampled = recent.labels[len(recent.labels) // 2 :]
     sampled = sampled[evenly_spaced(len(sampled), RECENT_DRAWS)]
     sizes = np.bincount(sampled.ravel()) / len(sampled)
-    log_densities = walker.read(recent)["point"].log_density
+    log_densities = chain.read(recent)["point"].log_density
     level = log_densities[len(log_densities) // 2 :].mean()
 
     proposals = []
@@ -86,10 +86,10 @@ def reorder(walker: Walker, recent: Draws) -> Walker:
     if np.any(sizes[1:] - sizes[:-1] > 1 + np.sqrt(sizes[1:] + sizes[:-1])):
         proposals.append(np.argsort(np.argsort(-sizes))[sampled[-1]])
     for labels in proposals:
-        rival, rival_level = _settle(walker, labels, free_rounds=3)
-        if rival_level > level - _noise(walker) / 2:
+        rival, rival_level = _settle(chain, labels, free_rounds=3)
+        if rival_level > level - _noise(chain) / 2:
             return rival
-    return walker
+    return chain
 
 
 def _cells(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -100,45 +100,45 @@ def _cells(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
     return nearest_centre(rows, centres)
 
 
-def _by_prior(origin: Walker, labels: np.ndarray, components: int) -> np.ndarray:
+def _by_prior(origin: NutsChain, labels: np.ndarray, components: int) -> np.ndarray:
     """The clusters, each given to the component that its prior alone most often puts near it."""
     from scipy.optimize import linear_sum_assignment
 
-    walker = copy.copy(origin)
-    walker.pin(IGNORED)
-    _climb(walker)
-    sampled = walker.walk(ROUND, DEPTH, adapts=True).labels[:, labels != FREE]
+    chain = copy.copy(origin)
+    chain.pin(IGNORED)
+    _climb(chain)
+    sampled = chain.draw(ROUND, DEPTH, adapts=True).labels[:, labels != FREE]
     votes = np.zeros((labels.max() + 1, components))
     np.add.at(votes, (labels[labels != FREE], sampled), 1)
     return np.where(labels == FREE, FREE, linear_sum_assignment(-votes)[1][labels])
 
 
-def _settle(origin: Walker, labels: np.ndarray, free_rounds: int = 1) -> tuple[Walker, float]:
+def _settle(origin: NutsChain, labels: np.ndarray, free_rounds: int = 1) -> tuple[NutsChain, float]:
     """A fork that has settled with its rows pinned, then free; and its log density."""
-    walker = copy.copy(origin)
-    if not walker.pin(labels):
+    chain = copy.copy(origin)
+    if not chain.pin(labels):
         return origin, -np.inf
-    walker.guess_scale()
-    walker.step_size = StepSize.starting_at(FIRST_STEP, walker.dtype)
-    _climb(walker)
-    walker.pin(FREE)
-    return walker, float(np.mean([_round(walker) for _ in range(free_rounds)]))
+    chain.guess_scale()
+    chain.step_size = StepSize.starting_at(FIRST_STEP, chain.dtype)
+    _climb(chain)
+    chain.pin(FREE)
+    return chain, float(np.mean([_round(chain) for _ in range(free_rounds)]))
 
 
-def _climb(walker: Walker) -> None:
-    level = float(walker.point.log_density)
+def _climb(chain: NutsChain) -> None:
+    level = float(chain.point.log_density)
     for _ in range(MAX_ROUNDS):
-        previous, level = level, _round(walker)
-        if level < previous + _noise(walker):
+        previous, level = level, _round(chain)
+        if level < previous + _noise(chain):
             break
 
 
-def _round(walker: Walker) -> float:
-    draws = walker.walk(ROUND, min(DEPTH, *walker.options.depths), adapts=True)
-    walker.retune(draws)
-    return float(walker.read(draws)["point"].log_density[ROUND // 2 :].mean())
+def _round(chain: NutsChain) -> float:
+    draws = chain.draw(ROUND, min(DEPTH, *chain.options.depths), adapts=True)
+    chain.retune(draws)
+    return float(chain.read(draws)["point"].log_density[ROUND // 2 :].mean())
 
 
-def _noise(walker: Walker) -> float:
+def _noise(chain: NutsChain) -> float:
     """Two standard deviations of the log density of a settled chain."""
-    return float(np.sqrt(2 * walker.layout.size))
+    return float(np.sqrt(2 * chain.layout.size))

@@ -26,7 +26,7 @@ class Draws(NamedTuple):
         return Draws(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Walker:
+class NutsChain:
     """A position with its tuning. Attributes are replaced, never edited, so `copy.copy` forks."""
 
     point: Point
@@ -74,7 +74,7 @@ class Walker:
         self.pinned = np.full(self.layout.mixture_rows, labels, np.int32)
         return self.move_to(self.point.position)
 
-    def walk(self, count: int, max_depth: int, *, adapts: bool) -> Draws:
+    def draw(self, count: int, max_depth: int, *, adapts: bool) -> Draws:
         """Take `count` draws, in calls short enough to be interrupted."""
         parts = []
         while count:

@@ -17,7 +17,7 @@ MOST_SUBSTEPS = 32
 Tree = TypeVar("Tree")
 
 
-class State(NamedTuple):
+class PhasePoint(NamedTuple):
     """A point of phase space, with the log density there and its gradient."""
 
     position: Array
@@ -34,23 +34,23 @@ class State(NamedTuple):
 class Move(NamedTuple):
     """Where a step ended, how many gradients it cost, and whether it can be retraced."""
 
-    end: State
+    end: PhasePoint
     gradients: Array
     is_reversible: Array
 
 
-Step = Callable[[State, Array], Move]
+Step = Callable[[PhasePoint, Array], Move]
 
 
 def leapfrog(value_and_gradient: Callable[[Array], tuple[Array, Array]], scale: Array) -> Step:
-    def step(state: State, size: Array) -> Move:
+    def step(state: PhasePoint, size: Array) -> Move:
         def kick(momentum: Array, gradient: Array) -> Array:
             return momentum + size / 2 * (gradient * scale if scale.ndim == 1 else gradient @ scale)
 
         halfway = kick(state.momentum, state.gradient)
         position = state.position + size * (scale * halfway if scale.ndim == 1 else scale @ halfway)
         log_density, gradient = value_and_gradient(position)
-        end = State(position, kick(halfway, gradient), gradient, log_density)
+        end = PhasePoint(position, kick(halfway, gradient), gradient, log_density)
         return Move(end, jnp.int32(1), jnp.bool_(True))
 
     return step
@@ -70,7 +70,7 @@ def refined(plain: Step) -> Step:
     coarser division would have passed on the way back; that is checked.
     """
 
-    def step(start: State, size: Array) -> Move:
+    def step(start: PhasePoint, size: Array) -> Move:
         def attempt(now: _Attempt) -> _Attempt:
             origin = now.so_far.end
             part = jnp.where(now.is_retracing, -size, size) / now.substeps

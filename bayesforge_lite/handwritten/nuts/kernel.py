@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesforge_lite.handwritten.nuts.integrator import State, Step, choose
+from bayesforge_lite.handwritten.nuts.integrator import PhasePoint, Step, choose
 
 DIVERGENT_ENERGY = 1000.0
 
@@ -67,7 +67,7 @@ def transition(
     """One draw. `depth_limit` is the largest `max_depth` that the compiled code can take."""
     start_energy = (momentum**2).sum() / 2 - start.log_density
 
-    def grow_branch(edge: State, step: Array, tree: _Progress) -> tuple[State, _Progress]:
+    def grow_branch(edge: PhasePoint, step: Array, tree: _Progress) -> tuple[PhasePoint, _Progress]:
         """A subtree as long as the whole tree so far, unless it turns or diverges first."""
 
         def is_growing(state: tuple) -> Array:
@@ -132,7 +132,7 @@ def transition(
 
     zero, none, no = jnp.zeros_like(start_energy), jnp.int32(0), jnp.bool_(False)
     seedling = _Progress(start, start_energy, zero, momentum, zero, none, none, no, no)
-    edge = State(start.position, momentum, start.gradient, start.log_density)
+    edge = PhasePoint(start.position, momentum, start.gradient, start.log_density)
     tree = lax.while_loop(is_open, double, (edge, edge, seedling))[2]
     outcome = Transition(tree.energy, tree.accept_sum / tree.steps, tree.gradients, tree.diverging)
     return tree.proposal, outcome

@@ -154,7 +154,7 @@ def _shift(rest: Filter, dish: int, weight: float) -> None:
 @lean_kernel
 def _log_forecast_ratio(new: Forecast, old: Forecast, buffet: Buffet) -> float:
     """The change in the customer's log density, with the noise's prior where that moves."""
-    if buffet.prior.kind == LOADINGS:
+    if buffet.prior.sparsity == LOADINGS:
         gain = (old.squares - new.squares) / (old.noise + old.spread) / 2
         return gain + log_noise_prior_ratio(new.noise, old.noise, buffet.prior, buffet.hyper)
     before, after = old.noise + old.spread, new.noise + new.spread
@@ -163,9 +163,11 @@ def _log_forecast_ratio(new: Forecast, old: Forecast, buffet: Buffet) -> float:
 
 
 @lean_kernel
-def _forecast_with(spread: float, squares: float, old: Forecast, kind: int) -> Forecast:
+def _forecast_with(spread: float, squares: float, old: Forecast, sparsity: int) -> Forecast:
     """A variable's noise gives way to its spread. Their sum is what the data pin down."""
-    return Forecast(old.noise + (old.spread - spread if kind == LOADINGS else 0.0), spread, squares)
+    return Forecast(
+        old.noise + (old.spread - spread if sparsity == LOADINGS else 0.0), spread, squares
+    )
 
 
 @lean_kernel
@@ -173,7 +175,7 @@ def _choose_dishes(
     rest: Filter, forecast: Forecast, buffet: Buffet, order: np.ndarray, rng: Generator
 ) -> Forecast:
     """Update the weight on each dish that others take."""
-    kind, customers, shared = buffet.prior.kind, len(buffet.data), 0
+    sparsity, customers, shared = buffet.prior.sparsity, len(buffet.data), 0
     for dish in range(first_dish(buffet.prior), len(rest.plate)):
         if rest.takers[dish]:
             order[shared] = dish
@@ -190,9 +192,9 @@ def _choose_dishes(
 
         # Propose from the spike-and-slab posterior under a variance that ignores this weight.
         variance = forecast.noise + forecast.spread
-        if kind == SCORES:
+        if sparsity == SCORES:
             variance += weight * (weight * doubt - 2 * gain)
-        if kind == BINARY:
+        if sparsity == BINARY:
             proposed = 1 - weight
         else:
             precision = energy / variance + 1 / slab
@@ -207,10 +209,10 @@ def _choose_dishes(
         step = proposed - weight
         spread = forecast.spread + step * (2 * gain + step * doubt)
         moved = _forecast_with(
-            spread, forecast.squares + step * (step * energy - 2 * match), forecast, kind
+            spread, forecast.squares + step * (step * energy - 2 * match), forecast, sparsity
         )
         log_ratio = _log_forecast_ratio(moved, forecast, buffet)
-        if kind == BINARY:
+        if sparsity == BINARY:
             log_ratio += step * math.log(odds)
         else:
             log_ratio -= (forecast.squares - moved.squares) / variance / 2
@@ -218,9 +220,9 @@ def _choose_dishes(
             _shift(rest, dish, proposed)
             forecast = moved
 
-    if kind == BINARY and shared > 1:
+    if sparsity == BINARY and shared > 1:
         return _flip_two(rest, forecast, buffet, order[:2], rng)
-    if kind == LOADINGS:
+    if sparsity == LOADINGS:
         return _update_noise(forecast, buffet, rng)
     return forecast
 
@@ -278,13 +280,13 @@ def _add_or_drop_own_dish(
         return forecast
 
     proposed = 1.0 if is_birth else 0.0
-    if is_birth and buffet.prior.kind != BINARY:
+    if is_birth and buffet.prior.sparsity != BINARY:
         rest.slabs[chosen] = draw_slab(0, 0.0, buffet.prior, rng)
         proposed = math.sqrt(rest.slabs[chosen]) * rng.standard_normal()
     spread = (
         forecast.spread + (proposed**2 - rest.plate[chosen] ** 2) * buffet.hyper.latent_variance
     )
-    moved = _forecast_with(spread, forecast.squares, forecast, buffet.prior.kind)
+    moved = _forecast_with(spread, forecast.squares, forecast, buffet.prior.sparsity)
     log_ratio = -math.log(owned + 1) if is_birth else math.log(owned)
     if not accepts(log_ratio + _log_forecast_ratio(moved, forecast, buffet), rng):
         return forecast

@@ -23,12 +23,10 @@ from bayesforge_lite.ibp.state import (
     tidy,
     with_room,
 )
+from bayesforge_lite.ibp.tuning import GUIDED_SHARE, JUMPS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal
 from bayesforge_lite.numerics.variates import accepts, draw_index
-
-JUMPS = 3
-GUIDED_SHARE = 0.1
 
 
 class Regression(NamedTuple):
@@ -102,7 +100,7 @@ def update_dishes(
 ) -> np.ndarray:
     """Try births and deaths of whole dishes and, for binary ones, recombinations."""
     fit = regress(buffet, with_room(weights, JUMPS, buffet.prior), totals)
-    is_binary, rows = buffet.prior.kind == BINARY, weights.shape[1]
+    is_binary, rows = buffet.prior.sparsity == BINARY, weights.shape[1]
     column, slots = np.empty(rows), np.empty(len(fit.weights), np.int64)
     current = log_evidence(fit, buffet)
     for _ in range(JUMPS):
@@ -191,7 +189,7 @@ def _prior_column(column: np.ndarray, draw: bool, buffet: Buffet, rng: Generator
             left -= 1 / takers
         for row in range(rows):
             if rng.random() * (rows - row) < takers:
-                column[row] = 1.0 if buffet.prior.kind == BINARY else rng.standard_normal()
+                column[row] = 1.0 if buffet.prior.sparsity == BINARY else rng.standard_normal()
                 takers -= 1
     return math.log(buffet.hyper.alpha * total)
 

@@ -31,7 +31,7 @@ from bayesforge_lite.ibp.state import (
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 
 
-class Rows(NamedTuple):
+class FilledRows(NamedTuple):
     """Standardised rows.
 
     Attributes:
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
     rounding: np.ndarray
 
 
-class State(NamedTuple):
+class ScoresState(NamedTuple):
     """`weights` is `(1 + factors, N)`; `latent` is the mean and loadings over the noise's sd."""
 
     weights: np.ndarray
@@ -55,7 +55,9 @@ class State(NamedTuple):
     hyper: Hyper
 
 
-def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State, float]:
+def sweep(
+    rows: FilledRows, state: ScoresState, prior: Prior, rng: Generator
+) -> tuple[ScoresState, float]:
     """One sweep, and the log likelihood of the observed cells given the state after it."""
     weights, _, noise, hyper = state
     count, variables = rows.filled.shape
@@ -70,17 +72,19 @@ def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State
     noise = scales / rng.standard_gamma(prior.noise_shape + count / 2, variables)
     np.multiply(rows.filled, noise**-0.5, out=whitened.data)
     latent = draw_latent(Whitened(fit.factor, fit.shift * noise**-0.5), variables, rng)
-    if prior.kind == SCORES:
+    if prior.sparsity == SCORES:
         mix_pairs(whitened, weights, latent, rng)
         rescale_dishes(whitened, weights, latent, rng)
     else:
         redraw_patterns(whitened, weights, latent, rng)
-    state = State(weights, latent, noise, draw_hyper(weights, latent, noise, prior, hyper, rng))
-    return state, _impute(rows, whitened.data, state, prior.kind, rng)
+    state = ScoresState(
+        weights, latent, noise, draw_hyper(weights, latent, noise, prior, hyper, rng)
+    )
+    return state, _impute(rows, whitened.data, state, prior.sparsity, rng)
 
 
 @lean_kernel
-def log_prior(state: State, prior: Prior) -> float:
+def log_prior(state: ScoresState, prior: Prior) -> float:
     """The log prior of the dishes and their loadings, given the hyperparameters.
 
     Each real number is measured in about the width of its posterior, so that the joint density
@@ -93,7 +97,7 @@ def log_prior(state: State, prior: Prior) -> float:
         takers, size = count_takers(weights, dish), dot_rows(latent, dish, latent, dish)
         squares = dot_rows(weights, dish, weights, dish)
         total += math.log(hyper.alpha) + log_dish_prior(takers, rows)
-        if prior.kind == SCORES:
+        if prior.sparsity == SCORES:
             total += (takers * (1 - math.log1p(size)) - squares) / 2
         squares -= dot_rows(weights, dish, weights, 0) ** 2 / rows
         total += variables * (1 - math.log1p(max(squares, 0.0) * hyper.latent_variance)) / 2
@@ -102,7 +106,9 @@ def log_prior(state: State, prior: Prior) -> float:
 
 
 @allocating_kernel
-def _impute(rows: Rows, residuals: np.ndarray, state: State, kind: int, rng: Generator) -> float:
+def _impute(
+    rows: FilledRows, residuals: np.ndarray, state: ScoresState, sparsity: int, rng: Generator
+) -> float:
     """Draw the missing cells. `residuals` starts as the whitened data, and is overwritten."""
     weights, latent, noise, _ = state
     count, variables = residuals.shape
@@ -122,7 +128,7 @@ def _impute(rows: Rows, residuals: np.ndarray, state: State, kind: int, rng: Gen
         for variable in range(variables):
             missing += rows.is_missing[row, variable]
         if missing:
-            _refit_to_observed(rows, residuals, row, state, takers, kind, rng)
+            _refit_to_observed(rows, residuals, row, state, takers, sparsity, rng)
             for variable in range(variables):
                 if rows.is_missing[row, variable]:
                     error = rng.standard_normal() - residuals[row, variable]
@@ -135,12 +141,12 @@ def _impute(rows: Rows, residuals: np.ndarray, state: State, kind: int, rng: Gen
 
 @lean_kernel
 def _refit_to_observed(
-    rows: Rows,
+    rows: FilledRows,
     residuals: np.ndarray,
     row: int,
-    state: State,
+    state: ScoresState,
     takers: np.ndarray,
-    kind: int,
+    sparsity: int,
     rng: Generator,
 ) -> None:
     """Gibbs steps on a row's weights that ignore its imputations, which would hold them fast."""
@@ -156,7 +162,7 @@ def _refit_to_observed(
             energy += seen**2
             match += seen * residuals[row, variable]
         match += weight * energy
-        if kind == BINARY:
+        if sparsity == BINARY:
             drawn, log_gain = 1.0, match - energy / 2
         else:
             drawn = (match + math.sqrt(1 + energy) * rng.standard_normal()) / (1 + energy)

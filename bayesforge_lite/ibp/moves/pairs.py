@@ -20,12 +20,11 @@ from bayesforge_lite.ibp.state import (
     log_dish_prior,
     log_slab_density,
 )
+from bayesforge_lite.ibp.tuning import ROTATION_SHARE, TRIES_PER_DISH
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_index
 
 ONLY_FIRST, ONLY_SECOND, BOTH = range(3)
-TRIES_PER_DISH = 2
-ROTATION_SHARE = 0.75
 
 
 class Gram(NamedTuple):
@@ -270,7 +269,7 @@ def rescale_dishes(buffet: Buffet, weights: np.ndarray, latent: np.ndarray, rng:
         weight_energy = dot_rows(weights, dish, weights, dish)
         latent_energy = dot_rows(latent, dish, latent, dish) / buffet.hyper.latent_variance
         takers = count_takers(weights, dish)
-        step = 1.7 / math.sqrt(buffet.full_length + takers * (buffet.prior.kind != LOADINGS))
+        step = 1.7 / math.sqrt(buffet.full_length + takers * (buffet.prior.sparsity != LOADINGS))
         scale = 1.0
         for _ in range(4):
             jump = step * rng.standard_normal()

@@ -11,11 +11,11 @@ from numpy.random import Generator
 
 from bayesforge_lite.ibp.row_algebra import dot_rows
 from bayesforge_lite.ibp.state import Buffet, count_takers
+from bayesforge_lite.ibp.tuning import VISITED_SHARE
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower
 from bayesforge_lite.numerics.variates import accepts
 
-VISITED_SHARE = 0.15
 # An undecided feature stands in as a Gaussian with the mean and precision of a fair coin.
 COIN_MEAN, COIN_PRECISION = 0.5, 4.0
 

@@ -25,17 +25,13 @@ from bayesforge_lite.ibp.state import (
     log_noise_prior_ratio,
     log_slab_density,
 )
+from bayesforge_lite.ibp.tuning import FEWEST_PASSES, MAX_RECOMPRESSED, MOST_PASSES, VISITS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import accepts
 
-# A sweep passes over the variables until it has made about this many visits, within these bounds.
-VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
-# Past this many variables, taking the scatter's root again costs more than it saves.
-MAX_RECOMPRESSED = 500
 
-
-class Rows(NamedTuple):
+class CompressedRows(NamedTuple):
     """Standardised rows, with the complete ones compressed.
 
     Attributes:
@@ -53,7 +49,7 @@ class Rows(NamedTuple):
     is_missing: np.ndarray
 
 
-class State(NamedTuple):
+class LoadingsState(NamedTuple):
     """`weights` is `(factors, D)`."""
 
     weights: np.ndarray
@@ -62,7 +58,9 @@ class State(NamedTuple):
     hyper: Hyper
 
 
-def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State, float]:
+def sweep(
+    rows: CompressedRows, state: LoadingsState, prior: Prior, rng: Generator
+) -> tuple[LoadingsState, float]:
     """Draw the mean, the factors and the missing cells. Also returns the log likelihood."""
     weights, mean, noise, hyper = state
     _draw_mean(rows, state, rng)
@@ -75,7 +73,7 @@ def sweep(rows: Rows, state: State, prior: Prior, rng: Generator) -> tuple[State
     passes = min(max(VISITS // len(noise), FEWEST_PASSES), MOST_PASSES)
     weights, hyper = _update_factors(buffet, weights, passes, rng)
 
-    state = State(weights, mean, noise, hyper)
+    state = LoadingsState(weights, mean, noise, hyper)
     complete = np.ascontiguousarray(root[:, : root.shape[1] - len(rows.filled)])
     buffet = Buffet(complete, noise, rows.complete, prior, hyper)
     log_likelihood = _log_likelihood(buffet, whiten(buffet, weights))
@@ -101,7 +99,7 @@ def _update_factors(
 
 
 @lean_kernel
-def log_prior(state: State, prior: Prior, rows: int) -> float:
+def log_prior(state: LoadingsState, prior: Prior, rows: int) -> float:
     """The log prior of the loadings given alpha.
 
     Patterns differ in dimension, so the unit of a loading matters. Each is measured in about the
@@ -148,7 +146,7 @@ def slide_doublets(buffet: Buffet, weights: np.ndarray, rng: Generator) -> None:
 
 
 @lean_kernel
-def _draw_mean(rows: Rows, state: State, rng: Generator) -> None:
+def _draw_mean(rows: CompressedRows, state: LoadingsState, rng: Generator) -> None:
     """Under a flat prior the mean is the rows' average plus a shrunken draw of one row."""
     count, mean = rows.complete + len(rows.filled), state.mean
     for variable in range(len(mean)):
@@ -164,7 +162,7 @@ def _draw_mean(rows: Rows, state: State, rng: Generator) -> None:
 
 
 @allocating_kernel
-def _scatter_root(rows: Rows, mean: np.ndarray) -> np.ndarray:
+def _scatter_root(rows: CompressedRows, mean: np.ndarray) -> np.ndarray:
     """A root of the scatter about `mean` of all the rows, with the incomplete ones last."""
     (variables, rank), filled = rows.root.shape, len(rows.filled)
     start = rank + min(rows.complete, 1)
@@ -194,7 +192,9 @@ def _log_likelihood(buffet: Buffet, posterior: Whitened) -> float:
 
 
 @allocating_kernel
-def _impute(rows: Rows, state: State, precision: np.ndarray, rng: Generator) -> float:
+def _impute(
+    rows: CompressedRows, state: LoadingsState, precision: np.ndarray, rng: Generator
+) -> float:
     """Draw the missing cells given the observed ones, and return the latter's log likelihood.
 
     `precision` is that of the scores of a complete row.

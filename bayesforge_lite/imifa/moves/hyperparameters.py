@@ -8,12 +8,11 @@ from numpy.random import Generator
 
 from bayesforge_lite.imifa.algebra import rescale
 from bayesforge_lite.imifa.base import Base, log_slab
+from bayesforge_lite.imifa.tuning import METROPOLIS_STEPS
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import accepts, draw_categorical, draw_gamma
-
-_METROPOLIS_STEPS = 3
 
 
 class Hyperprior(NamedTuple):
@@ -25,7 +24,7 @@ class Hyperprior(NamedTuple):
     slab_rate: float
 
 
-class Ladder(NamedTuple):
+class VarianceGrid(NamedTuple):
     """The values that a column's `mean_variance` can take, and their log prior probabilities."""
 
     variances: np.ndarray
@@ -33,45 +32,51 @@ class Ladder(NamedTuple):
 
 
 @allocating_kernel
-def rung_log_weights(ladder: Ladder, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """`(columns, rungs)` log joint densities of each rung and the `(clusters, columns)` means.
+def node_log_weights(grid: VarianceGrid, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """`(columns, nodes)` log joint densities of each node and the `(clusters, columns)` means.
 
     The means are seen with errors of these variances.
     """
     n_clusters, width = means.shape
-    table, totals = np.empty((width, len(ladder.variances))), np.empty(n_clusters)
+    table, totals = np.empty((width, len(grid.variances))), np.empty(n_clusters)
     for j in range(width):
-        for rung in range(len(ladder.variances)):
+        for node in range(len(grid.variances)):
             distance = n_clusters * LOG_2PI
             for k in range(n_clusters):
-                totals[k] = ladder.variances[rung] + errors[k, j]
+                totals[k] = grid.variances[node] + errors[k, j]
                 distance += means[k, j] * means[k, j] / totals[k]
-            table[j, rung] = ladder.log_weights[rung] - (distance + log_product(totals)) / 2
+            table[j, node] = grid.log_weights[node] - (distance + log_product(totals)) / 2
     return table
 
 
 @lean_kernel
-def draw_rungs(ladder: Ladder, table: np.ndarray, variances: np.ndarray, rng: Generator) -> None:
+def draw_nodes(
+    grid: VarianceGrid, table: np.ndarray, variances: np.ndarray, rng: Generator
+) -> None:
     """Fill `variances` with draws by the log weights in `table`, which is spoilt."""
     for j in range(len(table)):
-        variances[j] = ladder.variances[draw_categorical(table[j], table.shape[1], rng)]
+        variances[j] = grid.variances[draw_categorical(table[j], table.shape[1], rng)]
 
 
 @allocating_kernel
 def draw_noise_prior(
-    noises: list[np.ndarray], breadths: list[float], base: Base, prior: Hyperprior, rng: Generator
+    noises: list[np.ndarray],
+    noise_scales: list[float],
+    base: Base,
+    prior: Hyperprior,
+    rng: Generator,
 ) -> float:
     """Draw the noise shape with the levels integrated out, then the levels in place."""
     n_clusters, width = len(noises), len(base.noise_level)
     precisions, log_noise = np.zeros(width), 0.0
     for k in range(n_clusters):
-        log_noise += log_product(noises[k]) - width * math.log(breadths[k])
+        log_noise += log_product(noises[k]) - width * math.log(noise_scales[k])
         for j in range(width):
-            precisions[j] += breadths[k] / noises[k][j]
+            precisions[j] += noise_scales[k] / noises[k][j]
 
     shape, rates = base.noise_shape, np.empty(width)
     current = _log_noise_marginal(shape, n_clusters, precisions, log_noise, rates)
-    for attempt in range(_METROPOLIS_STEPS):
+    for attempt in range(METROPOLIS_STEPS):
         # One cluster says nothing of the shape, so long steps are tried too.
         reach = 1.0 if attempt == 0 else 3 / math.sqrt(width * n_clusters)
         proposed = shape * math.exp(reach * rng.standard_normal())
@@ -81,19 +86,19 @@ def draw_noise_prior(
                 shape, current = proposed, target
     for j in range(width):
         base.noise_level[j] = draw_gamma(1 + n_clusters * shape, 1 + shape * precisions[j], rng)
-    _trade_levels(base, breadths, rng)
+    _trade_levels(base, noise_scales, rng)
     return shape
 
 
 @allocating_kernel
-def _trade_levels(base: Base, breadths: list[float], rng: Generator) -> None:
-    """Multiply the levels and divide the breadths by one number, which no noise can see."""
+def _trade_levels(base: Base, noise_scales: list[float], rng: Generator) -> None:
+    """Multiply the levels and divide the noise scales by one number, which no noise can see."""
     rate = 0.0
     for j in range(len(base.noise_level)):
         rate += base.noise_level[j]
-    for k in range(len(breadths)):
-        rate += base.breadth_shape / breadths[k]
-    shape = len(base.noise_level) + base.breadth_shape * len(breadths)
+    for k in range(len(noise_scales)):
+        rate += base.noise_scale_shape / noise_scales[k]
+    shape = len(base.noise_level) + base.noise_scale_shape * len(noise_scales)
     rescale(base.noise_level, draw_gamma(shape, rate, rng))
 
 
@@ -111,16 +116,16 @@ def _log_noise_marginal(
 
 @allocating_kernel
 def draw_slab_scale(
-    kinds: list[np.ndarray], scale: float, prior: Hyperprior, rng: Generator
+    superclusters: list[np.ndarray], scale: float, prior: Hyperprior, rng: Generator
 ) -> float:
-    """A Metropolis step on the log scale, given the loadings of each kind."""
+    """A Metropolis step on the log scale, given the loadings of each supercluster."""
     factors = 0
-    for loadings in kinds:
+    for loadings in superclusters:
         factors += len(loadings)
     proposed = scale * math.exp(
         2 * rng.standard_normal() / math.sqrt(prior.slab_shape + 2 * factors)
     )
     log_ratio = prior.slab_shape * math.log(proposed / scale) - prior.slab_rate * (proposed - scale)
-    for loadings in kinds:
+    for loadings in superclusters:
         log_ratio += log_slab(loadings, proposed) - log_slab(loadings, scale)
     return proposed if accepts(log_ratio, rng) else scale

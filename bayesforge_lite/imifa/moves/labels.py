@@ -13,12 +13,12 @@ from scipy.special import entr, softmax
 
 from bayesforge_lite.imifa.analyser import (
     Analyser,
-    blur_distance,
     condition,
     draw_mean,
     draw_signal,
     law_of_average,
     measure,
+    rounding_distance,
     scratch_for,
 )
 from bayesforge_lite.imifa.base import Base, draw_analyser
@@ -83,22 +83,27 @@ def draw_labels(
     data: Data,
     labels: np.ndarray,
     clusters: list[Analyser],
-    old_kinds: np.ndarray,
+    old_superclusters: np.ndarray,
     base: Base,
     partition: tuple[PartitionPrior, float],
     sharing: tuple[float, bool],
     rng: Generator,
 ) -> tuple[list[Analyser], np.ndarray, np.ndarray, float]:
-    """Draw the labels in place. `partition` holds the prior and alpha; `sharing` is as in `Model`.
+    """Draw the labels in place. `partition` is the prior and alpha. `FixedPriors` has `sharing`.
 
-    Returns the clusters left, their kinds, each row's squared distance, and the log density.
+    Returns the clusters, their superclusters, each row's squared distance, and the log density.
     """
     prior, alpha = partition
     n_rows, n_clusters, dof = len(labels), len(clusters), base.tail_dof
-    seating, kinds = _seat(data, labels, clusters, base, prior), np.empty(2 * n_rows, np.int64)
+    seating, superclusters = (
+        _seat(data, labels, clusters, base, prior),
+        np.empty(2 * n_rows, np.int64),
+    )
     for slot in range(n_clusters):
-        kinds[slot] = old_kinds[slot]
-    fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, sharing, rng)
+        superclusters[slot] = old_superclusters[slot]
+    fresh, spare_supercluster = _draw_spare(
+        clusters, superclusters, seating.sizes, base, sharing, rng
+    )
     spare, row = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base), 0
     while True:
         log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters))
@@ -111,7 +116,7 @@ def draw_labels(
             released = _as_spare(clusters[own], weight, data, base)
             log_open = math.log(open_weight(prior, alpha, n_rows, n_clusters - 1))
             if _move_row(seating, labels, row, log_open + released.densities[row], prior, rng):
-                spare, spare_kind, n_clusters = released, kinds[own], n_clusters - 1
+                spare, spare_supercluster, n_clusters = released, superclusters[own], n_clusters - 1
         else:
             for place in range(len(data.incomplete)):
                 if data.incomplete[place] == row:
@@ -120,52 +125,54 @@ def draw_labels(
             draw_mean(spare.cluster, cells, spare.weight, base.mean_variance, rng)
             slot, n_clusters = len(clusters), n_clusters + 1
             clusters.append(spare.cluster)
-            kinds[slot] = spare_kind
+            superclusters[slot] = spare_supercluster
             if slot == len(seating.sizes):
                 seating = _seat(data, labels, clusters, base, prior)
             _fill_slot(seating, slot, spare.cluster, data, base)
             _transfer(seating, labels, row, slot, prior)
-            fresh, spare_kind = _draw_spare(clusters, kinds, seating.sizes, base, sharing, rng)
+            fresh, spare_supercluster = _draw_spare(
+                clusters, superclusters, seating.sizes, base, sharing, rng
+            )
             spare = _as_spare(fresh, draw_weight(dof, 0.0, 0.0, rng), data, base)
         row += 1
 
     numbers, distances = np.empty(len(clusters), np.int64), np.empty(n_rows)
-    new_kinds = np.empty(n_clusters, np.int64)
+    new_superclusters = np.empty(n_clusters, np.int64)
     occupied = []  # type: list[Analyser]
     for slot in range(len(clusters)):
         numbers[slot], first = len(occupied), 0
         if seating.sizes[slot] > 0:
-            while kinds[first] != kinds[slot] or seating.sizes[first] == 0:
+            while superclusters[first] != superclusters[slot] or seating.sizes[first] == 0:
                 first += 1
-            new_kinds[len(occupied)] = numbers[first]
+            new_superclusters[len(occupied)] = numbers[first]
             occupied.append(clusters[slot])
     log_density = log_partition_probability(prior, alpha, seating.sizes)
     for row in range(n_rows):
         log_density += seating.densities[labels[row], row]
         distances[row] = seating.distances[labels[row], row]
         labels[row] = numbers[labels[row]]
-    return occupied, new_kinds, distances, log_density
+    return occupied, new_superclusters, distances, log_density
 
 
 def label_entropy(data: Data, labels: np.ndarray, clusters: list[Analyser], base: Base) -> float:
     """Of the rows' labels, given the clusters."""
     densities, distances = np.empty((len(clusters), len(labels))), np.empty(len(labels))
     for cluster, own in zip(clusters, densities, strict=True):
-        blurring = blur_distance(cluster.noise, base.blur)
-        _evaluate(cluster, blurring, base.tail_dof, data, own, distances)
+        added_distance = rounding_distance(cluster.noise, base.rounding)
+        _evaluate(cluster, added_distance, base.tail_dof, data, own, distances)
     return entr(softmax(densities + np.log(np.bincount(labels))[:, None], axis=0)).sum()
 
 
 @allocating_kernel
 def _draw_spare(
     clusters: list[Analyser],
-    kinds: np.ndarray,
+    superclusters: np.ndarray,
     sizes: np.ndarray,
     base: Base,
     sharing: tuple[float, bool],
     rng: Generator,
 ) -> tuple[Analyser, int]:
-    """The parameters and kind of a further cluster. A new kind is named by the next slot."""
+    """A further cluster's parameters and supercluster. A new one is named by the next slot."""
     shared, (total, shares_noise) = -1, sharing
     for slot in range(len(clusters)):
         if sizes[slot] > 0:
@@ -175,7 +182,7 @@ def _draw_spare(
     if shared < 0:
         return fresh, len(clusters)
     noise = clusters[shared].noise if shares_noise else fresh.noise
-    return Analyser(fresh.mean, noise, clusters[shared].loadings), kinds[shared]
+    return Analyser(fresh.mean, noise, clusters[shared].loadings), superclusters[shared]
 
 
 @lean_kernel
@@ -253,39 +260,39 @@ def _seat(
 
 @allocating_kernel
 def _fill_slot(seating: Seating, slot: int, cluster: Analyser, data: Data, base: Base) -> None:
-    blurring, dof = blur_distance(cluster.noise, base.blur), base.tail_dof
+    added_distance, dof = rounding_distance(cluster.noise, base.rounding), base.tail_dof
     densities, distances = seating.densities[slot], seating.distances[slot]
-    _evaluate(cluster, blurring, dof, data, densities, distances)
+    _evaluate(cluster, added_distance, dof, data, densities, distances)
 
 
 @allocating_kernel
 def _as_spare(cluster: Analyser, weight: float, data: Data, base: Base) -> Spare:
     law = law_of_average(cluster, weight, base.mean_variance)
     densities, distances = np.empty(len(data.seen)), np.empty(len(data.seen))
-    blurring = weight * blur_distance(cluster.noise, base.blur)
-    _evaluate(law, blurring, math.inf, data, densities, distances)
+    added_distance = weight * rounding_distance(cluster.noise, base.rounding)
+    _evaluate(law, added_distance, math.inf, data, densities, distances)
     return Spare(cluster, weight, law, densities)
 
 
 @allocating_kernel
 def _evaluate(
     law: Analyser,
-    blurring: float,
+    added_distance: float,
     dof: float,
     data: Data,
     densities: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """Fill in each row's log density and squared distance, with `blurring` added to the latter."""
-    (unblurred, volume), width = measure(law, data.cells), float(len(data.cells))
+    """Fill in each row's log density and squared distance, the latter with `added_distance`."""
+    (unrounded, volume), width = measure(law, data.cells), float(len(data.cells))
     constant = log_tail_constant(dof, width) - volume / 2
     for row in range(len(densities)):
-        distances[row] = unblurred[row] + blurring
+        distances[row] = unrounded[row] + added_distance
         densities[row] = constant + log_tail(dof, width, distances[row])
     work = scratch_for(law)
     for place in range(len(data.incomplete)):
         row, (distance, volume) = data.incomplete[place], condition(law, data.observed[place], work)
-        distances[row] = distance + blurring
+        distances[row] = distance + added_distance
         densities[row] = log_tail_constant(dof, data.seen[row]) - volume / 2
         densities[row] += log_tail(dof, data.seen[row], distances[row])
 

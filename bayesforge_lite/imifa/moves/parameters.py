@@ -1,4 +1,4 @@
-"""Gibbs draws of the loadings that the clusters of one kind share, and of each one's noise."""
+"""Gibbs draws of a supercluster's shared loadings, and of each of its clusters' noise."""
 
 import math
 from typing import NamedTuple
@@ -23,53 +23,55 @@ from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma, draw_modified_half_normal
 
 
-class Kin(NamedTuple):
-    """The clusters of one kind, with their rows side by side.
+class SuperclusterRows(NamedTuple):
+    """The clusters of one supercluster, with their rows side by side.
 
     Attributes:
         residuals: `(columns, rows)`, weighted, and whitened by the noise of their own cluster.
         roots: The roots of the rows' weights.
         bounds: Where each cluster's rows begin, and where the last one's end.
         noises: `(clusters, columns)`.
-        breadths: One for each cluster, or one in all if they share their noise.
+        noise_scales: One for each cluster, or one in all if they share their noise.
     """
 
     residuals: np.ndarray
     roots: np.ndarray
     bounds: np.ndarray
     noises: np.ndarray
-    breadths: np.ndarray
+    noise_scales: np.ndarray
 
 
 @allocating_kernel
-def draw_each_noise(kin: Kin, loadings: np.ndarray, base: Base, rng: Generator) -> None:
+def draw_each_noise(
+    sharers: SuperclusterRows, loadings: np.ndarray, base: Base, rng: Generator
+) -> None:
     """Draw each cluster's noise in place, a column at a time, with the scores integrated out."""
     rank, width = loadings.shape
-    projected, shares = product(loadings, kin.residuals), np.empty(rank)
+    projected, shares = product(loadings, sharers.residuals), np.empty(rank)
     for h in range(rank):
         shares[h] = 1 / (1 + square(loadings[h]))
-    for k in range(len(kin.noises)):
-        start, stop = kin.bounds[k], kin.bounds[k + 1]
-        mass, power = square(kin.roots[start:stop]), stop - start + 2 * base.noise_shape
+    for k in range(len(sharers.noises)):
+        start, stop = sharers.bounds[k], sharers.bounds[k + 1]
+        mass, power = square(sharers.roots[start:stop]), stop - start + 2 * base.noise_shape
         for j in range(width):
-            column = kin.residuals[j, start:stop]
+            column = sharers.residuals[j, start:stop]
             scatter, unexplained, pull = square(column), ROUNDING_MARGIN, 0.0
             for h in range(rank):
                 loading, along = loadings[h, j], inner(projected[h, start:stop], column)
                 unexplained -= shares[h] * loading * loading
                 pull += shares[h] * loading * (along - loading * scatter)
-            curvature = noise_rate(base, kin.breadths[k], j, mass) / kin.noises[k, j]
+            curvature = noise_rate(base, sharers.noise_scales[k], j, mass) / sharers.noises[k, j]
             curvature += scatter * unexplained / 2
             stretch = draw_modified_half_normal(power, curvature, pull, rng)
             for h in range(rank):
                 add_multiple(projected[h, start:stop], (stretch - 1) * loadings[h, j], column)
             rescale(column, stretch)
-            kin.noises[k, j] /= stretch * stretch
+            sharers.noises[k, j] /= stretch * stretch
 
 
 @allocating_kernel
 def draw_loadings_and_level(
-    kin: Kin, loadings: np.ndarray, base: Base, rng: Generator
+    sharers: SuperclusterRows, loadings: np.ndarray, base: Base, rng: Generator
 ) -> np.ndarray:
     """Draw scores, then regress each column on them, for its loadings and a multiple of its noises.
 
@@ -78,8 +80,8 @@ def draw_loadings_and_level(
     The scale of the scores is traded against that of the loadings in the same step (parameter
     expansion; Liu & Wu 1999). Without that, strong factors barely move.
     """
-    (width, count), rank, n_clusters = kin.residuals.shape, len(loadings), len(kin.noises)
-    scores = _draw_scores(loadings, kin.residuals, rng)
+    (width, count), rank, n_clusters = sharers.residuals.shape, len(loadings), len(sharers.noises)
+    scores = _draw_scores(loadings, sharers.residuals, rng)
     slab_root = draw_bartlett(rank, slab_dof(rank) + width, rng)
     for h in range(rank):
         rescale(slab_root[h], 1 / math.sqrt(base.slab_scale + square(loadings[h])))
@@ -96,26 +98,30 @@ def draw_loadings_and_level(
 
     masses, score_sums = np.empty(n_clusters), np.empty((n_clusters, rank))
     for k in range(n_clusters):
-        start, stop = kin.bounds[k], kin.bounds[k + 1]
-        masses[k] = square(kin.roots[start:stop])
+        start, stop = sharers.bounds[k], sharers.bounds[k + 1]
+        masses[k] = square(sharers.roots[start:stop])
         for h in range(rank):
-            score_sums[k, h] = inner(kin.roots[start:stop], scores[h, start:stop])
+            score_sums[k, h] = inner(sharers.roots[start:stop], scores[h, start:stop])
 
-    slopes, common = row_products(kin.residuals, scores), np.empty((n_clusters, width))
+    slopes, common = row_products(sharers.residuals, scores), np.empty((n_clusters, width))
     for j in range(width):
         slope = slopes[j]
-        rate = ROUNDING_MARGIN * square(kin.residuals[j]) - solve_lower(precision, slope, rank)
+        rate = ROUNDING_MARGIN * square(sharers.residuals[j]) - solve_lower(precision, slope, rank)
         rate /= 2
         for k in range(n_clusters):
-            breadth = kin.breadths[k] if k < len(kin.breadths) else 0.0  # one prior counts once
-            rate += noise_rate(base, breadth, j, masses[k]) / kin.noises[k, j]
-        multiple = 1 / draw_gamma(len(kin.breadths) * base.noise_shape + count / 2, rate, rng)
+            noise_scale = (
+                sharers.noise_scales[k] if k < len(sharers.noise_scales) else 0.0
+            )  # one prior counts once
+            rate += noise_rate(base, noise_scale, j, masses[k]) / sharers.noises[k, j]
+        multiple = 1 / draw_gamma(
+            len(sharers.noise_scales) * base.noise_shape + count / 2, rate, rng
+        )
         for h in range(rank):
             slope[h] = slope[h] / math.sqrt(multiple) + rng.standard_normal()
         solve_upper(precision, slope, rank)
         for k in range(n_clusters):
-            kin.noises[k, j] *= multiple
-            common[k, j] = math.sqrt(kin.noises[k, j]) * inner(slope, score_sums[k])
+            sharers.noises[k, j] *= multiple
+            common[k, j] = math.sqrt(sharers.noises[k, j]) * inner(slope, score_sums[k])
         _times_transpose(old_scale, slope)
         solve_lower(new_scale, slope, rank)
         for h in range(rank):

@@ -30,13 +30,10 @@ from bayesforge_lite.imifa.proposals.factor_shape import (
     log_logistic,
     shape_factor,
 )
+from bayesforge_lite.imifa.tuning import POWER_STEPS, UNIFORM_SHARE, WIDENING
 from bayesforge_lite.numerics.constants import LOG_PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_gamma
-
-_POWER_STEPS = 8
-_UNIFORM_SHARE = 0.1
-_WIDENING = 1.3
 
 
 @allocating_kernel
@@ -56,7 +53,7 @@ def change_rank(
     kept, free = loadings[: rank - 1], width - rank
     leading, value, rest = _leading_residual(residuals, kept, rng)
     shape = shape_factor(value, rank - 1, Setting(1.0 * count, width, rank, rest, base.slab_scale))
-    deviation = _WIDENING / math.sqrt(shape.curvature)
+    deviation = WIDENING / math.sqrt(shape.curvature)
     # The squared cosine to `leading` is Beta(focus, free / 2). A focus of 1/2 is uniform.
     focus = max(0.5, free / 2 * shape.alignment / max(1 - shape.alignment, 1e-12))
 
@@ -67,7 +64,7 @@ def change_rank(
     if is_birth:
         fill_normal(weakest, rng)
         project_off(weakest, kept)
-        if rng.random() > _UNIFORM_SHARE:
+        if rng.random() > UNIFORM_SHARE:
             add_multiple(weakest, -inner(weakest, leading), leading)
             add_multiple(weakest, math.sqrt(draw_gamma(focus, 0.5, rng)), leading)
         length = math.sqrt(shape.strength * math.exp(draw_logistic(deviation, rng)))
@@ -105,7 +102,7 @@ def _log_direction(alignment: float, focus: float, half_free: float) -> float:
     """The log density of a proposed direction, relative to a uniform one."""
     focused = (focus - 0.5) * math.log(alignment) + math.lgamma(focus + half_free)
     focused += math.lgamma(0.5) - math.lgamma(focus) - math.lgamma(0.5 + half_free)
-    return np.logaddexp(math.log(_UNIFORM_SHARE), math.log1p(-_UNIFORM_SHARE) + focused)
+    return np.logaddexp(math.log(UNIFORM_SHARE), math.log1p(-UNIFORM_SHARE) + focused)
 
 
 @allocating_kernel
@@ -126,7 +123,7 @@ def _leading_residual(
     leading = np.empty(width)
     fill_normal(leading, rng)
     project_off(leading, kept)
-    for _ in range(_POWER_STEPS):
+    for _ in range(POWER_STEPS):
         normalise(leading)
         products = _combine(residuals, leading)
         for j in range(width):

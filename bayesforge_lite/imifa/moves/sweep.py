@@ -11,25 +11,24 @@ from bayesforge_lite.imifa.analyser import Analyser, draw_mean
 from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.moves.hyperparameters import (
     Hyperprior,
-    Ladder,
+    VarianceGrid,
+    draw_nodes,
     draw_noise_prior,
-    draw_rungs,
     draw_slab_scale,
-    rung_log_weights,
+    node_log_weights,
 )
 from bayesforge_lite.imifa.moves.labels import Data, draw_labels, impute
-from bayesforge_lite.imifa.moves.noise_scale import draw_breadth
+from bayesforge_lite.imifa.moves.noise_scale import draw_noise_scale
 from bayesforge_lite.imifa.moves.parameters import (
-    Kin,
+    SuperclusterRows,
     draw_each_noise,
     draw_loadings_and_level,
 )
 from bayesforge_lite.imifa.moves.ranks import change_rank
 from bayesforge_lite.imifa.moves.tails import draw_dof, draw_weight
+from bayesforge_lite.imifa.tuning import RANK_MOVE_SHARE
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.partitions.priors import PartitionPrior, draw_alpha
-
-_RANK_MOVE_SHARE = 0.5
 
 
 class Packed(NamedTuple):
@@ -41,31 +40,31 @@ class Packed(NamedTuple):
     ranks: np.ndarray
 
 
-class Model(NamedTuple):
+class FixedPriors(NamedTuple):
     """The priors that are not learned.
 
-    Clusters of one *kind* share their whitened loadings, and if `shares_noise` their noise too.
-    Kinds follow a Chinese restaurant process over the clusters, whose concentration is `apartness`.
-    If that is infinite, none share.
+    The clusters of a supercluster share their whitened loadings, and if `shares_noise` their noise
+    too. Superclusters follow a Chinese restaurant process over the clusters, whose concentration is
+    `sharing_alpha`. If that is infinite, none share.
     """
 
     partition: PartitionPrior
-    ladder: Ladder
+    grid: VarianceGrid
     hyperprior: Hyperprior
     tail_dofs: np.ndarray
-    apartness: float
+    sharing_alpha: float
     shares_noise: bool
 
 
-class State(NamedTuple):
+class ScanState(NamedTuple):
     """Everything that is sampled, but for the rows' weights and missing cells.
 
-    `kinds` holds for each cluster the number of the first cluster of its kind.
+    `superclusters` holds for each cluster the number of the first cluster of its supercluster.
     """
 
     labels: np.ndarray
     clusters: Packed
-    kinds: np.ndarray
+    superclusters: np.ndarray
     base: Base
     alpha: float
 
@@ -78,10 +77,10 @@ def pack(clusters: list[Analyser]) -> Packed:
 
 @allocating_kernel
 def scan(
-    data: Data, state: State, model: Model, repeats: int, rng: Generator
+    data: Data, state: ScanState, model: FixedPriors, repeats: int, rng: Generator
 ) -> tuple[list[Analyser], np.ndarray, Base, float, float]:
-    """Returns the clusters, kinds, base, alpha and log density. Arrays change in place."""
-    labels, packed, kinds, base, alpha = state
+    """Returns the clusters, superclusters, base, alpha and log density. Arrays change in place."""
+    labels, packed, superclusters, base, alpha = state
     clusters, start = [], 0
     for k in range(len(packed.ranks)):
         loadings = packed.loadings[start : start + packed.ranks[k]]
@@ -89,49 +88,51 @@ def scan(
         start += packed.ranks[k]
 
     log_density, (width, n_rows) = 0.0, data.cells.shape
-    sharing = model.apartness, model.shares_noise
+    sharing = model.sharing_alpha, model.shares_noise
     for _ in range(repeats):
         members, ends = _sort_rows(labels, len(clusters))
         shape, masses = (len(clusters), width), np.empty(len(clusters))
         centres, offsets, errors = np.empty(shape), np.empty(shape), np.empty(shape)
-        distinct, noises, breadths = [], [], []
+        distinct, noises, noise_scales = [], [], []
         for first in range(len(clusters)):
-            if kinds[first] != first:
+            if superclusters[first] != first:
                 continue
-            numbers, kin = _rows_of_kind(data, members, ends, kinds, first, model.shares_noise)
+            numbers, sharers = _rows_of_supercluster(
+                data, members, ends, superclusters, first, model.shares_noise
+            )
             for place in range(len(numbers)):
                 k = numbers[place]
-                masses[k] = _whiten(kin, place, clusters[k], centres[k])
-            for place in range(len(kin.breadths)):
-                kin.breadths[place] = draw_breadth(base, kin.noises[place], rng)
-                breadths.append(kin.breadths[place])
-                noises.append(kin.noises[place])
+                masses[k] = _whiten(sharers, place, clusters[k], centres[k])
+            for place in range(len(sharers.noise_scales)):
+                sharers.noise_scales[place] = draw_noise_scale(base, sharers.noises[place], rng)
+                noise_scales.append(sharers.noise_scales[place])
+                noises.append(sharers.noises[place])
             loadings = clusters[first].loadings
-            if len(kin.breadths) > 1:
-                draw_each_noise(kin, loadings, base, rng)
-            if rng.random() < _RANK_MOVE_SHARE:
-                loadings = change_rank(loadings, kin.residuals, base, rng)
-            common = draw_loadings_and_level(kin, loadings, base, rng)
+            if len(sharers.noise_scales) > 1:
+                draw_each_noise(sharers, loadings, base, rng)
+            if rng.random() < RANK_MOVE_SHARE:
+                loadings = change_rank(loadings, sharers.residuals, base, rng)
+            common = draw_loadings_and_level(sharers, loadings, base, rng)
             distinct.append(loadings)
             for place in range(len(numbers)):
                 k = numbers[place]
-                clusters[k] = Analyser(clusters[k].mean, kin.noises[place], loadings)
+                clusters[k] = Analyser(clusters[k].mean, sharers.noises[place], loadings)
                 for j in range(width):
                     offsets[k, j] = centres[k, j] - common[place, j] / masses[k]
-                    errors[k, j] = kin.noises[place, j] / masses[k]
+                    errors[k, j] = sharers.noises[place, j] / masses[k]
 
         # The means' variances are drawn given the scores and not the means, and then the reverse.
-        table = rung_log_weights(model.ladder, offsets, errors)
-        draw_rungs(model.ladder, table, base.mean_variance, rng)
+        table = node_log_weights(model.grid, offsets, errors)
+        draw_nodes(model.grid, table, base.mean_variance, rng)
         for k in range(len(clusters)):
             draw_mean(clusters[k], centres[k], masses[k], base.mean_variance, rng)
 
-        noise_shape = draw_noise_prior(noises, breadths, base, model.hyperprior, rng)
+        noise_shape = draw_noise_prior(noises, noise_scales, base, model.hyperprior, rng)
         slab_scale = draw_slab_scale(distinct, base.slab_scale, model.hyperprior, rng)
         base = _with_scalars(base, noise_shape, slab_scale, base.tail_dof)
         alpha = draw_alpha(model.partition, alpha, n_rows, len(clusters), rng)
-        clusters, kinds, distances, log_density = draw_labels(
-            data, labels, clusters, kinds, base, (model.partition, alpha), sharing, rng
+        clusters, superclusters, distances, log_density = draw_labels(
+            data, labels, clusters, superclusters, base, (model.partition, alpha), sharing, rng
         )
 
         dof = draw_dof(base.tail_dof, model.tail_dofs, data.seen, distances, rng)
@@ -141,49 +142,59 @@ def scan(
         for place in range(len(data.incomplete)):
             row = data.incomplete[place]
             impute(data, place, clusters[labels[row]], data.weights[row], rng)
-    return clusters, kinds, base, alpha, log_density
+    return clusters, superclusters, base, alpha, log_density
 
 
 @allocating_kernel
 def _with_scalars(base: Base, noise_shape: float, slab_scale: float, tail_dof: float) -> Base:
-    _, level, _, mean_variance, _, ranks, blur, breadth_shape = base
-    return Base(noise_shape, level, slab_scale, mean_variance, tail_dof, ranks, blur, breadth_shape)
+    _, level, _, mean_variance, _, ranks, rounding, noise_scale_shape = base
+    return Base(
+        noise_shape, level, slab_scale, mean_variance, tail_dof, ranks, rounding, noise_scale_shape
+    )
 
 
 @allocating_kernel
-def _rows_of_kind(
+def _rows_of_supercluster(
     data: Data,
     members: np.ndarray,
     ends: np.ndarray,
-    kinds: np.ndarray,
+    superclusters: np.ndarray,
     first: int,
     shares_noise: bool,
-) -> tuple[np.ndarray, Kin]:
-    """The numbers of a kind's clusters, and their rows, which are yet to be whitened."""
-    numbers, bounds = np.empty(len(kinds), np.int64), np.zeros(len(kinds) + 1, np.int64)
-    n_kin = 0
-    for k in range(first, len(kinds)):
-        if kinds[k] == first:
-            numbers[n_kin], bounds[n_kin + 1] = k, bounds[n_kin] + ends[k + 1] - ends[k]
-            n_kin += 1
-    rows, roots, filled = np.empty(bounds[n_kin], np.int64), np.empty(bounds[n_kin]), 0
-    for k in numbers[:n_kin]:
+) -> tuple[np.ndarray, SuperclusterRows]:
+    """The numbers of a supercluster's clusters, and their rows, which are yet to be whitened."""
+    numbers, bounds = (
+        np.empty(len(superclusters), np.int64),
+        np.zeros(len(superclusters) + 1, np.int64),
+    )
+    n_sharers = 0
+    for k in range(first, len(superclusters)):
+        if superclusters[k] == first:
+            numbers[n_sharers], bounds[n_sharers + 1] = k, bounds[n_sharers] + ends[k + 1] - ends[k]
+            n_sharers += 1
+    rows, roots, filled = np.empty(bounds[n_sharers], np.int64), np.empty(bounds[n_sharers]), 0
+    for k in numbers[:n_sharers]:
         for row in members[ends[k] : ends[k + 1]]:
             rows[filled], roots[filled] = row, math.sqrt(data.weights[row])
             filled += 1
-    noises, breadths = np.empty((n_kin, len(data.cells))), np.empty(1 if shares_noise else n_kin)
-    return numbers[:n_kin], Kin(gather(data.cells, rows), roots, bounds, noises, breadths)
+    noises, noise_scales = (
+        np.empty((n_sharers, len(data.cells))),
+        np.empty(1 if shares_noise else n_sharers),
+    )
+    return numbers[:n_sharers], SuperclusterRows(
+        gather(data.cells, rows), roots, bounds, noises, noise_scales
+    )
 
 
 @lean_kernel
-def _whiten(kin: Kin, place: int, cluster: Analyser, average: np.ndarray) -> float:
+def _whiten(sharers: SuperclusterRows, place: int, cluster: Analyser, average: np.ndarray) -> float:
     """Turn one cluster's rows into residuals, and fill in their `average`. Returns their mass."""
-    start, stop = kin.bounds[place], kin.bounds[place + 1]
-    roots = kin.roots[start:stop]
+    start, stop = sharers.bounds[place], sharers.bounds[place + 1]
+    roots = sharers.roots[start:stop]
     mass = square(roots)
     for j in range(len(average)):
-        cells, mean = kin.residuals[j, start:stop], cluster.mean[j]
-        kin.noises[place, j], scale = cluster.noise[j], 1 / math.sqrt(cluster.noise[j])
+        cells, mean = sharers.residuals[j, start:stop], cluster.mean[j]
+        sharers.noises[place, j], scale = cluster.noise[j], 1 / math.sqrt(cluster.noise[j])
         for i in range(len(cells)):
             cells[i] = (cells[i] - mean) * roots[i] * scale
         average[j] = mean + inner(cells, roots) / (mass * scale)

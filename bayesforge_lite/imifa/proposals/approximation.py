@@ -18,14 +18,18 @@ from bayesforge_lite.imifa.algebra import (
 from bayesforge_lite.imifa.analyser import (
     ROUNDING_MARGIN,
     Analyser,
-    blur_distance,
+    rounding_distance,
 )
 from bayesforge_lite.imifa.base import (
     Base,
     log_slab,
     noise_rate,
 )
-from bayesforge_lite.imifa.moves.noise_scale import likeliest_breadth, log_noise_prior, stiffness
+from bayesforge_lite.imifa.moves.noise_scale import (
+    likeliest_noise_scale,
+    log_noise_prior,
+    stiffness,
+)
 from bayesforge_lite.imifa.proposals.factor_shape import shape_factor
 from bayesforge_lite.imifa.proposals.loadings import (
     draw_loadings,
@@ -34,7 +38,6 @@ from bayesforge_lite.imifa.proposals.loadings import (
     setting_for,
 )
 from bayesforge_lite.imifa.proposals.noise import (
-    SETTLED,
     NoiseFit,
     draw_noise,
     log_noise_proposal,
@@ -46,16 +49,17 @@ from bayesforge_lite.imifa.proposals.spectrum import (
     extend_axes,
     refine_spectrum,
 )
+from bayesforge_lite.imifa.tuning import (
+    FIRST_AXES,
+    MOST_COLUMNS_COUPLED,
+    NEGLIGIBLE_RANK,
+    SETTLED,
+    SPARE_AXES,
+)
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_categorical
-
-# With more columns, the noise variances are nearly independent in the posterior.
-_MOST_COLUMNS_COUPLED = 32
-_SPARE_AXES = 3
-_FIRST_AXES = 8
-_NEGLIGIBLE_RANK = 0.02
 
 
 class Approximation(NamedTuple):
@@ -84,7 +88,7 @@ def first_guess(summary: Summary, base: Base) -> tuple[np.ndarray, np.ndarray]:
         noise[j] = rate / (shape + (count - 1) / 2)
     while base.log_rank_prior[fewest] == -math.inf:
         fewest += 1
-    size = max(fewest, min(_FIRST_AXES, len(base.log_rank_prior) - 1) - _SPARE_AXES) + _SPARE_AXES
+    size = max(fewest, min(FIRST_AXES, len(base.log_rank_prior) - 1) - SPARE_AXES) + SPARE_AXES
     return noise, extend_axes(np.empty((0, width)), min(size, width))
 
 
@@ -94,24 +98,24 @@ def approximate(
 ) -> Approximation:
     """Fisher scoring of the noise, with the loadings and their number integrated out."""
     width, dof, noise = len(noise), summary.n_rows - 1.0, noise.copy()
-    most_axes = min(width, len(base.log_rank_prior) - 1 + _SPARE_AXES)
-    size = width if width <= _MOST_COLUMNS_COUPLED else 1
+    most_axes = min(width, len(base.log_rank_prior) - 1 + SPARE_AXES)
+    size = width if width <= MOST_COLUMNS_COUPLED else 1
     root, change = np.empty((width // size, size, size)), np.empty(width)
     powers, steps, slack = 4, 0, np.empty(width)
     while True:
         spectrum = refine_spectrum(summary, noise, axes, powers)
         axes, powers = spectrum.axes, 2
         shares, explained, likeliest = _expected_fit(spectrum, dof, base)
-        if likeliest + _SPARE_AXES > len(axes) < most_axes:
+        if likeliest + SPARE_AXES > len(axes) < most_axes:
             axes, powers = extend_axes(axes, min(most_axes, len(axes) * 3 // 2 + 1)), 4
             continue
-        breadth = likeliest_breadth(base, noise)
+        noise_scale = likeliest_noise_scale(base, noise)
         for j in range(width):
             unexplained, noisy = summary.squares[j] / noise[j] - explained[-1], 1.0
             for h in range(len(axes)):
                 unexplained -= explained[h] * axes[h, j] ** 2
                 noisy -= shares[h] * axes[h, j] ** 2
-            prior_rate = noise_rate(base, breadth, j, summary.mass)
+            prior_rate = noise_rate(base, noise_scale, j, summary.mass)
             change[j] = (unexplained - dof) / 2 + prior_rate / noise[j] - base.noise_shape
             slack[j] = min(prior_rate / noise[j], base.noise_shape) / math.sqrt(stiffness(base))
             block, place = root[j // size], j % size
@@ -142,10 +146,10 @@ def _expected_fit(spectrum: Spectrum, dof: float, base: Base) -> tuple[np.ndarra
     probabilities, size = rank_probabilities(spectrum, dof, base), len(spectrum.values)
     shares, explained, likeliest, total = np.zeros(size), np.zeros(size + 1), 0, 1e-300
     for rank in range(len(probabilities)):
-        total += probabilities[rank] if probabilities[rank] > _NEGLIGIBLE_RANK else 0.0
+        total += probabilities[rank] if probabilities[rank] > NEGLIGIBLE_RANK else 0.0
         likeliest = rank if probabilities[rank] > probabilities[likeliest] else likeliest
     for rank in range(len(probabilities)):
-        if probabilities[rank] > _NEGLIGIBLE_RANK:
+        if probabilities[rank] > NEGLIGIBLE_RANK:
             setting, strayed = setting_for(spectrum, rank, dof, base.slab_scale), 0.0
             for h in range(rank):
                 strength, _, alignment = shape_factor(spectrum.values[h], h, setting)
@@ -184,7 +188,7 @@ def weigh(
         loadings = given.loadings if is_given else draw_loadings(spectrum, setting, rng)
         candidate = Analyser(summary.average.copy(), noise, loadings)
 
-        log_weight = log_scatter_likelihood(candidate, summary, base.blur)
+        log_weight = log_scatter_likelihood(candidate, summary, base.rounding)
         log_weight += log_noise_prior(noise, base)
         log_weight += base.log_rank_prior[rank] + log_slab(loadings, base.slab_scale)
         log_weight -= log_noise_proposal(of_noise, noise) + math.log(probabilities[rank])
@@ -196,9 +200,9 @@ def weigh(
 
 
 @allocating_kernel
-def log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarray) -> float:
+def log_scatter_likelihood(cluster: Analyser, summary: Summary, rounding: np.ndarray) -> float:
     """The rows' log likelihood, but for the terms of their average."""
-    width, count = len(blur), summary.n_rows
+    width, count = len(rounding), summary.n_rows
     volume, distance = width * LOG_2PI + log_product(cluster.noise), 0.0
     for j in range(width):
         distance += ROUNDING_MARGIN * summary.squares[j] / cluster.noise[j]
@@ -208,4 +212,4 @@ def log_scatter_likelihood(cluster: Analyser, summary: Summary, blur: np.ndarray
         volume += math.log1p(strength)
         distance -= square(projected[h]) / (1 + strength)
     total = (count - 1) * volume + distance
-    return -(total + summary.mass * blur_distance(cluster.noise, blur)) / 2
+    return -(total + summary.mass * rounding_distance(cluster.noise, rounding)) / 2

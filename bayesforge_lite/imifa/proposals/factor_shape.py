@@ -9,9 +9,9 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bayesforge_lite.imifa.base import slab_dof
+from bayesforge_lite.imifa.tuning import NEWTON_STEPS
 from bayesforge_lite.numerics.lean import lean_kernel
 
-_NEWTON_STEPS = 8
 _LOGISTIC_SCALE = math.sqrt(3) / math.pi  # of a logistic with unit variance
 
 
@@ -53,7 +53,7 @@ def shape_factor(value: float, position: int, setting: Setting) -> FactorShape:
     dof, width, rank, rest, scale = setting
     free, gap, slab_power = width - rank, max(value - rest, 0.0), (slab_dof(rank) + width) / 2
     strength, curvature, alignment = max(value - 1, 0.1), 1.0, 1.0
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(NEWTON_STEPS):
         share, slab_share = strength / (1 + strength), strength / (scale + strength)
         pull = dof * share * gap
         slack = free + 1 - pull

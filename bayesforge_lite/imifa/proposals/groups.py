@@ -7,18 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.imifa.proposals.spectrum import Summary
-
-# Where the second part of a split goes: the first part's kind, a new one, or any other.
-_SAME_KIND, _NEW_KIND, _OTHER_KIND = 0.4, 0.5, 0.1
+from bayesforge_lite.imifa.tuning import NEW_SUPERCLUSTER, OTHER_SUPERCLUSTER, SAME_SUPERCLUSTER
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Some rows, in order. Groups whose `kind` is one object share their loadings."""
+    """Some rows, in order. Groups whose `supercluster` is one object share their loadings."""
 
     rows: np.ndarray
     summary: Summary
-    kind: object
+    supercluster: object
 
     def side_of(self, part: "Group") -> np.ndarray:
         """Which of these rows are in `part`."""
@@ -31,36 +29,47 @@ def without(groups: list[Group], *some: Group) -> list[Group]:
     return [group for group in groups if group not in some]
 
 
-def by_kind(groups: list[Group]) -> dict[object, list[Group]]:
-    kinds: dict[object, list[Group]] = {}
+def by_supercluster(groups: list[Group]) -> dict[object, list[Group]]:
+    superclusters: dict[object, list[Group]] = {}
     for group in groups:
-        kinds.setdefault(group.kind, []).append(group)
-    return kinds
+        superclusters.setdefault(group.supercluster, []).append(group)
+    return superclusters
 
 
-def log_kinds_prior(groups: list[Group], apartness: float) -> float:
+def log_superclusters_prior(groups: list[Group], sharing_alpha: float) -> float:
     """The Chinese restaurant process over the clusters."""
-    sizes = [len(kin) for kin in by_kind(groups).values()]
-    total = sum(math.lgamma(size) - (size - 1) * math.log(apartness) for size in sizes if size > 1)
-    return total - sum(math.log1p(earlier / apartness) for earlier in range(len(groups)))
+    sizes = [len(sharers) for sharers in by_supercluster(groups).values()]
+    total = sum(
+        math.lgamma(size) - (size - 1) * math.log(sharing_alpha) for size in sizes if size > 1
+    )
+    return total - sum(math.log1p(earlier / sharing_alpha) for earlier in range(len(groups)))
 
 
-def kind_chances(others: list[Group], partner: Group, apartness: float) -> dict[object, float]:
-    """The chance of each kind for a group split off from `partner`. `None` is a new kind."""
-    if apartness == math.inf:
+def supercluster_chances(
+    others: list[Group], partner: Group, sharing_alpha: float
+) -> dict[object, float]:
+    """The chance of each supercluster for a group split off from `partner`. `None` is a new one."""
+    if sharing_alpha == math.inf:
         return {None: 1.0}
-    foreign = [kind for kind in by_kind(others) if kind is not partner.kind]
-    chances = {kind: _OTHER_KIND / len(foreign) for kind in foreign}
-    return chances | {partner.kind: _SAME_KIND, None: _NEW_KIND + _OTHER_KIND * (not foreign)}
+    foreign = [
+        supercluster
+        for supercluster in by_supercluster(others)
+        if supercluster is not partner.supercluster
+    ]
+    chances = {supercluster: OTHER_SUPERCLUSTER / len(foreign) for supercluster in foreign}
+    return chances | {
+        partner.supercluster: SAME_SUPERCLUSTER,
+        None: NEW_SUPERCLUSTER + OTHER_SUPERCLUSTER * (not foreign),
+    }
 
 
-def draw_kind(chances: dict[object, float], rng: Generator) -> object:
-    kind = list(chances)[draw_by(np.array(list(chances.values())), rng)]
-    return object() if kind is None else kind
+def draw_supercluster(chances: dict[object, float], rng: Generator) -> object:
+    supercluster = list(chances)[draw_by(np.array(list(chances.values())), rng)]
+    return object() if supercluster is None else supercluster
 
 
-def log_kind_chance(chances: dict[object, float], kind: object) -> float:
-    return math.log(chances.get(kind, chances[None]))
+def log_supercluster_chance(chances: dict[object, float], supercluster: object) -> float:
+    return math.log(chances.get(supercluster, chances[None]))
 
 
 def split_weight(group: Group) -> float:

@@ -21,20 +21,21 @@ from bayesforge_lite.imifa.base import (
     Base,
     noise_rate,
 )
-from bayesforge_lite.imifa.moves.noise_scale import likeliest_breadth, log_noise_prior, stiffness
+from bayesforge_lite.imifa.moves.noise_scale import (
+    likeliest_noise_scale,
+    log_noise_prior,
+    stiffness,
+)
 from bayesforge_lite.imifa.proposals.approximation import log_scatter_likelihood
 from bayesforge_lite.imifa.proposals.noise import (
-    SETTLED,
     NoiseFit,
     draw_noise,
     log_noise_proposal,
     newton_step,
 )
 from bayesforge_lite.imifa.proposals.spectrum import Summary
+from bayesforge_lite.imifa.tuning import HELD_NOISE_STEPS, MOST_COLUMNS_COUPLED_IF_HELD, SETTLED
 from bayesforge_lite.numerics.lean import allocating_kernel
-
-MOST_COLUMNS_COUPLED = 64
-_MOST_STEPS = 12
 
 
 @allocating_kernel
@@ -45,7 +46,9 @@ def weigh_noise(
     fit = _fit_noise(summary, base, loadings)
     noise = given if len(given) else draw_noise(fit, rng)
     cluster = Analyser(summary.average.copy(), noise, loadings)
-    log_weight = log_scatter_likelihood(cluster, summary, base.blur) + log_noise_prior(noise, base)
+    log_weight = log_scatter_likelihood(cluster, summary, base.rounding) + log_noise_prior(
+        noise, base
+    )
     return cluster, log_weight - log_noise_proposal(fit, noise)
 
 
@@ -58,7 +61,7 @@ def _fit_noise(summary: Summary, base: Base, loadings: np.ndarray) -> NoiseFit:
         share = 1 / math.sqrt(1 + square(loadings[h]))
         for j in range(width):
             explaining[h, j] *= share
-    noise, size = np.empty(width), width if width <= MOST_COLUMNS_COUPLED else 1
+    noise, size = np.empty(width), width if width <= MOST_COLUMNS_COUPLED_IF_HELD else 1
     scatter = np.zeros((width // size, size, size))  # times the whitened precision, cell by cell
     for j in range(width):
         variance = 1.0
@@ -74,15 +77,15 @@ def _fit_noise(summary: Summary, base: Base, loadings: np.ndarray) -> NoiseFit:
             scatter[j // size, j % size, k % size] = precision * products
 
     root, change, slack = np.empty(scatter.shape), np.empty(width), np.empty(width)
-    for _ in range(_MOST_STEPS):
-        breadth = likeliest_breadth(base, noise)
+    for _ in range(HELD_NOISE_STEPS):
+        noise_scale = likeliest_noise_scale(base, noise)
         scaled = over_deviations(explaining, noise)
         pulls = row_products(product(scaled, summary.root), summary.root)
         for j in range(width):
             unexplained = ROUNDING_MARGIN * summary.squares[j] / noise[j]
             for h in range(rank):
                 unexplained -= scaled[h, j] * pulls[h, j]
-            prior = noise_rate(base, breadth, j, summary.mass) / noise[j]
+            prior = noise_rate(base, noise_scale, j, summary.mass) / noise[j]
             change[j] = unexplained / 2 + prior - power
             slack[j] = min(prior, shape) / math.sqrt(stiffness(base))
             block, place = j // size, j % size

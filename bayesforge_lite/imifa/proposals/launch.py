@@ -11,26 +11,27 @@ from scipy.special import betaln, expit
 from bayesforge_lite.imifa.algebra import gather
 from bayesforge_lite.imifa.analyser import (
     Analyser,
-    blur_distance,
     project,
+    rounding_distance,
     whitened_squares,
 )
 from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.proposals.approximation import Approximation, approximate, first_guess
 from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
+from bayesforge_lite.imifa.tuning import (
+    LAUNCH_ROUNDS,
+    LLOYD_STEPS,
+    MOST_LAUNCH_ROWS,
+    MOST_LEVERAGE,
+    URN_SHARE,
+    URN_WEIGHT,
+)
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_index
 
-_LAUNCH_ROUNDS = 5
-_MOST_LAUNCH_ROWS = 1000
-_MOST_LEVERAGE = 0.75
-_LLOYD_STEPS = 8
-# Some allocations come from a Polya urn, so that any two clusters can be proposed for a merge.
-_URN_SHARE, _URN_WEIGHT = 0.03, 0.5
 
-
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     """A `(columns, rows)` block, and its rows' weights."""
 
     cells: np.ndarray
@@ -50,34 +51,36 @@ class Allocation:
         return Allocation(doubt + (1 - 2 * doubt) * np.fmax(chances, 0.0))
 
     def draw(self, rng: Generator) -> np.ndarray:
-        from_urn = rng.random() < _URN_SHARE
-        chances = rng.beta(_URN_WEIGHT, _URN_WEIGHT) if from_urn else self.chances
+        from_urn = rng.random() < URN_SHARE
+        chances = rng.beta(URN_WEIGHT, URN_WEIGHT) if from_urn else self.chances
         return rng.random(len(self.chances)) < chances
 
     def log_probability(self, side: np.ndarray) -> float:
         """Of the unordered pair: `side` and the rest."""
         agreement, size = np.where(side, self.chances, 1 - self.chances), np.count_nonzero(side)
         fitted = np.logaddexp(np.log(agreement).sum(), np.log1p(-agreement).sum())
-        urn = betaln(size + _URN_WEIGHT, len(side) - size + _URN_WEIGHT)
-        urn += math.log(2 * _URN_SHARE) - betaln(_URN_WEIGHT, _URN_WEIGHT)
-        return np.logaddexp(math.log1p(-_URN_SHARE) + fitted, urn)
+        urn = betaln(size + URN_WEIGHT, len(side) - size + URN_WEIGHT)
+        urn += math.log(2 * URN_SHARE) - betaln(URN_WEIGHT, URN_WEIGHT)
+        return np.logaddexp(math.log1p(-URN_SHARE) + fitted, urn)
 
 
-def launch(rows: Rows, side: np.ndarray, base: Base, tied: bool, rng: Generator) -> Allocation:
-    """Fit two analysers, of one kind if `tied`, starting from the rows of `side` and the rest."""
-    count, labels, rounds = len(side), side.astype(np.int64), _LAUNCH_ROUNDS
-    if count > _MOST_LAUNCH_ROWS:
-        few = rng.choice(count, _MOST_LAUNCH_ROWS, replace=False)
-        sample, sampled = Rows(gather(rows.cells, few), rows.weights[few]), labels[few]
+def launch(
+    rows: WeightedRows, side: np.ndarray, base: Base, tied: bool, rng: Generator
+) -> Allocation:
+    """Fit two analysers, of one supercluster if `tied`, from the rows of `side` and the rest."""
+    count, labels, rounds = len(side), side.astype(np.int64), LAUNCH_ROUNDS
+    if count > MOST_LAUNCH_ROWS:
+        few = rng.choice(count, MOST_LAUNCH_ROWS, replace=False)
+        sample, sampled = WeightedRows(gather(rows.cells, few), rows.weights[few]), labels[few]
         if sampled.min() < sampled.max():
             labels, rounds = np.full(count, -1), 2
-            labels[few] = reassign(sample, sampled, base, tied, _LAUNCH_ROUNDS)[0]
+            labels[few] = reassign(sample, sampled, base, tied, LAUNCH_ROUNDS)[0]
     first, second = reassign(rows, labels, base, tied, rounds)[1]
     return Allocation.near(expit(second - first))
 
 
 def reassign(
-    rows: Rows, labels: np.ndarray, base: Base, tied: bool, rounds: int
+    rows: WeightedRows, labels: np.ndarray, base: Base, tied: bool, rounds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move each row to the group that best predicts it, while no group empties.
 
@@ -130,7 +133,12 @@ def first_cut(
 
 @allocating_kernel
 def _held_out_odds(
-    fit: Approximation, average: np.ndarray, rows: Rows, members: np.ndarray, base: Base, tied: bool
+    fit: Approximation,
+    average: np.ndarray,
+    rows: WeightedRows,
+    members: np.ndarray,
+    base: Base,
+    tied: bool,
 ) -> np.ndarray:
     """Each row's log odds of joining a group, as if the fit had not seen that row.
 
@@ -143,9 +151,9 @@ def _held_out_odds(
         count += members[i]
     axes = Analyser(average, fit.noise, fit.spectrum.axes[: fit.rank])
     odds, projected = whitened_squares(axes, block), project(axes, block)
-    volume, blurring = (
+    volume, added_distance = (
         log_product(fit.noise) - 2 * math.log(count),
-        blur_distance(fit.noise, base.blur),
+        rounding_distance(fit.noise, base.rounding),
     )
     for h in range(fit.rank):
         volume += math.log(max(fit.spectrum.values[h], 1.0))
@@ -156,10 +164,10 @@ def _held_out_odds(
             explained = projected[h, i] ** 2 * (1 - 1 / value)
             distance -= explained
             leverage += own_fit * explained / (count * value)
-        distance, leverage = weights[i] * (distance + blurring), weights[i] * leverage
+        distance, leverage = weights[i] * (distance + added_distance), weights[i] * leverage
         inflation = 1 + leverage
         if members[i]:
-            inflation = 1 / (1 - min(leverage, _MOST_LEVERAGE))
+            inflation = 1 / (1 - min(leverage, MOST_LEVERAGE))
             distance = distance * inflation**2 + own_fit * width / (base.noise_shape + count / 2)
         odds[i] = -(volume + width * math.log(inflation) + distance / inflation) / 2
     return odds
@@ -178,7 +186,7 @@ def _two_means(points: np.ndarray, restarts: int, rng: Generator) -> np.ndarray:
         for d in range(size):
             normal[d] = points[d, first] - points[d, second]
             threshold += normal[d] * (points[d, first] + points[d, second]) / 2
-        for _ in range(_LLOYD_STEPS):
+        for _ in range(LLOYD_STEPS):
             members = 0
             for i in range(count):
                 heights[i] = 0.0

@@ -41,13 +41,11 @@ from bayesforge_lite.imifa.proposals.factor_shape import (
     shape_factor,
 )
 from bayesforge_lite.imifa.proposals.spectrum import Spectrum, mean_beyond
+from bayesforge_lite.imifa.tuning import HOPELESS, LEAST_RANK_WEIGHT
 from bayesforge_lite.numerics.constants import LOG_2PI, LOG_PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
-
-_HOPELESS = 12.0  # nats below the best number of factors, past which larger ones are not tried
-_LEAST_RANK_WEIGHT = 1e-3
 
 
 @lean_kernel
@@ -61,14 +59,14 @@ def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray
     size = min(len(spectrum.values) + 1, len(base.log_rank_prior))
     weights, best, last = np.empty(size), -math.inf, -math.inf
     for rank in range(size):
-        if base.log_rank_prior[rank] > -math.inf and last >= best - _HOPELESS:
+        if base.log_rank_prior[rank] > -math.inf and last >= best - HOPELESS:
             setting = setting_for(spectrum, rank, dof, base.slab_scale)
             last = base.log_rank_prior[rank] + _log_evidence(spectrum, setting)
         weights[rank], best = last, max(best, last)
     total = 0.0
     for rank in range(size):
         allowed = base.log_rank_prior[rank] > -math.inf
-        weights[rank] = math.exp(weights[rank] - best) + _LEAST_RANK_WEIGHT if allowed else 0.0
+        weights[rank] = math.exp(weights[rank] - best) + LEAST_RANK_WEIGHT if allowed else 0.0
         total += weights[rank]
     rescale(weights, 1 / total)
     return weights

@@ -16,11 +16,10 @@ from bayesforge_lite.imifa.analyser import (
     law_of_average,
     scratch_for,
 )
-from bayesforge_lite.imifa.moves.hyperparameters import Ladder, rung_log_weights
+from bayesforge_lite.imifa.moves.hyperparameters import VarianceGrid, node_log_weights
 from bayesforge_lite.imifa.moves.sweep import Packed
+from bayesforge_lite.imifa.tuning import NODE_ROUNDS
 from bayesforge_lite.numerics.lean import allocating_kernel
-
-_ROUNDS = 3
 
 
 class Averages(NamedTuple):
@@ -31,47 +30,51 @@ class Averages(NamedTuple):
 
 
 @allocating_kernel
-def propose_rungs(others: np.ndarray, ladder: Ladder, moved: Averages) -> np.ndarray:
-    """`(columns, rungs)` normalised log probabilities. `others` is the table of the other means.
+def propose_nodes(others: np.ndarray, grid: VarianceGrid, moved: Averages) -> np.ndarray:
+    """`(columns, nodes)` normalised log probabilities. `others` is the table of the other means.
 
     A cluster's average errs along its factors in all columns at once. That shared error is
-    estimated in turn with the rungs, and taken off.
+    estimated in turn with the nodes, and taken off.
     """
     shape = len(moved.masses), len(others)
-    flat = Ladder(ladder.variances, np.zeros(others.shape[1]))
+    flat = VarianceGrid(grid.variances, np.zeros(others.shape[1]))
     offsets, errors, typical = np.empty(shape), np.empty(shape), np.empty(shape[1])
     table = np.empty(others.shape)
-    for round_ in range(_ROUNDS):
+    for round_ in range(NODE_ROUNDS):
         for k in range(shape[0]):
             cluster, mass = _analyser(moved.clusters, k), moved.masses[k]
             for j in range(shape[1]):
                 least = cluster.noise[j] / mass
-                typical[j] = 1e6 if round_ == 0 else _typical_variance(table[j], ladder, least)
+                typical[j] = 1e6 if round_ == 0 else _typical_variance(table[j], grid, least)
             _take_off_shared_error(cluster, mass, typical, offsets[k], errors[k])
-        table = rung_log_weights(flat, offsets, errors)
+        table = node_log_weights(flat, offsets, errors)
         for j in range(shape[1]):
             peak, total = -math.inf, 0.0
-            for rung in range(len(ladder.variances)):
-                table[j, rung] += others[j, rung]
-                peak = max(peak, table[j, rung])
-            for rung in range(len(ladder.variances)):
-                total += math.exp(max(table[j, rung] - peak, -40.0))
+            for node in range(len(grid.variances)):
+                table[j, node] += others[j, node]
+                peak = max(peak, table[j, node])
+            for node in range(len(grid.variances)):
+                total += math.exp(max(table[j, node] - peak, -40.0))
             peak += math.log(total)
-            for rung in range(len(ladder.variances)):
-                table[j, rung] -= peak
+            for node in range(len(grid.variances)):
+                table[j, node] -= peak
     return table
 
 
 @allocating_kernel
-def log_rung_weight(
-    others: np.ndarray, table: np.ndarray, ladder: Ladder, moved: Averages, variances: np.ndarray
+def log_node_weight(
+    others: np.ndarray,
+    table: np.ndarray,
+    grid: VarianceGrid,
+    moved: Averages,
+    variances: np.ndarray,
 ) -> float:
     """The log importance weight of `variances`, with the density of the clusters' averages."""
     total = 0.0
     for j in range(len(variances)):
-        for rung in range(len(ladder.variances)):
-            if ladder.variances[rung] == variances[j]:
-                total += others[j, rung] - table[j, rung]
+        for node in range(len(grid.variances)):
+            if grid.variances[node] == variances[j]:
+                total += others[j, node] - table[j, node]
     for k in range(len(moved.masses)):
         cluster = _analyser(moved.clusters, k)
         law = law_of_average(cluster, moved.masses[k], variances)
@@ -91,12 +94,12 @@ def _analyser(packed: Packed, k: int) -> Analyser:
 
 
 @allocating_kernel
-def _typical_variance(log_probabilities: np.ndarray, ladder: Ladder, error: float) -> float:
+def _typical_variance(log_probabilities: np.ndarray, grid: VarianceGrid, error: float) -> float:
     """The mean variance that gives an average its expected precision."""
     precision = 0.0
-    for rung in range(len(ladder.variances)):
-        if log_probabilities[rung] > -10:
-            precision += math.exp(log_probabilities[rung]) / (ladder.variances[rung] + error)
+    for node in range(len(grid.variances)):
+        if log_probabilities[node] > -10:
+            precision += math.exp(log_probabilities[node]) / (grid.variances[node] + error)
     return max(1 / precision - error, 0.0)
 
 

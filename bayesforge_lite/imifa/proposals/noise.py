@@ -11,8 +11,6 @@ from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
-SETTLED = 0.2  # a fit stops once a step gains fewer nats
-
 
 class NoiseFit(NamedTuple):
     """The noise's mode, and `(blocks, size, size)` Cholesky factors of its logs' precision."""
@@ -25,7 +23,7 @@ class NoiseFit(NamedTuple):
 def newton_step(blocks: np.ndarray, slack: np.ndarray, slopes: np.ndarray) -> float:
     """Turn `slopes` into a step, and `blocks` into their Cholesky factors. Returns the gain.
 
-    The curvature is that of the blocks less `outer(slack, slack)`: as the breadth follows the
+    The curvature is that of the blocks less `outer(slack, slack)`: as the noise_scale follows the
     noise, the prior hardly resists a change in all columns at once.
     """
     size = blocks.shape[1]

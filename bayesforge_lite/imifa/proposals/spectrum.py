@@ -16,11 +16,10 @@ from bayesforge_lite.imifa.algebra import (
     row_products,
     square,
 )
+from bayesforge_lite.imifa.tuning import MOST_COLUMNS_COMPRESSED
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
-# Up to this many columns, it pays to replace many rows by the root of their scatter.
-_MOST_COLUMNS_COMPRESSED = 128
 # Added to every eigenvalue, so that the iteration keeps its rank when the rows are few.
 _RIDGE = 0.01
 
@@ -65,7 +64,7 @@ def summarise(cells: np.ndarray, all_weights: np.ndarray, rows: np.ndarray) -> S
         for i in range(count):
             column[i] = (column[i] - centre) * roots[i]
         squares[j] = square(root[j])
-    if count > 2 * width and width <= _MOST_COLUMNS_COMPRESSED:
+    if count > 2 * width and width <= MOST_COLUMNS_COMPRESSED:
         root = row_products(root, root)
         for j in range(width):
             root[j, j] = root[j, j] * (1 + 1e-13) + 1e-100  # tied or collinear rows are singular

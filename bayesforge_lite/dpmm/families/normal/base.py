@@ -9,9 +9,6 @@ from numpy.random import Generator
 from bayesforge_lite.numerics.steps import inlined_step, section, step
 from bayesforge_lite.numerics.variates import accepts, draw_gamma
 
-# Each variant of the base measure spreads the centres this much wider than the one before.
-REMOTENESS = 10.0
-
 SUMMARY = np.dtype(
     [
         ("count", float),

@@ -1,23 +1,26 @@
 """Numeric columns under a Gaussian family: their default prior, and their draws."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Self
 
 import numpy as np
 
-from bayesforge_lite.data.scales import Scales
+from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
+from bayesforge_lite.data.table import Table
 from bayesforge_lite.dpmm.families import hyperparameter
+from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.families.interface import Family
+from bayesforge_lite.dpmm.families.normal import full_base, full_parameters, tiles  # noqa: F401
 from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
 from bayesforge_lite.dpmm.families.normal.diagonal import new_diagonal
 from bayesforge_lite.dpmm.families.normal.full import new_gaussian
-from bayesforge_lite.dpmm.families.normal.regression import RegressionComponents
-from bayesforge_lite.dpmm.priors import FixedBase
+from bayesforge_lite.dpmm.priors import FixedBase, read_base
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
     DiagonalGaussianComponents,
     GaussianComponents,
 )
+from bayesforge_lite.results.regression_components import RegressionComponents
 
 # The default prior, for standardised columns.
 TYPICAL_VARIANCE = 0.5
@@ -27,36 +30,47 @@ TYPICAL_EXCESS_DF = {"median": 10.0, "log_sd": 2.0, "most": 500.0}
 KAPPA_LIMITS = 0.001, 0.1
 # Chains start with clusters of much the same shape, which shows faint ones in many dimensions.
 START_EXCESS_DF = 50.0
+MAX_FULL_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class NormalBlock:
+class NormalBlock(Block):
     """Columns that are jointly Gaussian within a cluster, or a regression of the last on the rest.
 
     Attributes:
-        columns: Their positions among the modelled columns.
         values: Their cells, standardised.
         fixed: The user's base measure, or `None` to learn one.
     """
 
-    kind: Literal["gaussian", "diagonal", "regression"]
-    columns: np.ndarray
-    values: np.ndarray
+    is_normal = True
+
     scales: Scales
     fixed: FixedBase | None
 
+    @classmethod
+    def read(cls, table: Table, columns: np.ndarray, base: Any) -> Self:
+        if cls.name != "diagonal" and len(columns) > MAX_FULL_COLUMNS:
+            is_regression = cls.name == "regression"
+            remedy = "fewer predictors" if is_regression else "family='diagonal' or m.models.imifa"
+            raise ValueError(
+                f"{len(columns)} columns are past the limit of {MAX_FULL_COLUMNS} for a full "
+                f"covariance or a regression. Use {remedy}."
+            )
+        scales = measure_columns(table.values)
+        check_reach(table, scales)
+        fixed = None if base is None else read_base(base, len(columns), cls.name == "diagonal")
+        return cls(columns, scales.standardise(table.values), scales, fixed)
+
     @property
     def n_predictors(self) -> int:
-        return len(self.columns) - 1 if self.kind == "regression" else 0
+        return len(self.columns) - 1 if self.name == "regression" else 0
 
     @property
     def n_parameters(self) -> int:
-        """How many numbers a stored component takes."""
-        return len(self.columns) * (len(self.columns) + 1 if self.kind == "gaussian" else 2)
+        return len(self.columns) * (len(self.columns) + 1 if self.name == "gaussian" else 2)
 
     @property
     def log_constant(self) -> float:
-        """What turns the sampler's log density into one in the data's units."""
         return -len(self.values) * np.log(self.scales.spread[self.n_predictors :]).sum()
 
     @property
@@ -65,7 +79,6 @@ class NormalBlock:
         return bool(self._steps.any() or np.isnan(self.values[:, : self.n_predictors]).any())
 
     def lacks_cells(self) -> np.ndarray:
-        """By row, whether the collapsed sweep must impute any cell."""
         return np.isnan(self.values[:, self.n_predictors :]).any(axis=1)
 
     def points(self, rows: slice) -> np.ndarray:
@@ -79,19 +92,20 @@ class NormalBlock:
             means = belongs @ cells.values / np.maximum(belongs @ is_seen, 1)
             np.copyto(cells.values, means[start], where=~is_seen)
         base = self._learned_base() if self.fixed is None else self._fixed_base(self.fixed)
-        if self.kind == "diagonal":
+        if self.name == "diagonal":
             return new_diagonal(cells, base._replace(typical=base.typical.diagonal()[None].copy()))
         return new_gaussian(cells, base, self.n_predictors)
 
     def drawn(self, family: Family) -> tuple[np.ndarray, ...]:
         slots = family.slots
-        return slots.locations, slots.precisions if self.kind == "diagonal" else slots.whiteners
+        return slots.locations, slots.precisions if self.name == "diagonal" else slots.whiteners
 
-    def components(self, locations: np.ndarray, shapes: np.ndarray) -> Components:
+    def components(self, *drawn: np.ndarray) -> Components:
+        locations, shapes = drawn
         centre, spread = self.scales.centre, self.scales.spread
-        if self.kind == "diagonal":
+        if self.name == "diagonal":
             return DiagonalGaussianComponents(centre + spread * locations, spread / np.sqrt(shapes))
-        if self.kind == "gaussian":
+        if self.name == "gaussian":
             trils = spread[:, None] * np.linalg.inv(shapes.mT).mT  # upper triangles need no pivots
             return GaussianComponents(centre + spread * locations, trils)
         sds = 1 / shapes[:, 0, -1]
@@ -109,8 +123,8 @@ class NormalBlock:
         """Entries for `Fit.priors`."""
         if self.fixed is not None:
             return {"a cluster's parameters": str(self.fixed)}
-        spread = "a cluster's " + ("covariance" if self.kind == "gaussian" else "variance")
-        location = "a cluster's " + ("coefficients" if self.kind == "regression" else "centre")
+        spread = "a cluster's " + ("covariance" if self.name == "gaussian" else "variance")
+        location = "a cluster's " + ("coefficients" if self.name == "regression" else "centre")
         df = f"{self._joint + 1} + {hyperparameter.describe(**EXCESS_DF)}"
         kappa = f"{self._most_kappa:.2g} * Uniform(0, 1)^2"
         return {
@@ -127,13 +141,13 @@ class NormalBlock:
     @property
     def _joint(self) -> int:
         """How many columns share a covariance matrix."""
-        return len(self.columns) if self.kind == "gaussian" else 1
+        return len(self.columns) if self.name == "gaussian" else 1
 
     @property
     def _most_kappa(self) -> float:
         """A free kappa makes clusters so cheap that they trace every departure from normality.
 
-        More rows show more such departures, and more columns make each cluster dearer.
+        More rows show more such departures, and more columns make each cluster costlier.
         """
         return float(np.clip(len(self.columns) / len(self.values), *KAPPA_LIMITS))
 
@@ -161,3 +175,15 @@ class NormalBlock:
         hyperparameters = np.concatenate([hyperparameter.fixed(value) for value in values])
         typical = fixed.scale / spread / spread[:, None] / fixed.df
         return NormalBase(typical, columns, hyperparameters, least_df=0.0, target_rate=0.0)
+
+
+class GaussianBlock(NormalBlock):
+    name, title = "gaussian", "Gaussians with full covariance"
+
+
+class DiagonalBlock(NormalBlock):
+    name, title = "diagonal", "Gaussians with diagonal covariance"
+
+
+class RegressionBlock(NormalBlock):
+    name, title = "regression", "linear regressions"

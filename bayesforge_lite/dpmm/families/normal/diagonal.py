@@ -12,7 +12,6 @@ from bayesforge_lite.dpmm.families.interface import TILE, implements
 from bayesforge_lite.dpmm.families.normal.base import (
     EXCESS_DF,
     KAPPA,
-    REMOTENESS,
     SUMMARY,
     Cells,
     NormalBase,
@@ -22,6 +21,7 @@ from bayesforge_lite.dpmm.families.normal.base import (
     set_student_constants,
 )
 from bayesforge_lite.dpmm.partition import Partition, occupied
+from bayesforge_lite.dpmm.tuning import REMOTENESS
 from bayesforge_lite.numerics.constants import LOG_2PI, LOG_PI
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.steps import section

@@ -15,13 +15,13 @@ from bayesforge_lite.dpmm.families import interface
 from bayesforge_lite.dpmm.families.interface import TILE, implements
 from bayesforge_lite.dpmm.families.normal.base import (
     KAPPA,
-    REMOTENESS,
     SUMMARY,
     Cells,
     NormalBase,
     prior_df,
     set_student_constants,
 )
+from bayesforge_lite.dpmm.tuning import REMOTENESS
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_PI
 from bayesforge_lite.numerics.steps import section, step

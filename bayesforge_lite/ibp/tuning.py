@@ -1,0 +1,42 @@
+"""Every tuning value of `ibp`. Variances are those of standardised columns."""
+
+# ---- The model
+
+DEFAULT_ALPHA = (1.0, 1.0)  # the shape and rate of its gamma prior
+LEAST_NOISE = 1e-6  # the least noise variance at which the Kalman filter keeps its precision
+SPARE_DISHES = 64  # a covariance of rank r needs r columns, so this is more than data can use
+ROWS_FOR_UNIT_SLAB = 300  # more rows resolve smaller loadings, so the slab then reaches lower
+# Cells this far out are gross unless they are common. A Gaussian cell never is, but a rare factor
+# of a row may well be, so the models in which rows choose are far more tolerant.
+GROSS_FOR_GAUSSIAN, GROSS_FOR_SPARSE = 10, 1000
+MOST_GROSS_SHARE = 0.05
+
+# ---- What is reported
+
+# A factor matters from a strength of `MIN_STRENGTH + CHANCE_STRENGTH * sqrt(variables / rows)`.
+MIN_STRENGTH, CHANCE_STRENGTH = 0.2, 1.5
+FEWEST_TAKERS = 3  # where rows choose factors
+NEGLIGIBLE_LOADING = 0.1  # standardised; `inclusion` counts from here once zeros are blended
+# The draws share an orientation if averaging them unrotated keeps this much of their variance.
+AGREEMENT, AGREEMENT_OF_SCORES = 0.95, 0.85
+# Varimax shows a simpler structure if it leaves at most this share of the cross-loadings'
+# variance, and if there was enough of that to notice.
+SIMPLER, NOTICEABLE = 0.8, 0.05
+
+# ---- The start
+
+MAX_COMPONENTS = 60  # principal components that a start may use
+LEAST_START_NOISE = 0.01
+TRIAL_SWEEPS = 20  # given to each other arrangement of the factors, early in the warm-up
+
+# ---- The moves
+
+# A sweep passes over the variables until it has made about this many visits, within these bounds.
+VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
+MAX_RECOMPRESSED = 500  # variables, past which taking the scatter's root again does not pay
+JUMPS = 3  # births or deaths of whole dishes in a sweep
+GUIDED_SHARE = 0.1  # of those, proposed from a split of the residuals
+EM_STEPS = 5  # that fit such a split
+TRIES_PER_DISH = 2  # rotations or shears of a pair
+ROTATION_SHARE = 0.75  # of those
+VISITED_SHARE = 0.15  # of the rows, whose binary features are redrawn as a block
