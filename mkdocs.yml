@@ -27,6 +27,7 @@ nav:
       - ibp.md
       - imifa.md
       - hand-written.md
+      - convergence.md
       - workflow.md
       - julia.md
   - Benchmarks:

@@ -32,7 +32,7 @@ def from_fit(
             "A prebuilt model scales its priors to the data, so it has no prior predictive. See "
             "what its prior implies with m.models.dpmm.prior_clusters, m.dist.crp or m.dist.ibp."
         )
-    available = fit.source.positions[..., 0].size if fit.source else fit.log_likelihood_shape[0]
+    available = fit.stats["log_density"].size if fit.source else fit.log_likelihood_shape[0]
     cells = max(1, sum(values.size for values in fit.observed().values()))
     count = count or min(available if posterior else PRIOR_SAMPLES, max(1, DEFAULT_CELLS // cells))
     if count * cells > MOST_CELLS:

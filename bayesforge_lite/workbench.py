@@ -60,7 +60,7 @@ class bf(DataHelpers):
         jax.config.update("jax_enable_x64", True)
         self.platform, self.float_precision = platform, float_precision
         self.cores = _available_cores() if cores is None else whole_number("cores", cores, 1)
-        self._device = _first_device(platform)
+        _first_device(platform)  # refuses one that is not here
         if isinstance(rand_seed, bool | np.bool_):
             rand_seed = secrets.randbits(31) if rand_seed else 0
         self._seed = whole_number("rand_seed", rand_seed, 0)
@@ -242,9 +242,9 @@ class bf(DataHelpers):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the last fit to one netCDF file. If that fails, any old file stays whole."""
-        from bayesforge_lite.storage import netcdf
+        from bayesforge_lite.storage import files
 
-        netcdf.save(self.result, path)
+        files.save(self.result, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Callable[..., Any] | None = None) -> Self:
@@ -254,17 +254,21 @@ class bf(DataHelpers):
             path: A file from `m.save`.
             model: The function of a hand-written model, for `m.sample` and `m.diag.loo`.
         """
-        from bayesforge_lite.handwritten.reattach import reattach
-        from bayesforge_lite.storage import netcdf
+        from bayesforge_lite.handwritten.code import reattach
+        from bayesforge_lite.storage import files
 
         jax.config.update("jax_enable_x64", True)  # before any saved array reaches JAX
-        fit = netcdf.load(path)
-        bits = 8 * fit.source.positions.itemsize if fit.source else 64
+        fit = files.load(path)
+        bits = fit.source.bits if fit.source else 64
         loaded = cls(rand_seed=fit.run.seed, float_precision=bits)
         loaded.data_on_model = dict(fit.source.arguments) if fit.source else None
         with loaded._computing():
             loaded._result = fit if model is None else reattach(fit, model)
         return loaded
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        jax.config.update("jax_enable_x64", True)  # as in a process that made the object itself
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         state = "no fit yet" if self._result is None else f"last fit: {self._result.model}"
@@ -272,7 +276,8 @@ class bf(DataHelpers):
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
-        with jax.enable_x64(self.float_precision == 64), jax.default_device(self._device):
+        device = _first_device(self.platform)
+        with jax.enable_x64(self.float_precision == 64), jax.default_device(device):
             yield
 
 

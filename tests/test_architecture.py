@@ -1,17 +1,20 @@
-"""The package against the table of imports in docs/architecture.md."""
+"""The package against the tables in docs/architecture.md."""
 
 import ast
 import re
+from collections import Counter, defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "bayesforge_lite"
+PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")
+}
 
 
 def allowed_imports():
-    rows = re.findall(
-        r"^\| `(\w+)` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M
-    )
+    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", PAGE, re.M)
     return {place: set(re.findall(r"`(\w+)`", imports)) for place, imports in rows}
 
 
@@ -35,14 +38,14 @@ def imports_by_file():
 
 
 def test_each_place_imports_only_what_the_page_allows():
-    allowed, places = allowed_imports(), set()
+    allowed, used = allowed_imports(), defaultdict(set)
     for path, modules in imports_by_file().items():
         place = path.parts[0].removesuffix(".py")
         if place not in ("__init__", "version"):
-            places.add(place)
             ours = {name.split(".")[1] for name in modules if name.startswith("bayesforge_lite.")}
             assert ours - {place} <= allowed[place], path
-    assert places == allowed.keys()
+            used[place] |= ours - {place}
+    assert used == allowed
 
 
 def test_one_module_imports_arviz():
@@ -52,3 +55,32 @@ def test_one_module_imports_arviz():
         if any(name.startswith("arviz") for name in modules)
     ]
     assert importers == ["results/arviz_bridge.py"]
+
+
+def test_the_three_models_have_the_same_files():
+    names = re.findall(r"^\| (\w+\.py|\w+/) \|", PAGE, re.M)
+    assert len(names) == 8
+    for model in ("dpmm", "ibp", "imifa"):
+        assert [name for name in names if not (PACKAGE / model / name).exists()] == []
+
+
+def test_a_class_name_has_one_meaning():
+    names = Counter(
+        name for text in SOURCES.values() for name in re.findall(r"^class (\w+)", text, re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_length_stopping_and_the_verdict_each_stand_in_one_place():
+    def files_with(pattern):
+        return {path for path, text in SOURCES.items() if re.search(pattern, text, re.M)}
+
+    homes = re.findall(r"\| (run/\w+\.py) \|", PAGE)
+    signs = [
+        r"^BUDGET =|\.num_samples or",
+        r"\bChainPool\((?!Generic)",
+        r"^(MAX_RHAT|MIN_ESS) =|Run longer",
+    ]
+    assert list(map(files_with, signs)) == [{home} for home in homes]
+    engines = ("dpmm", "ibp", "imifa", "handwritten")
+    assert files_with(r"return run_chains\(") == {f"{engine}/fitting.py" for engine in engines}

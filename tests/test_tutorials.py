@@ -125,3 +125,13 @@ def test_a_planted_fault_is_caught(source, failure, tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     with pytest.raises(failure, match=r"ZeroDivisionError|planted"):
         execute(notebook, tmp_path)
+
+
+def test_each_figure_is_under_its_own_cell_when_the_first_is_ours(tmp_path):
+    ours = "m.models.dpmm.plot_assignments([0, 1, 0]);"
+    sources = ["from bayesforge_lite import bf; m = bf()", ours]
+    sources += ["import matplotlib.pyplot as plt; plt.plot([1, 2]);", ours, "1"]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    execute(notebook, tmp_path)
+    figures = [sum("image/png" in out.get("data", {}) for out in c.outputs) for c in notebook.cells]
+    assert figures == [0, 1, 1, 1, 0]

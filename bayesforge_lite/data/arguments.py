@@ -63,7 +63,11 @@ def _own_copy(value: Any) -> Any:
     if isinstance(value, jax.Array) and value.dtype == np.float64:
         is_32_bit_fit = jax.dtypes.canonicalize_dtype(float) == np.float32
         return jax.device_put(np.asarray(value)) if is_32_bit_fit else value
-    return np.array(value, order="C") if isinstance(value, np.ndarray) else value
+    if not isinstance(value, np.ndarray):
+        return value
+    return np.array(
+        value, None if value.dtype.isnative else value.dtype.newbyteorder("="), order="C"
+    )
 
 
 def required_arguments(model: Callable[..., Any]) -> list[str]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.data.wording import counted
 
 NAMED_CELLS = 5
 
@@ -21,7 +22,7 @@ def gross_notes(table: Table, is_gross: np.ndarray, reach: float) -> tuple[str, 
         for row, column in cells[:NAMED_CELLS]
     ]
     note = (
-        f"Treated as missing: {len(cells):,} cell{'s' * (len(cells) > 1)} over {reach:.0f} "
+        f"Treated as missing: {counted(len(cells), 'cell')} over {reach:.0f} "
         f"standard deviations from the rest ({', '.join(named)}"
         f"{', ...' * (len(cells) > NAMED_CELLS)})."
     )

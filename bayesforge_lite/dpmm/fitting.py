@@ -22,56 +22,46 @@ from bayesforge_lite.partitions.options import PartitionOptions
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
-from bayesforge_lite.run.diagnostics import have_mixed
-from bayesforge_lite.run.loop import RunLength, run_chains
+from bayesforge_lite.run.loop import Run, run_chains
 from bayesforge_lite.run.options import RunOptions
-
-# Chains that have not converged stop once their kept sweeps pass this work each, and a number
-# that is larger if the chains are near agreement.
-BUDGET = 4e9
-HOPELESS_RHAT = 1.5
-FEWEST_SWEEPS = {False: 120, True: 350}
-MOST_SWEEPS = 25_600
 
 
 def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
     problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
     starts = zip(cycle(START_CLUSTERS), run.generators())
     samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
-    work = _work_per_cluster(blocks, problem.n_vectorised)
-
-    def is_enough(draws: dict[str, np.ndarray]) -> bool:
-        sweeps = draws["n_clusters"].shape[1] * run.thinning
-        spent = sweeps * work * (draws["n_clusters"].mean() + 2)
-        is_hopeful = have_mixed(draws, ess=0, max_rhat=HOPELESS_RHAT)
-        return (spent > BUDGET and sweeps >= FEWEST_SWEEPS[is_hopeful]) or have_mixed(draws)
-
-    with announcing_compilation():
-        result = run_chains(samplers, run, _run_length(blocks, work, run.num_chains), is_enough)
-
-    draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
-    if partition.alpha.is_learned:
-        draws["alpha"] = result.draws["alpha"]
-    log_density = result.draws["log_density"] + sum(block.log_constant for block in blocks)
     title = partition.title if partition.name == "mfm" else f"{partition.title} mixture"
     joint = ":" if partition.name == "mfm" else " of"
     priors = partition.describe()
     for block in blocks:
         priors |= block.describe()
-    return MixtureFit(
-        model=f"{title}{joint} {' and '.join(block.title for block in blocks)}",
-        draws=draws,
-        stats={"log_density": log_density},
-        judged=(*draws, "log_density"),
-        run=result.record,
-        priors=priors,
-        notes=design.notes,
-        data=design.table,
-        selection=design.selection,
-        mixture=_gather(result.snapshots, blocks, order),
-        has_response=blocks[0].name == "regression",
-        cap=partition.cap,
-    )
+    log_constant = sum(block.log_constant for block in blocks)
+
+    def build(done: Run) -> MixtureFit:
+        draws = {"n_clusters": done.draws["n_clusters"].astype(int)}
+        if partition.alpha.is_learned:
+            draws["alpha"] = done.draws["alpha"]
+        stats = {
+            "log_density": done.draws["log_density"] + log_constant,
+            "deviance": done.draws["deviance"] - 2 * log_constant,
+        }
+        return MixtureFit(
+            model=f"{title}{joint} {' and '.join(block.title for block in blocks)}",
+            draws=draws,
+            stats=stats,
+            judged=(*draws, *stats),
+            run=done.record,
+            priors=priors,
+            notes=design.notes,
+            data=design.table,
+            selection=design.selection,
+            mixture=_gather(done.snapshots, blocks, order),
+            has_response=blocks[0].name == "regression",
+            cap=partition.cap,
+        )
+
+    with announcing_compilation():
+        return run_chains(samplers, run, problem.workload, build)
 
 
 def pose_problem(
@@ -123,26 +113,6 @@ def _row_variants(blocks: list[Block]) -> np.ndarray:
             for column in block.values.T[block.n_predictors :]:
                 reach = np.fmax(reach, np.abs(column))
     return np.where(reach > WILD, np.round(np.log10(np.maximum(reach, 1))), 0).astype(np.int8)
-
-
-def _work_per_cluster(blocks: list[Block], n_vectorised: int) -> float:
-    """Roughly a sweep's multiplications. Unlike a clock, they let a seed replay on any machine."""
-    n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
-    return (n_rows - 0.85 * n_vectorised + 5 * len(blocks[0].columns)) * numbers + 60 * n_rows
-
-
-def _run_length(blocks: list[Block], work: float, n_chains: int) -> RunLength:
-    n_rows, numbers = len(blocks[0].values), sum(block.n_parameters for block in blocks)
-    snapshot_bytes = n_chains * (n_rows + 150 * numbers)
-    is_large = n_rows >= MANY_ROWS or work > 1.5e6
-    most_snapshots = 30 if is_large else 100 if n_rows > 300 else 200
-    return RunLength(
-        warmup=10 if is_large else 60,
-        sweeps=56 if is_large else 200,
-        max_sweeps=MOST_SWEEPS,
-        snapshots=int(np.clip(100e6 / snapshot_bytes, 20, most_snapshots)),
-        max_snapshots=int(max(400e6 / snapshot_bytes, 20)),
-    )
 
 
 def _gather(

@@ -7,10 +7,13 @@ from numpy.random import Generator
 
 from bayesforge_lite.numerics.steps import inlined_step, section
 from bayesforge_lite.partitions.priors import PartitionPrior
+from bayesforge_lite.run.acceptance import new_tally
 
 AnySlots = TypeVar("AnySlots", bound=tuple)
 
 UNSEATED = -1
+MOVES = ("split", "merge", "base_variant", "hyperparameter")
+SPLIT, MERGE, BASE_VARIANT, HYPERPARAMETER_STEP = range(len(MOVES))
 STATUS = np.dtype(
     [("n_clusters", int), ("alpha", float), ("next_row", int), ("n_sweeps", int)], align=True
 )
@@ -43,6 +46,7 @@ class Partition(NamedTuple):
         log_join_weights: The log of `join_weight`, by cluster size.
         variant_weights: The prior probability of each variant of the base measure.
         members: Scratch space for row numbers.
+        tally: The tries and acceptances of each of `MOVES`.
     """
 
     labels: np.ndarray
@@ -53,6 +57,7 @@ class Partition(NamedTuple):
     log_join_weights: np.ndarray
     variant_weights: np.ndarray
     members: np.ndarray
+    tally: np.ndarray
 
 
 def new_partition(
@@ -73,6 +78,7 @@ def new_partition(
         log_join_weights=_log_join_weights(prior, len(labels)),
         variant_weights=variant_weights,
         members=np.empty(len(labels), np.int32),
+        tally=new_tally(MOVES),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,17 +10,25 @@ from numpy.random import Generator
 from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule
-from bayesforge_lite.dpmm.partition import new_partition, with_more_rows
+from bayesforge_lite.dpmm.partition import MOVES, new_partition, with_more_rows
 from bayesforge_lite.dpmm.state import ChainState
 from bayesforge_lite.dpmm.tuning import (
+    FEW_ROWS,
+    MANY_ROWS,
     MOST_EXPLORING_SWEEPS,
     MOST_WILD_CENTRES,
     PILOT_ROWS,
     PILOT_SWEEPS,
     SETTLING_SWEEPS,
+    SNAPSHOTS,
     SPLIT_MERGES,
+    TYPICAL_CLUSTERS,
+    WARMUP,
 )
 from bayesforge_lite.partitions.priors import PartitionPrior
+from bayesforge_lite.run.acceptance import new_tally
+from bayesforge_lite.run.length import Workload
+from bayesforge_lite.run.sampler import GibbsSampler
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,23 @@ class MixtureProblem:
     start_variants: np.ndarray
     base_updates: int
 
+    def work(self, n_clusters: Any) -> Any:
+        """Roughly the multiplications in a sweep among so many clusters."""
+        n_rows, numbers = len(self.is_incomplete), sum(block.n_parameters for block in self.blocks)
+        visits = n_rows - 0.85 * self.n_vectorised + 5 * len(self.blocks[0].columns)
+        return (visits * numbers + 60 * n_rows) * (n_clusters + 2)
+
+    @property
+    def workload(self) -> Workload:
+        n_rows, numbers = len(self.is_incomplete), sum(block.n_parameters for block in self.blocks)
+        size = 0 if n_rows <= FEW_ROWS else 1 if n_rows < MANY_ROWS else 2
+        return Workload(
+            warmup=WARMUP[size],
+            work=self.work(TYPICAL_CLUSTERS),
+            snapshot_bytes=n_rows + 15 * TYPICAL_CLUSTERS * numbers,
+            snapshots=SNAPSHOTS[size],
+        )
+
 
 class MixtureSnapshot(NamedTuple):
     """A stored draw. `slots` ends with a component that stands for all the unseen ones."""
@@ -54,17 +79,22 @@ class MixtureSnapshot(NamedTuple):
     parameters: list[list[np.ndarray]]
 
 
-class MixtureSampler:
+class MixtureSampler(GibbsSampler):
     """It finds its start on the worker that first runs it."""
+
+    moves = MOVES
 
     def __init__(self, problem: MixtureProblem, start_clusters: int, rng: Generator) -> None:
         self._problem, self._start_clusters, self._rng = problem, start_clusters, rng
         self._chain: ChainState | None = None
+        self.tally = new_tally(MOVES)
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
         n_vectorised = self._problem.n_vectorised
         if self._chain is None:
             self._chain = self._start()
+            self.tally = self._chain.partition.tally
+            self.tally[:] = 0
             self._schedule = Schedule(n_vectorised, self._split_merges(self._chain))
         if self._problem.base_updates:
             quantities = np.array(
@@ -72,7 +102,8 @@ class MixtureSampler:
             )
         else:
             quantities = self._chain.run(count, self._schedule, n_vectorised)
-        return dict(zip(QUANTITIES, quantities.T, strict=True))
+        found = dict(zip(QUANTITIES, quantities.T, strict=True))
+        return found | {"work": self._problem.work(found["n_clusters"])}
 
     def snapshot(self) -> MixtureSnapshot:
         assert self._chain is not None

@@ -25,10 +25,16 @@ PILOT_ROWS, PILOT_SWEEPS = 2000, 15  # a chain starts on a sample of the rows
 SETTLING_SWEEPS = 5  # of the base measure alone, before it may judge any row
 MOST_EXPLORING_SWEEPS = 1000  # of splits and merges alone
 
+# ---- The run
+
+# Among many rows a sweep says more, and the base measure is updated several times in each.
+FEW_ROWS, MANY_ROWS = 300, 20_000
+WARMUP, SNAPSHOTS = (60, 60, 10), (200, 100, 30)  # for few, more and many rows
+TYPICAL_CLUSTERS = 10  # for a first guess of a sweep's cost
+
 # ---- The moves
 
 VECTORISED_FROM = 1500  # complete rows from which Neal's algorithm 2 replaces his 3
-MANY_ROWS = 20_000  # from which the base measure is updated several times a sweep
 CUTOFF = 10.0  # nats below a row's own cluster, past which algorithm 2 bounds a likelihood
 ORDERING_SAMPLE, ORDERING_CELLS = 5000, 64  # the k-means fit that puts similar rows in one tile
 SPLIT_MERGES = 8, 60  # the fewest and the most tries in a sweep

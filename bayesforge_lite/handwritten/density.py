@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -31,9 +31,16 @@ class Observation(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """The program's results; each leaf is a slot."""
+    """The program's results; each leaf is a slot.
+
+    Attributes:
+        log_prior: The part of `log_density` that is not the likelihood, if there is one.
+        log_jacobian: What `log_density` holds beyond the model's own joint density.
+    """
 
     log_density: Any
+    log_prior: Any
+    log_jacobian: Any
     values: dict[str, Any]
     site_densities: dict[str, Any]
     pointwise: dict[str, Any]
@@ -70,13 +77,18 @@ class Target:
         return lambda positions: evaluate(positions, unpinned)
 
 
-def trace_target(model: Model) -> Target:
-    """Run the user's function twice, on shapes alone: to find its unknowns, then to record it."""
+def trace_target(model: Model, is_constrained: bool = False) -> Target:
+    """Run the user's function twice, on shapes alone: to find its unknowns, then to record it.
+
+    With `is_constrained`, a position holds the unknowns' own values, untransformed.
+    """
     layout = sites.find_layout(model)
+    if is_constrained:
+        layout = replace(layout, shapes={name: layout.recorded[name] for name in layout.shapes})
     distributions = {}
 
     def evaluate(position: Array, pinned: Array) -> Outputs:
-        constrain = Constrainer(layout.split(position), exact_sticks=layout.mixture is not None)
+        constrain = Constrainer(layout.split(position), layout.mixture is not None, is_constrained)
         trace = sites.run_with(model, constrain)
         samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
         distributions.update({name: unwrap(site["fn"])[0] for name, site in samples.items()})
@@ -116,8 +128,25 @@ def _outputs(trace: dict[str, Site], layout: Layout, skipped: set[str], pinned: 
         for name, prior in priors.items()
         if mixture and isinstance(prior, dist.Dirichlet)
     }
+    added = [f"_{name}_log_det" for name in layout.shapes if f"_{name}_log_det" in densities]
+    of_prior = [name for name in densities if name in added or sites.is_latent(trace[name])]
+    log_prior = (
+        sum(densities[name] for name in of_prior) if len(of_prior) < len(densities) else None
+    )
+    log_jacobian = sum((densities[name] for name in added), jnp.zeros(()))
+    log_jacobian -= sum(_log_probs(trace[name]).sum() for name in sorted(skipped))
     joint = sum(densities.values())
-    return Outputs(joint, values, densities, pointwise, observations, concentrations, mixture)
+    return Outputs(
+        joint,
+        log_prior,
+        log_jacobian,
+        values,
+        densities,
+        pointwise,
+        observations,
+        concentrations,
+        mixture,
+    )
 
 
 def _log_probs(site: Site) -> Array:
@@ -159,4 +188,6 @@ def _summed_out(
         for name, value in outputs.values.items()
         if name in layout.shapes or jnp.shape(trace[name]["value"]) == value.shape
     }
-    return outputs._replace(log_density=total, values=values, pointwise={}, site_densities={})
+    return outputs._replace(
+        log_density=total, log_prior=None, values=values, pointwise={}, site_densities={}
+    )

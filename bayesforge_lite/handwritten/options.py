@@ -8,8 +8,7 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.handwritten.sites import Layout
-
-MOST_UNKNOWNS_FOR_DENSE_MASS = 30
+from bayesforge_lite.handwritten.tuning import MOST_UNKNOWNS_FOR_DENSE_MASS
 
 
 @dataclass(frozen=True, kw_only=True)

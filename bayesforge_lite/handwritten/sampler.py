@@ -1,44 +1,58 @@
 """One NUTS chain from its start to its last draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bayesforge_lite.handwritten.mixtures import start as mixture_starts
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
 from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
+from bayesforge_lite.handwritten.tuning import FIRST_DEPTH, LEAST_TRAVEL, SHORTEST_WINDOW_TO_REORDER
+from bayesforge_lite.run.sampler import Quantities, Sampler
 
-FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
-SHORTEST_WINDOW_TO_REORDER = 40
 WINDOW_LABEL_CELLS = 10_000_000
 
 
-class NutsSampler:
-    """Warms up, then keeps one draw in `thinning`, and the labels of one in `stride` of those."""
+class NutsSampler(Sampler):
+    """Its quantities are each draw's packed record, and its snapshots a mixture's labels."""
+
+    moves = ("nuts",)
 
     def __init__(
         self,
         chain: NutsChain,
         warmup: int,
-        thinning: int,
-        stride: int,
+        gradient_work: float,
         start_from_data: Callable[[NutsChain], NutsChain] | None,
     ) -> None:
-        self.chain = chain
-        self._warmup, self.thinning, self._stride = warmup, thinning, stride
-        self._start_from_data = start_from_data
+        self.chain, self.tally = chain, np.zeros((1, 2))
+        self._warmup, self._gradient_work = warmup, gradient_work
+        self._start_from_data, self._origin = start_from_data, chain.point.position
         self._window_ends = window_ends(warmup) if chain.options.adapt_mass_matrix else []
         self._window: list[Draws] = []
         self._tuned_steps: list[float] = []
         self._clock = 0
 
-    def advance(self, count: int) -> list[Draws]:
+    @property
+    def has_moved(self) -> bool:
+        return bool(np.abs(self.chain.point.position - self._origin).max() > LEAST_TRAVEL)
+
+    def warm_up(self, count: int) -> None:
         if self._clock == 0:
             self._start()
         end = self._clock + count
-        while self._clock < min(end, self._warmup):
-            self._warm_up(min(end, self._warmup))
-        return [self._sample(end - self._clock)] if self._clock < end else []
+        while self._clock < end:
+            self._warm_up(end)
+
+    def sample(self, count: int, stops: Sequence[int]) -> tuple[Quantities, list[np.ndarray]]:
+        if self._clock == 0:
+            self._start()
+        draws = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
+        self._clock += count
+        stats = self.chain.read(draws)["stats"]
+        self.tally += count, stats["accept_prob"].sum(dtype=float)
+        quantities = {"records": draws.records, "work": self._gradient_work * stats["num_steps"]}
+        return quantities, list(draws.labels[np.array(stops, int) - 1])
 
     def _start(self) -> None:
         if self._start_from_data:
@@ -76,12 +90,3 @@ class NutsSampler:
         if self._start_from_data and len(window.records) >= SHORTEST_WINDOW_TO_REORDER:
             self.chain = mixture_starts.reorder(self.chain, window)
         self.chain.restore_fixed_tuning()
-
-    def _sample(self, count: int) -> Draws:
-        draws = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
-        numbers = self._clock - self._warmup + 1 + np.arange(count)
-        self._clock += count
-        return Draws(
-            draws.records[numbers % self.thinning == 0],
-            draws.labels[numbers % (self.thinning * self._stride) == 0],
-        )

@@ -1,6 +1,7 @@
 """Find a model's sites without evaluating anything, and lay its unknowns out in one vector."""
 
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten import checks
 
 Site = dict[str, Any]
+
+_TRACING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,17 @@ class Model:
 def staged_only() -> Iterator[None]:
     """Stop NumPyro from validating parameters, which it does eagerly, one compilation an operation.
 
-    `checks` does that work instead. Densities still vanish outside their support.
+    `checks` does that work instead. Densities still vanish outside their support. One thread at a
+    time may be in here, since NumPyro keeps one stack of handlers for the whole process.
     """
-    validate = dist.Distribution.validate_args
-    dist.Distribution.validate_args = lambda self, strict=True: None  # type: ignore[method-assign]
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Out-of-support values")
+    family: Any = dist.Distribution
+    with _TRACING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Out-of-support values")
+        validate, family.validate_args = family.validate_args, lambda self, strict=True: None
+        try:
             yield
-    finally:
-        dist.Distribution.validate_args = validate  # type: ignore[method-assign]
+        finally:
+            family.validate_args = validate
 
 
 @dataclass(frozen=True)

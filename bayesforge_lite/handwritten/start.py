@@ -12,10 +12,8 @@ from numpyro import handlers
 from bayesforge_lite.handwritten import checks, sites
 from bayesforge_lite.handwritten.density import Observation, Target
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
+from bayesforge_lite.handwritten.tuning import RADIUS, TRIES
 from bayesforge_lite.handwritten.unconstrained import free_value
-
-TRIES = 100
-RADIUS = 2.0
 
 
 def check_data(chain: NutsChain) -> dict[str, Observation]:

@@ -23,9 +23,11 @@ class Constrainer:
         already_counted: Sites whose prior density is part of the factor added here.
     """
 
-    def __init__(self, unconstrained: dict[str, Array], exact_sticks: bool) -> None:
+    def __init__(
+        self, unconstrained: dict[str, Array], exact_sticks: bool, is_constrained: bool
+    ) -> None:
         self.unconstrained = unconstrained
-        self.exact_sticks = exact_sticks
+        self.exact_sticks, self.is_constrained = exact_sticks, is_constrained
         self.already_counted: set[str] = set()
 
     def __call__(self, site: Site) -> Any:
@@ -36,6 +38,8 @@ class Constrainer:
         step = site["infer"].get("_scan_current_index")
         if step is not None:  # inside NumPyro's scan, a site sees one step at a time
             free = free[step]
+        if self.is_constrained:
+            return free
         if self.exact_sticks and is_stick(site):
             value, log_term = _stick(free, unwrap(site["fn"])[0])
             self.already_counted.add(name)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import COLOURS, MUTED, axes_or_new
 from bayesforge_lite.plots.draws import plot_count
@@ -21,7 +22,6 @@ from bayesforge_lite.plots.heat_maps import (
     loadings_heat_map,
     say_no_factor,
 )
-from bayesforge_lite.results.report import counted
 
 if TYPE_CHECKING:
     from bayesforge_lite.ibp.result import FactorFit

@@ -1,6 +1,7 @@
 """From each draw's raw columns to the factors that a fit reports."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,12 @@ class Matching:
     maps: list[np.ndarray]
     loadings: np.ndarray
     is_rotated: bool
+
+    @classmethod
+    def of(cls, draws: FactorDraws, maps: list[np.ndarray], is_rotated: bool) -> Self:
+        maps = [np.ascontiguousarray(to_factors) for to_factors in maps]  # as a file gives them
+        mapped = [draws.loadings[draws.columns(draw)].T @ maps[draw] for draw in range(len(draws))]
+        return cls(maps, np.stack(mapped), is_rotated)
 
     @property
     def is_blended(self) -> bool:
@@ -57,7 +64,7 @@ def match_factors(
         held = np.mean(list(map(reported_features, shares, maps)), axis=0)
         signs = _feature_signs(_mean(raw, maps), held, -origin, draws.noise.mean(axis=0))
         maps = [to_factors * signs for to_factors in maps]
-    return Matching(maps, np.stack(list(map(np.matmul, raw, maps))), is_rotated)
+    return Matching.of(draws, maps, is_rotated)
 
 
 def reported_features(held: np.ndarray, to_factors: np.ndarray) -> np.ndarray:

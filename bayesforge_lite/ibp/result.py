@@ -1,6 +1,6 @@
 """The result of a factor model. No answer depends on the order or signs of a draw's columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,15 +10,17 @@ import pandas as pd
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.ibp.draws import FactorDraws
 from bayesforge_lite.ibp.matching import Matching, match_factors, reported_features
 from bayesforge_lite.ibp.prediction import RowPredictor
 from bayesforge_lite.ibp.tuning import NEGLIGIBLE_LOADING
 from bayesforge_lite.ibp.units import Units
+from bayesforge_lite.results.factor_agreement import factor_stability
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
-from bayesforge_lite.results.report import Report, counted
+from bayesforge_lite.results.report import Report
 from bayesforge_lite.run import diagnostics
-from bayesforge_lite.run import verdict as problems
+from bayesforge_lite.run.verdict import MAX_RHAT, Remedies, counts_disagree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -67,7 +69,7 @@ class FactorFit(Fit):
     def loadings(self) -> pd.DataFrame:
         """`(D, n_factors)`: the change in each variable for one unit of each factor."""
         return self._by_factor(
-            self.units.effects(self._matching.loadings.mean(axis=0)), self._variables
+            self.units.effects(self.matching.loadings.mean(axis=0)), self._variables
         )
 
     @cached_property
@@ -80,13 +82,13 @@ class FactorFit(Fit):
     @property
     def loading_draws(self) -> np.ndarray:
         """`(chains, stored draws, D, n_factors)`: the aligned draws that `loadings` averages."""
-        aligned = self.units.effects(self._matching.loadings)
+        aligned = self.units.effects(self.matching.loadings)
         return aligned.reshape(*self.factors.lengths.shape, *self.loadings.shape)
 
     @property
     def is_rotated(self) -> bool:
         """Whether `loadings` are in their varimax orientation, rather than as sampled."""
-        return self._matching.is_rotated
+        return self.matching.is_rotated
 
     @cached_property
     def inclusion(self) -> pd.DataFrame:
@@ -97,8 +99,8 @@ class FactorFit(Fit):
         """
         if self.sparsity != "loadings":
             return self._by_factor(self._fitted_scores[1], self.data.index)
-        sizes = np.abs(self.units.effects(self._matching.loadings))
-        share = NEGLIGIBLE_LOADING if self._matching.is_blended else 1e-9
+        sizes = np.abs(self.units.effects(self.matching.loadings))
+        share = NEGLIGIBLE_LOADING if self.matching.is_blended else 1e-9
         least = share * np.sqrt(self._variances)[:, None]
         return self._by_factor(np.mean(sizes > least, axis=0), self._variables)
 
@@ -120,7 +122,7 @@ class FactorFit(Fit):
         shift = self.factors.mean.mean(axis=0)
         if self.sparsity == "binary":
             shift = shift + self.factors.shares @ self.factors.loadings / len(self.factors)
-            shift = shift - self._matching.loadings.mean(axis=0) @ self._shares
+            shift = shift - self.matching.loadings.mean(axis=0) @ self._shares
         mean = self.units.restore(shift[None])[0]
         return pd.Series(mean, self._variables, name="mean") if self._is_pandas else mean
 
@@ -146,7 +148,7 @@ class FactorFit(Fit):
     def transform(self, X: Any) -> Any:
         """`(n, n_factors)`: the expected scores of new rows, which may have missing cells."""
         rows = self.units.standardise(self.data.match(X))
-        scores = self._predictor.scores(rows, self._matching)[0]
+        scores = self._predictor.scores(rows, self.matching)[0]
         return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -200,7 +202,8 @@ class FactorFit(Fit):
         }
 
     @cached_property
-    def _matching(self) -> Matching:
+    def matching(self) -> Matching:
+        """How each draw's columns make up the reported factors."""
         return match_factors(
             self.factors, self.n_factors, self.rotation, -self.units.centre / self.units.spread
         )
@@ -211,7 +214,7 @@ class FactorFit(Fit):
 
     @cached_property
     def _fitted_scores(self) -> np.ndarray:
-        return self._predictor.scores(self._fitted_rows, self._matching)
+        return self._predictor.scores(self._fitted_rows, self.matching)
 
     @property
     def _fitted_rows(self) -> np.ndarray:
@@ -224,7 +227,7 @@ class FactorFit(Fit):
         """The share of the rows that hold each reported factor."""
         draws = self.factors
         report = reported_features if self.sparsity == "binary" else lambda p, to: p @ to**2
-        maps = enumerate(self._matching.maps)
+        maps = enumerate(self.matching.maps)
         return np.mean([report(draws.shares[draws.columns(i)], to) for i, to in maps], axis=0)
 
     @property
@@ -260,8 +263,22 @@ class FactorFit(Fit):
         names = self.data.take(self.units.selection.kept).names
         return self.draws | {f"noise[{name}]": noise[..., j] for j, name in enumerate(names)}
 
-    def _disagreement(self) -> list[str]:
-        return problems.disagreement(self.draws["n_factors"], "factors")
+    def _disagreements(self) -> Iterator[str]:
+        yield from counts_disagree(self.draws["n_factors"], "factors")
+
+    def _stability(self) -> float:
+        aligned = self.matching.loadings
+        by_chain = aligned.reshape(*self.factors.lengths.shape, *aligned.shape[1:])
+        return factor_stability(self.draws["n_factors"], by_chain)
+
+    def _remedies(self) -> Remedies:
+        shared = (
+            "Rely only on the strongest factors, and see fit.stability for how well they agree."
+        )
+        other = " If the rows are not sparse, use sparsity='loadings'." * (
+            self.sparsity != "loadings"
+        )
+        return Remedies(modes=shared + other, slow_mixing=shared + other)
 
     def _model_problems(self) -> list[str]:
         if self.draws["n_columns"].max() < self.cap:
@@ -312,11 +329,7 @@ class FactorFit(Fit):
         report, notes = super()._report(), []
         if self.is_rotated:
             notes.append("Loadings are rotated by varimax; rotation='none' turns that off.")
-        densities = self.stats["log_density"], self.draws["deviance"]
-        if (
-            self.converged
-            and max(float(diagnostics.rhat(d)) for d in densities) > diagnostics.MAX_RHAT
-        ):
+        if self.converged and diagnostics.rhat(self.stats["log_density"]) > MAX_RHAT:
             notes.append(
                 "The chains favour different patterns of zeros that explain the data alike, "
                 "so read small loadings and `inclusion` as rough."

@@ -1,6 +1,6 @@
 """The chains of the buffet models, in the form that `run_chains` takes."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,10 @@ from numpy.random import Generator
 
 from bayesforge_lite.ibp import relevance, start
 from bayesforge_lite.ibp.moves import observations, variables
-from bayesforge_lite.ibp.state import BINARY, LOADINGS, Hyper, Prior
+from bayesforge_lite.ibp.state import BINARY, LOADINGS, MOVES, Hyper, Prior
 from bayesforge_lite.ibp.tuning import LEAST_START_NOISE, TRIAL_SWEEPS
+from bayesforge_lite.run.acceptance import new_tally
+from bayesforge_lite.run.sampler import GibbsSampler
 
 QUANTITIES = ("log_density", "deviance", "n_factors", "n_columns", "alpha", "mean_noise")
 
@@ -32,7 +34,7 @@ class BuffetSnapshot(NamedTuple):
     redundant: np.ndarray
 
 
-class BuffetSampler(ABC):
+class BuffetSampler(GibbsSampler):
     """What the chains share.
 
     Some patterns are parted by barriers that exact moves cross too seldom. So early in the warm-up
@@ -46,6 +48,7 @@ class BuffetSampler(ABC):
     verdicts: np.ndarray
     n_trials: int
     clock = 0
+    moves = MOVES
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
         record = np.empty((count, len(QUANTITIES)))
@@ -93,10 +96,6 @@ class BuffetSampler(ABC):
     def _other_start(self, trial: int) -> Any:
         """A state to try in place of the present one, or `None`."""
 
-    @abstractmethod
-    def snapshot(self) -> BuffetSnapshot:
-        """The present draw."""
-
 
 def _own_imputations(rows: Any) -> Any:
     return rows._replace(filled=rows.filled.copy()) if rows.is_missing.any() else rows
@@ -116,6 +115,7 @@ class LoadingsSampler(BuffetSampler):
         rng: Generator,
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
+        self.tally = new_tally(MOVES)
         root = np.vstack([rows.root.T, rows.centre * np.sqrt(rows.complete), rows.filled])
         weights, noise = start.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
         hyper = Hyper(alpha, 1.0, float(noise.min()))
@@ -126,7 +126,9 @@ class LoadingsSampler(BuffetSampler):
         return self.rows.complete + len(self.rows.filled)
 
     def _step(self) -> tuple[float, float]:
-        self.state, log_likelihood = variables.sweep(self.rows, self.state, self.prior, self.rng)
+        self.state, log_likelihood = variables.sweep(
+            self.rows, self.state, self.prior, self.tally, self.rng
+        )
         log_prior = variables.log_prior(self.state, self.prior, self._count)
         return log_likelihood + log_prior, log_likelihood
 
@@ -171,6 +173,7 @@ class ScoresSampler(BuffetSampler):
         rng: Generator,
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
+        self.tally = new_tally(MOVES)
         weights = start.start_scores(rows.filled, prior.sparsity == BINARY, factors, rng)
         self.state = self._state_from(weights, alpha)
 
@@ -187,7 +190,9 @@ class ScoresSampler(BuffetSampler):
         )
 
     def _step(self) -> tuple[float, float]:
-        self.state, log_likelihood = observations.sweep(self.rows, self.state, self.prior, self.rng)
+        self.state, log_likelihood = observations.sweep(
+            self.rows, self.state, self.prior, self.tally, self.rng
+        )
         return log_likelihood + observations.log_prior(self.state, self.prior), log_likelihood
 
     def _judge(self) -> np.ndarray:

@@ -11,6 +11,12 @@ from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import draw_gamma, shuffle
 
 LOADINGS, SCORES, BINARY = range(3)
+MOVES = (
+    *("weight", "noise", "flip_two", "own_dish_birth", "own_dish_death", "dish_birth"),
+    *("dish_death", "exclusive_or", "block_redraw", "rotate_or_shear", "rescale", "ridge_slide"),
+)
+WEIGHT, NOISE, FLIP_TWO, OWN_BIRTH, OWN_DEATH, DISH_BIRTH = range(6)
+DISH_DEATH, EXCLUSIVE_OR, BLOCK_REDRAW, MIXING, RESCALE, RIDGE_SLIDE = range(6, len(MOVES))
 
 
 class Prior(NamedTuple):
@@ -56,6 +62,7 @@ class Buffet(NamedTuple):
         data: `(customers, length)`.
         noise: Each customer's noise variance.
         full_length: The data stand for vectors this long, which are zero past `length`.
+        tally: The tries and acceptances of each of `MOVES`.
     """
 
     data: np.ndarray
@@ -63,6 +70,7 @@ class Buffet(NamedTuple):
     full_length: int
     prior: Prior
     hyper: Hyper
+    tally: np.ndarray
 
 
 @lean_kernel

@@ -29,6 +29,11 @@ MAX_COMPONENTS = 60  # principal components that a start may use
 LEAST_START_NOISE = 0.01
 TRIAL_SWEEPS = 20  # given to each other arrangement of the factors, early in the warm-up
 
+# ---- The run
+
+WARMUP, SNAPSHOTS = 100, 250
+TYPICAL_COLUMNS = 15  # for a guess of a snapshot's size
+
 # ---- The moves
 
 # A sweep passes over the variables until it has made about this many visits, within these bounds.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayesforge_lite.data.table import Table
-from bayesforge_lite.results.components import Components
+from bayesforge_lite.results.components import Components, Stored
 from bayesforge_lite.results.gaussian_components import location_and_spread
 from bayesforge_lite.results.low_rank import LowRankGaussian
 
@@ -25,6 +25,17 @@ class LowRankComponents(Components):
         ranks: `(components,)`, how many rows of `loadings` each has.
         dofs: `(components,)` degrees of freedom, above 2; infinite for normal tails.
     """
+
+    stored = Stored(
+        "low_rank",
+        {
+            "mean": ("means", "component column"),
+            "noise": ("noises", "component column"),
+            "loadings": ("loadings", "factor column"),
+            "rank": ("ranks", "component"),
+            "dof": ("dofs", "component"),
+        },
+    )
 
     means: np.ndarray
     noises: np.ndarray

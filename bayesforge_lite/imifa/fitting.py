@@ -9,47 +9,54 @@ from bayesforge_lite.imifa.options import MAX_LEARNED_FACTORS, FactorMixtureDesi
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.imifa.sampler import FactorMixtureSnapshot
 from bayesforge_lite.imifa.start import start_chain
-from bayesforge_lite.imifa.tuning import SHARING_ALPHA, TAIL_DOFS
+from bayesforge_lite.imifa.tuning import SHARING_ALPHA, SNAPSHOTS, TAIL_DOFS, WARMUP
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.results.mixture_draws import MixtureDraws
-from bayesforge_lite.run.diagnostics import have_mixed
-from bayesforge_lite.run.loop import run_chains
+from bayesforge_lite.run.length import Workload
+from bayesforge_lite.run.loop import Run, run_chains
 from bayesforge_lite.run.options import RunOptions
 
 
 def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMixtureFit:
-    n_rows, width = len(design.table.values), len(design.selection.kept)
     problem, judged = as_problem(design), _judged(design)
-    with announcing_compilation():
-        chains = [start_chain(problem, *each) for each in enumerate(run.generators())]
-        result = run_chains(
-            chains,
-            run,
-            priors.run_length(n_rows, width),
-            lambda draws: have_mixed({name: draws[name] for name in judged}),
-        )
-
-    draws = {"n_clusters": result.draws["n_clusters"].astype(int)}
-    draws |= {name: result.draws[name] for name in judged if name not in (*draws, "log_density")}
-    if design.learns_tails:
-        draws["tail_weight"] = result.draws["tail_weight"]
+    n_rows, width = problem.values.shape
     log_volume = np.sum(~np.isnan(problem.values), axis=0) @ np.log(design.scales.spread)
     is_limited = design.factors is None and width - 1 > MAX_LEARNED_FACTORS
-    return FactorMixtureFit(
-        model=design.title,
-        draws=draws,
-        stats={"log_density": result.draws["log_density"] - log_volume},
-        judged=judged,
-        run=result.record,
-        priors=design.describe_partition() | priors.describe(problem),
-        notes=design.notes,
-        data=design.table,
-        selection=design.selection,
-        mixture=_gather(result.snapshots, design.scales),
-        fixed_clusters=design.clusters,
-        fixed_factors=design.factors,
-        most_factors=design.most_factors if is_limited else None,
+
+    def build(done: Run) -> FactorMixtureFit:
+        stats = {
+            "log_density": done.draws["log_density"] - log_volume,
+            "deviance": done.draws["deviance"] + 2 * log_volume,
+        }
+        draws = {"n_clusters": done.draws["n_clusters"].astype(int)}
+        draws |= {name: done.draws[name] for name in judged if name not in draws | stats}
+        if design.learns_tails:
+            draws["tail_weight"] = done.draws["tail_weight"]
+        return FactorMixtureFit(
+            model=design.title,
+            draws=draws,
+            stats=stats,
+            judged=judged,
+            run=done.record,
+            priors=design.describe_partition() | priors.describe(problem),
+            notes=design.notes,
+            data=design.table,
+            selection=design.selection,
+            mixture=_gather(done.snapshots, design.scales),
+            fixed_clusters=design.clusters,
+            fixed_factors=design.factors,
+            most_factors=design.most_factors if is_limited else None,
+        )
+
+    workload = Workload(
+        warmup=WARMUP,
+        work=4e6 + 800 * n_rows * width,
+        snapshot_bytes=320 * width + n_rows,
+        snapshots=SNAPSHOTS,
     )
+    with announcing_compilation():
+        chains = [start_chain(problem, *each) for each in enumerate(run.generators())]
+        return run_chains(chains, run, workload, build)
 
 
 def as_problem(design: FactorMixtureDesign) -> priors.FactorMixtureProblem:
@@ -73,6 +80,7 @@ def _judged(design: FactorMixtureDesign) -> tuple[str, ...]:
         "partition_entropy": design.clusters != 1,
         "factors_per_row": design.factors is None,
         "log_density": True,
+        "deviance": True,
     }
     return tuple(name for name in varies if varies[name])
 

@@ -14,14 +14,9 @@ from bayesforge_lite.imifa.tuning import (
     LOWEST_NODE_WEIGHT,
     NODES,
     ROWS_A_COLUMN_TO_SHARE_NOISE,
-    SMALL_CELLS,
     TRACE_OF_ROUNDING,
 )
 from bayesforge_lite.partitions.priors import PartitionPrior
-from bayesforge_lite.run.loop import RunLength
-
-_SNAPSHOT_NUMBERS = 4_000_000
-LARGE_CELLS = 500_000
 
 
 def log_rank_prior(factors: int | None, most_factors: int) -> np.ndarray:
@@ -73,19 +68,6 @@ def rounding(values: np.ndarray, scales: Scales, one_cluster: bool) -> np.ndarra
     most = [np.unique(column, return_counts=True, equal_nan=False)[1].max() for column in values.T]
     interval = 2 * ndtri((1 + np.interp((np.array(most) - 1) / seen, (0.2, 0.8), (0, 0.8))) / 2)
     return np.maximum(scales.least_variance, interval**2 / 12) * seen / len(values)
-
-
-def run_length(n_rows: int, width: int) -> RunLength:
-    stored = max(20, _SNAPSHOT_NUMBERS // (40 * width + n_rows // 8))
-    cells = n_rows * width
-    sweeps, budget = (100, 200) if cells > LARGE_CELLS else (250, 500)
-    return RunLength(
-        warmup=150,
-        sweeps=sweeps,
-        max_sweeps=750 if cells <= SMALL_CELLS else budget,
-        snapshots=min(250, stored),
-        max_snapshots=stored,
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The result of a mixture of factor analysers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -8,15 +8,15 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.imifa.components import LowRankComponents
 from bayesforge_lite.imifa.tuning import ALIGNED_DRAWS, LEAST_STRENGTH
-from bayesforge_lite.partitions.agreement import partitions_disagree
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.alignment import align_loadings
+from bayesforge_lite.results.factor_agreement import factor_stability
 from bayesforge_lite.results.low_rank import LowRankGaussian
 from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
-from bayesforge_lite.results.report import counted
-from bayesforge_lite.run import verdict as problems
+from bayesforge_lite.run.verdict import counts_disagree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,14 +64,8 @@ class FactorMixtureFit(MixtureFit):
         Draws are rotated to agree before they are averaged, and the mean has its varimax
         orientation, with the strongest factor first.
         """
-        found = []
-        for count, matched in zip(self.n_factors, self.matched_components.T, strict=True):
-            few = matched[evenly_spaced(len(matched), ALIGNED_DRAWS)]
-            pairs = zip(few, self._components.deviations(few), strict=True)
-            draws = [self._components[each].loadings / spread[:, None] for each, spread in pairs]
-            mean = align_loadings(draws, count, rotate=True).mean(axis=0)
-            found.append(pd.DataFrame(mean, self._variables).rename_axis(columns="factor"))
-        return found
+        means = [aligned.mean(axis=(0, 1)) for aligned in self._aligned]
+        return [pd.DataFrame(mean, self._variables).rename_axis(columns="factor") for mean in means]
 
     @cached_property
     def loadings(self) -> list[pd.DataFrame]:
@@ -128,6 +122,19 @@ class FactorMixtureFit(MixtureFit):
         table.insert(1, "n_factors", self.n_factors)
         return table
 
+    @cached_property
+    def _aligned(self) -> list[np.ndarray]:
+        """For each cluster, `(chains, draws, D, n_factors)` standardised loadings."""
+        found, chains = [], len(self.partitions)
+        for count, matched in zip(self.n_factors, self.matched_components.T, strict=True):
+            by_chain = matched.reshape(chains, -1)
+            few = by_chain[:, evenly_spaced(by_chain.shape[1], max(ALIGNED_DRAWS // chains, 1))]
+            pairs = zip(few.flat, self._components.deviations(few.ravel()), strict=True)
+            draws = [self._components[each].loadings / spread[:, None] for each, spread in pairs]
+            aligned = align_loadings(draws, count, rotate=True)
+            found.append(aligned.reshape(*few.shape, *aligned.shape[1:]))
+        return found
+
     @property
     def _components(self) -> LowRankComponents:
         return cast(LowRankComponents, self.mixture.components)
@@ -171,12 +178,15 @@ class FactorMixtureFit(MixtureFit):
         learned = {"n_factors": self._factor_counts} if self.fixed_factors is None else {}
         return self._judged() | learned | self.cluster_draws
 
-    def _disagreement(self) -> list[str]:
-        found = super()._disagreement() or partitions_disagree(self.partitions)
-        for cluster in range(0 if found else self.n_clusters):
-            things = f"factors in cluster {cluster}"
-            found += problems.disagreement(self._factor_counts[..., cluster], things)
-        return found[:1]
+    def _disagreements(self) -> Iterator[str]:
+        yield from super()._disagreements()
+        for cluster, counts in enumerate(np.moveaxis(self._factor_counts, 2, 0)):
+            yield from counts_disagree(counts, f"factors in cluster {cluster}")
+
+    def _stability(self) -> float:
+        """That of the partition, times that of the clusters' factors, weighted by their rows."""
+        each = map(factor_stability, np.moveaxis(self._factor_counts, 2, 0), self._aligned)
+        return super()._stability() * float(np.average([*each], weights=np.bincount(self.labels)))
 
     def _model_problems(self) -> list[str]:
         found = []

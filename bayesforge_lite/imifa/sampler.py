@@ -12,7 +12,7 @@ from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.base import Base, draw_analyser
 from bayesforge_lite.imifa.moves.labels import Data, label_entropy
 from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
-from bayesforge_lite.imifa.moves.sweep import FixedPriors, Packed, ScanState, pack, scan
+from bayesforge_lite.imifa.moves.sweep import MOVES, FixedPriors, Packed, ScanState, pack, scan
 from bayesforge_lite.imifa.proposals.approximation import approximate, first_guess
 from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
 from bayesforge_lite.imifa.tuning import (
@@ -21,7 +21,9 @@ from bayesforge_lite.imifa.tuning import (
     EVIDENCE_DRAWS,
     TRIAL_SWEEPS,
 )
-from bayesforge_lite.partitions.priors import draw_weights
+from bayesforge_lite.partitions.priors import draw_weights, log_partition_probability
+from bayesforge_lite.run.acceptance import new_tally
+from bayesforge_lite.run.sampler import GibbsSampler
 
 Outcome = TypeVar("Outcome")
 
@@ -52,8 +54,10 @@ class FactorMixtureSnapshot(NamedTuple):
     tail_dof: float
 
 
-class FactorMixtureSampler:
+class FactorMixtureSampler(GibbsSampler):
     """A Markov chain on partitions, factor analysers and the base measure."""
+
+    moves = MOVES
 
     def __init__(
         self,
@@ -68,7 +72,7 @@ class FactorMixtureSampler:
         self.clusters: list[Analyser] = []
         self.superclusters = np.arange(labels.max() + 1)
         self.rng, self._snapshot_rng = rng.spawn(2)
-        self._sweeps = 0
+        self._sweeps, self.tally = 0, new_tally(MOVES)
 
     def sweep(self, count: int, warmup: bool) -> dict[str, np.ndarray]:
         """Run `count` sweeps, and return label-free quantities with one value a sweep."""
@@ -89,7 +93,7 @@ class FactorMixtureSampler:
             self.labels, pack(self.clusters), self.superclusters, self.base, self.alpha
         )
         self.clusters, self.superclusters, self.base, self.alpha, log_density = scan(
-            self.data, state, self.model, self.pace.scans, self.rng
+            self.data, state, self.model, self.pace.scans, self.tally, self.rng
         )
         return log_density
 
@@ -104,6 +108,7 @@ class FactorMixtureSampler:
         moves.load(self.labels, self.clusters, self.superclusters)
         with np.errstate(all="ignore"):  # a proposal that overflows is rejected
             outcome = action(moves)
+        self.tally += moves.tally
         self.clusters, self.superclusters = moves.unload(self.labels)
         return outcome
 
@@ -150,9 +155,12 @@ class FactorMixtureSampler:
         return float(np.median(estimates))
 
     def _quantities(self, log_density: float) -> dict[str, float]:
-        shares = np.bincount(self.labels) / len(self.labels)
+        sizes = np.bincount(self.labels)
+        shares = sizes / len(self.labels)
+        log_prior = log_partition_probability(self.model.partition, self.alpha, sizes)
         return {
             "log_density": log_density,
+            "deviance": -2 * (log_density - log_prior),
             "n_clusters": len(shares),
             "alpha": self.alpha,
             "partition_entropy": float(-shares @ np.log(shares)),

@@ -16,7 +16,9 @@ from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.sampler import FactorMixtureSampler, Pace
 from bayesforge_lite.imifa.tuning import (
     FEWEST_COLUMNS_SPHERED,
+    LONE_SEARCH_SWEEPS,
     MOST_FACTORS_SPHERED,
+    SEARCH_SWEEPS,
     SMALL_CELLS,
     SPHERED_RESTARTS,
 )
@@ -39,8 +41,8 @@ def as_data(values: np.ndarray) -> Data:
 def pace(n_rows: int, width: int, partition: PartitionPrior) -> Pace:
     scans = 6 if n_rows * width <= SMALL_CELLS else 3
     if partition.max_clusters == 1:
-        return Pace(scans=scans, moves=1, search_sweeps=5)
-    return Pace(scans=scans, moves=1, search_sweeps=100, search_moves=scans)
+        return Pace(scans=scans, moves=1, search_sweeps=LONE_SEARCH_SWEEPS)
+    return Pace(scans=scans, moves=1, search_sweeps=SEARCH_SWEEPS, search_moves=scans)
 
 
 def start_chain(problem: FactorMixtureProblem, number: int, rng: Generator) -> FactorMixtureSampler:

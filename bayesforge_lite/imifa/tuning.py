@@ -37,6 +37,11 @@ EVIDENCE_DRAWS = 5  # behind the estimate of each one's evidence
 # Such estimates err by some 10 nats, and by more in more columns.
 CLEAR_NATS, CLEAR_NATS_A_COLUMN = 25, 2
 
+# ---- The run
+
+WARMUP, SNAPSHOTS = 150, 250
+SEARCH_SWEEPS, LONE_SEARCH_SWEEPS = 100, 5  # of the warm-up; the second with `clusters=1`
+
 # ---- The moves
 
 SMALL_CELLS = 25_000  # up to which a sweep has twice the Gibbs scans

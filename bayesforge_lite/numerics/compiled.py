@@ -3,6 +3,8 @@
 import hashlib
 import re
 import sys
+import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -11,10 +13,12 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _config: Any = numba.config
+_CHOSEN_ROOT, _CONFIGURING = _config.CACHE_DIR, threading.Lock()
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from bayesforge_lite([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -36,11 +40,25 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 def _cache_on_disk(compiled: Any, source: Path) -> None:
     # numba watches only the kernel's own file, so an edited callee would leave it stale.
-    chosen = _config.CACHE_DIR
-    _config.CACHE_DIR = str(Path(chosen or _PACKAGE / "__pycache__") / _fingerprint(source))
-    with suppress(RuntimeError):  # no folder is writable: compile in each process instead
-        compiled.enable_caching()
-    _config.CACHE_DIR = chosen
+    if (folder := _cache_folder(_fingerprint(source))) is not None:
+        with _CONFIGURING:
+            chosen, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
+            try:
+                compiled.enable_caching()
+            finally:
+                _config.CACHE_DIR = chosen
+
+
+@cache
+def _cache_folder(fingerprint: str) -> Path | None:
+    """The first that can be written. Left to itself, numba would fall back on an unkeyed one."""
+    for root in (_CHOSEN_ROOT, _PACKAGE / "__pycache__", user_cache_path(_PACKAGE.name)):
+        with suppress(OSError):
+            if root:
+                (folder := Path(root, fingerprint)).mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+    return None
 
 
 @cache

@@ -39,8 +39,13 @@ def present(draw: Callable[..., Any], *args: Any, **options: Any) -> tuple[Figur
     The figure is shown unless the caller gave `ax=`, or `show=False`.
     """
     show = options.pop("show", options.get("ax") is None)
-    with plt.rc_context(_STYLE):
+    # `rc_context` would also undo what a notebook's backend sets as the first figure loads it.
+    before: Any = {key: plt.rcParams[key] for key in _STYLE}
+    plt.rcParams.update(_STYLE)
+    try:
         axes = draw(*args, **options)
+    finally:
+        plt.rcParams.update(before)
     # Notebooks are interactive, and show the figure themselves when the cell ends.
     if show and not plt.isinteractive():
         with warnings.catch_warnings():

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter
 
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import INK, MUTED, axes_or_new, colour, legend_beside, marker
 from bayesforge_lite.plots.projection import separating_plane
-from bayesforge_lite.results.report import counted
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.mixture_fit import MixtureFit

@@ -8,8 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.plots.canvas import COLOURS, axes_or_new, present
-from bayesforge_lite.results.report import counted
 
 MAX_CELLS = 50_000_000
 TAKEN = LinearSegmentedColormap.from_list("taken", ["#F2F2F2", COLOURS[0]])

@@ -2,12 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesforge_lite.data.table import Table
 
 BLOCK_NUMBERS = 2**20  # the size of the largest temporary array, small enough to stay in cache
+
+STORED_FAMILIES: dict[str, type["Components"]] = {}
+
+
+class Stored(NamedTuple):
+    """How a family stands in a saved file. Its names are the format, and never change.
+
+    Attributes:
+        variables: By name in the file, the attribute that holds each, and its axes.
+    """
+
+    family: str
+    variables: dict[str, tuple[str, str]]
 
 
 class Components(ABC):
@@ -16,6 +30,12 @@ class Components(ABC):
     `chosen` holds positions along that axis. `rows` is `(n, D)`, the modelled columns in the
     data's own units, with NaN where a cell is missing. Callers pass rows in bounded blocks.
     """
+
+    stored: ClassVar[Stored | None] = None
+
+    def __init_subclass__(cls) -> None:
+        if cls.stored is not None:
+            STORED_FAMILIES[cls.stored.family] = cls
 
     def __post_init__(self) -> None:
         # Sums round differently in another memory order, and a loaded fit must predict the same.

@@ -1,8 +1,8 @@
 """What every fit offers: draws, a summary, a verdict, a trace and figures."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
+from bayesforge_lite.data.wording import counted, element_names
 from bayesforge_lite.results.arviz_bridge import to_trace
-from bayesforge_lite.results.report import MAX_ROWS, Report, counted
+from bayesforge_lite.results.report import MAX_ROWS, Report
 from bayesforge_lite.results.source import Source
-from bayesforge_lite.results.summary import HDI_PROB, element_names, elements, summary_table
-from bayesforge_lite.run import verdict as problems
+from bayesforge_lite.results.summary import HDI_PROB, elements, summary_table
+from bayesforge_lite.run.record import Finding, RunRecord
+from bayesforge_lite.run.verdict import Evidence, Remedies
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,17 +31,8 @@ _ARVIZ_STATS = {
     "diverging": "diverging",
     "energy": "energy",
     "step_size": "step_size",
+    "deviance": "deviance",
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunRecord:
-    """How each chain ran: `warmup` discarded steps, then `sweeps`, thinned by `thinning`."""
-
-    seed: int
-    warmup: int
-    sweeps: int
-    thinning: int = 1
 
 
 def count_posterior(counts: np.ndarray, name: str) -> pd.Series:
@@ -68,6 +61,7 @@ class Fit:
         priors: The priors, in words.
         notes: What else the report says, such as columns that were left out.
         source: A hand-written model's data and code.
+        reported: The answers that a saved fit gave, which a loaded one repeats.
     """
 
     model: str
@@ -78,16 +72,47 @@ class Fit:
     priors: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     source: Source | None = None
+    reported: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        vars(self).update(self.reported)  # in the place of the cached properties of those names
 
     @property
     def converged(self) -> bool:
         """Whether the chains agree, with R-hat at most 1.05 and a bulk ESS of at least 100."""
-        return not self._convergence_problems
+        return not self.findings
 
     @property
     def problems(self) -> list[str]:
         """Each reason not to trust the fit, with what to try."""
-        return self._convergence_problems + self._model_problems()
+        return [finding.message for finding in self.findings] + self._model_problems()
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Why the fit has not converged: each reason's `cause`, and its `message`."""
+        return self.evidence.findings
+
+    @cached_property
+    def stability(self) -> float | None:
+        """For mixtures and factor models, from 0 to 1: how well the chains agree on the answer.
+
+        It never stands in for `converged`.
+        """
+        return self._stability()
+
+    @property
+    def acceptance(self) -> pd.DataFrame:
+        """Each move's acceptance rate, one row a chain. Moves never tried are left out."""
+        chains = pd.RangeIndex(len(next(iter(self.draws.values()))), name="chain")
+        return pd.DataFrame(self.run.acceptance, chains).rename_axis(columns="move")
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """All that the verdict rests on."""
+        stats = {name: self.draws[name] for name in {"deviance"} & {*self.judged} & {*self.draws}}
+        return Evidence(
+            self._judged(), stats | self.stats, self.run, self._disagreements, self._remedies()
+        )
 
     def summary(
         self,
@@ -194,14 +219,20 @@ class Fit:
         """What `summary()` shows by default."""
         return self.draws
 
-    @cached_property
-    def _convergence_problems(self) -> list[str]:
-        found = self._disagreement() + problems.poor_mixing(self._judged(), self.run.sweeps)
-        return found + problems.divergences(self.stats.get("diverging", np.zeros(0, bool)))
+    def _disagreements(self) -> Iterator[str]:
+        """Ways in which the chains found different answers, the cheapest to find first."""
+        return iter(())
 
-    def _disagreement(self) -> list[str]:
-        """Ways in which the chains found different answers."""
-        return []
+    def _stability(self) -> float | None:
+        return None
+
+    def _remedies(self) -> Remedies:
+        return Remedies(
+            modes="See plot(kind='trace'). Rule out the modes that you do not mean with a prior "
+            "or a constraint, such as a positive or an ordered parameter.",
+            slow_mixing="Centre and scale the predictors, give every unknown a prior that bounds "
+            "it, and remove any that the data cannot tell apart.",
+        )
 
     def _model_problems(self) -> list[str]:
         """Faults of the model, which no longer run would cure."""
@@ -228,7 +259,8 @@ class Fit:
         run = (
             f"{counted(chains, 'chain')} of {counted(draws, 'draw')}{thinned}, seed {self.run.seed}"
         )
-        verdict = f"{'Converged' if self.converged else 'NOT converged'} ({run})."
+        stable = "" if self.stability is None else f" Stability {self.stability:.2f}."
+        verdict = f"{'Converged' if self.converged else 'NOT converged'} ({run}).{stable}"
         priors = [f"Prior on {name}: {prior}" for name, prior in self.priors.items()]
         return Report(
             self._headline(),
@@ -237,6 +269,10 @@ class Fit:
             self._table(),
             [*self.notes, *priors],
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is only cached, which may hold compiled code or be far larger."""
+        return {part.name: getattr(self, part.name) for part in fields(self)} | self.reported
 
     def __repr__(self) -> str:
         return self._report().as_text()

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.numerics.constants import LOG_2PI
-from bayesforge_lite.results.components import Components, blocks, missing_patterns
+from bayesforge_lite.results.components import Components, Stored, blocks, missing_patterns
 
 MOST_COLUMNS_WITH_CORRELATIONS = 5
 
@@ -16,6 +16,14 @@ MOST_COLUMNS_WITH_CORRELATIONS = 5
 @dataclass(frozen=True, eq=False)
 class GaussianComponents(Components):
     """`means` is `(components, D)`; `scale_trils` holds the covariances' Cholesky factors."""
+
+    stored = Stored(
+        "gaussian",
+        {
+            "mean": ("means", "component column"),
+            "scale_tril": ("scale_trils", "component column other_column"),
+        },
+    )
 
     means: np.ndarray
     scale_trils: np.ndarray
@@ -85,6 +93,10 @@ class GaussianComponents(Components):
 @dataclass(frozen=True, eq=False)
 class DiagonalGaussianComponents(Components):
     """`means` and `sds` are `(components, D)`."""
+
+    stored = Stored(
+        "diagonal", {"mean": ("means", "component column"), "sd": ("sds", "component column")}
+    )
 
     means: np.ndarray
     sds: np.ndarray

@@ -1,6 +1,6 @@
 """The result of any mixture, hand-written or prebuilt. No answer depends on the draws' labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,8 @@ from scipy import sparse
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Selection, Table
+from bayesforge_lite.data.wording import counted
+from bayesforge_lite.partitions.agreement import partition_stability, partitions_disagree
 from bayesforge_lite.partitions.point_estimate import (
     by_falling_size,
     evenly_spaced,
@@ -18,10 +20,9 @@ from bayesforge_lite.partitions.point_estimate import (
 )
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
-from bayesforge_lite.results.report import counted
 from bayesforge_lite.results.summary import HDI_PROB
 from bayesforge_lite.run import diagnostics
-from bayesforge_lite.run import verdict as problems
+from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000
@@ -273,8 +274,22 @@ class MixtureFit(Fit):
     def _shown(self) -> dict[str, np.ndarray]:
         return self._judged() | self.cluster_draws
 
-    def _disagreement(self) -> list[str]:
-        return problems.disagreement(self._counts, "clusters")
+    def _disagreements(self) -> Iterator[str]:
+        yield from counts_disagree(self._counts, "clusters")
+        yield from partitions_disagree(self.partitions)
+
+    def _stability(self) -> float:
+        return partition_stability(self.partitions)
+
+    def _remedies(self) -> Remedies:
+        shared = (
+            "Rely only on the groups that all chains share: fit.stability measures them, and "
+            "plot(kind='similarity') shows them."
+        )
+        other = " m.models.dpmm can split and merge clusters, which NUTS cannot." * bool(
+            self.source
+        )
+        return Remedies(modes=shared + other, slow_mixing=shared + other)
 
     def _model_problems(self) -> list[str]:
         if self.cap is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.numerics.constants import LOG_2PI
-from bayesforge_lite.results.components import Components, blocks
+from bayesforge_lite.results.components import Components, Stored, blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +15,17 @@ class RegressionComponents(Components):
 
     A missing predictor is N(`predictor_means`, `predictor_sds**2`) in every component.
     """
+
+    stored = Stored(
+        "regression",
+        {
+            "level": ("levels", "component"),
+            "slopes": ("slopes", "component predictor"),
+            "sd": ("sds", "component"),
+            "predictor_mean": ("predictor_means", "predictor"),
+            "predictor_sd": ("predictor_sds", "predictor"),
+        },
+    )
 
     levels: np.ndarray
     slopes: np.ndarray

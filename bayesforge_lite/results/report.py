@@ -6,6 +6,8 @@ from html import escape
 
 import pandas as pd
 
+from bayesforge_lite.data.wording import counted
+
 MAX_ROWS = 12
 MAX_COLUMNS = 10
 LINE_WIDTH = 100
@@ -49,11 +51,6 @@ class Report:
             f"{'' if self.table.empty else table}"
             f'<p style="font-size: smaller">{"<br>".join(map(escape, self.details))}</p></div>'
         )
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 cluster`, `1,200 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _wrapped(line: str) -> str:

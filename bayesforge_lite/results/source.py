@@ -2,17 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class ModelCode:
-    """The user's function, and its pointwise log likelihood at a stack of positions."""
+class ModelCode(Protocol):
+    """The user's function, and its pointwise log likelihood."""
 
     function: Callable[..., Any]
-    pointwise: Callable[[np.ndarray], dict[str, np.ndarray]] | None
+
+    @property
+    def n_draws(self) -> int:
+        """How many draws have a pointwise log likelihood: all, or none."""
+
+    def pointwise(self, every: int) -> dict[str, np.ndarray]:
+        """By observed site, `(chains, draws, ...)` at each `every`-th draw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +28,32 @@ class Source:
         arguments: What the model was called with.
         observations: Each observed site's value.
         counted: For each of those, the entries that no mask left out.
-        positions: `(chains, draws, unknowns)`, the draws on the unconstrained scale.
+        unknowns: The sites that were sampled.
+        log_joint: The model's density at the first few draws, by which its code is recognised.
+        released_positions: Those draws on the unconstrained scale, if they came from a file of
+            format 1. `log_joint` is then on that scale too, and `unknowns` is empty.
         code: The model itself, which a file cannot hold.
     """
 
     arguments: dict[str, Any]
     observations: dict[str, np.ndarray]
     counted: dict[str, np.ndarray]
-    positions: np.ndarray
+    unknowns: tuple[str, ...]
+    log_joint: np.ndarray
+    released_positions: np.ndarray | None = None
     code: ModelCode | None = None
+
+    @property
+    def bits(self) -> int:
+        """The precision of the fit."""
+        return 8 * self.log_joint.itemsize
 
     @property
     def log_likelihood_shape(self) -> tuple[int, int]:
         """The draws and observations in `log_likelihood()`; none if it cannot be computed."""
-        if self.code is None or self.code.pointwise is None:
+        if self.code is None or not self.code.n_draws:
             return 0, 0
-        return self.positions[..., 0].size, sum(mask.size for mask in self.counted.values())
+        return self.code.n_draws, sum(mask.size for mask in self.counted.values())
 
     def required_code(self) -> ModelCode:
         if self.code is None:
@@ -50,15 +65,13 @@ class Source:
 
     def log_likelihood(self, every: int) -> dict[str, np.ndarray]:
         """By site, `(chains, draws, ...)`. A site with masked entries is flattened without them."""
-        pointwise = self.required_code().pointwise
-        if pointwise is None:
+        code = self.required_code()
+        if not code.n_draws:
             raise ValueError(
                 "This model has no pointwise log likelihood: it observes nothing, or has discrete "
                 "unknowns. Write a mixture with m.dist.mixture_same_family to get one."
             )
-        positions = self.positions[:, ::every]
-        found = {}
-        for name, values in pointwise(positions.reshape(-1, positions.shape[2])).items():
-            kept = values if self.counted[name].all() else values[:, self.counted[name]]
-            found[name] = kept.reshape(*positions.shape[:2], *kept.shape[1:])
-        return found
+        return {
+            name: values if self.counted[name].all() else values[:, :, self.counted[name]]
+            for name, values in code.pointwise(every).items()
+        }

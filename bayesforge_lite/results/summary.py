@@ -6,16 +6,10 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data.wording import element_names
 from bayesforge_lite.run import diagnostics
 
 HDI_PROB = 0.89
-
-
-def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
-    """`a` for a scalar; `b[0]`, `b[1]`, ... for an array."""
-    if not shape:
-        return [name]
-    return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)]
 
 
 def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np.ndarray], str]:

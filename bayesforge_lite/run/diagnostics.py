@@ -4,24 +4,10 @@ Every function takes `(chains, draws, ...)` and reduces the first two axes. A qu
 changes counts as perfectly mixed.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy import fft, special
 
-MAX_RHAT = 1.05
-MIN_ESS = 100
 MIN_DRAWS = 4
-
-
-def have_mixed(
-    draws: Mapping[str, np.ndarray], ess: float = MIN_ESS, max_rhat: float = MAX_RHAT
-) -> bool:
-    """Whether every quantity passes both thresholds."""
-    return all(
-        np.all(ess_bulk(values) >= ess) and np.all(rhat(values) <= max_rhat)
-        for values in draws.values()
-    )
 
 
 def rhat(draws: np.ndarray) -> np.ndarray:
@@ -60,6 +46,12 @@ def hdi(draws: np.ndarray, probability: float) -> tuple[np.ndarray, np.ndarray]:
     span = int(probability * len(ordered))
     start = np.argmin(ordered[span:] - ordered[: len(ordered) - span], axis=0)[None]
     return np.take_along_axis(ordered, start, 0)[0], np.take_along_axis(ordered, start + span, 0)[0]
+
+
+def rival_chains(draws: np.ndarray) -> np.ndarray:
+    """The chains whose answers `stability` compares: all of them, or a lone chain's halves."""
+    half = max(draws.shape[1] // 2, 1)
+    return draws if len(draws) > 1 else np.concatenate([draws[:, :half], draws[:, -half:]])
 
 
 def _split(draws: np.ndarray) -> np.ndarray:

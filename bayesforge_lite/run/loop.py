@@ -1,140 +1,145 @@
-"""Run a prebuilt model's chains until their diagnostics pass, or the budget is spent."""
+"""The one run loop: sample until the fit's own verdict passes, or the budget is spent."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from bayesforge_lite.results.fit import RunRecord
+from bayesforge_lite.run import length
+from bayesforge_lite.run.length import Span, Workload
 from bayesforge_lite.run.options import RunOptions
 from bayesforge_lite.run.pool import ChainPool
-
-Snapshot = TypeVar("Snapshot", covariant=True)
-Draws = dict[str, np.ndarray]
-
-
-class Sampler(Protocol[Snapshot]):
-    """One chain. It is picklable and owns its generator."""
-
-    def sweep(self, count: int, warmup: bool) -> Mapping[str, np.ndarray]:
-        """Run `count` sweeps, and return label-free quantities with one value a sweep."""
-
-    def snapshot(self) -> Snapshot:
-        """A copy of what the result needs of the present state."""
+from bayesforge_lite.run.record import RunRecord
+from bayesforge_lite.run.sampler import Quantities, Sampler
+from bayesforge_lite.run.verdict import Evidence
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunLength:
-    """A model's plan for each chain, in sweeps, so that a seed replays on any machine.
+class Judgeable(Protocol):
+    @property
+    def evidence(self) -> Evidence: ...
 
-    Attributes:
-        warmup: Sweeps before any is kept, unless the user sets `num_warmup`.
-        sweeps: Sweeps before the first look at the diagnostics, unless the user sets `num_samples`.
-        max_sweeps: The budget after the warm-up.
-        snapshots: The most snapshots that a run of automatic length keeps.
-        max_snapshots: The most that fit in memory, for a length that the user set.
-    """
 
-    warmup: int
-    sweeps: int
-    max_sweeps: int
-    snapshots: int
-    max_snapshots: int
+Result = TypeVar("Result", bound=Judgeable)
 
 
 @dataclass(frozen=True)
-class Run(Generic[Snapshot]):
-    """Quantities shaped `(chains, draws)`, and each chain's equally many snapshots."""
+class Run:
+    """Quantities shaped `(chains, draws, ...)`, and each chain's equally many snapshots."""
 
-    draws: Draws
-    snapshots: list[list[Snapshot]]
+    draws: dict[str, np.ndarray]
+    snapshots: list[list[Any]]
     record: RunRecord
 
 
-@dataclass
-class _Recorder:
-    """Steps a sampler, with a snapshot after every `stride` sweeps past the warm-up."""
+def run_chains(
+    samplers: Sequence[Sampler],
+    options: RunOptions,
+    workload: Workload,
+    build: Callable[[Run], Result],
+) -> Result:
+    """Warm up, then sample, and return what `build` makes of the run.
 
-    sampler: Sampler
-    stride: int
-    clock: int  # sweeps since the warm-up ended; negative within it
+    A chain that is stuck, or far below the others in density, is left out of that.
+    """
+    span = length.first_span(workload, options)
+    histories = [_History() for _ in samplers]
+    recorders = [_Recorder(sampler, span, -span.warmup) for sampler in samplers]
 
-    def advance(self, count: int) -> tuple[list[Mapping[str, np.ndarray]], dict[int, object]]:
-        quantities, snapshots = [], {}
-        end = self.clock + count
-        if self.clock < 0:
-            self.sampler.sweep(min(end, 0) - self.clock, True)
-            self.clock = min(end, 0)
-        while self.clock < end:
-            sweeps = min(end - self.clock, self.stride - self.clock % self.stride)
-            quantities.append(self.sampler.sweep(sweeps, False))
-            self.clock += sweeps
-            if self.clock % self.stride == 0:
-                snapshots[self.clock] = self.sampler.snapshot()
-        return quantities, snapshots
+    def gather(chains: Sequence[int]) -> Run:
+        kept = [histories[chain] for chain in chains]
+        record = _record([pool.chains[chain].sampler for chain in chains], span, workload, options)
+        draws = {name: np.stack([each.series[name] for each in kept]) for name in kept[0].series}
+        return Run(draws, [list(each.snapshots.values()) for each in kept], record)
+
+    with ChainPool(recorders, options, span.warmup + span.end) as pool:
+        while True:
+            stretches = pool.advance(span.end - pool.chains[0].clock)
+            for history, new in zip(histories, stretches, strict=True):
+                history.update(new, span)
+            fit = build(gather(range(len(samplers))))
+            work = np.mean([recorder.work for recorder in pool.chains]) / span.end
+            longer = length.next_span(span, workload, options, float(work) or workload.work)
+            if longer is None or not fit.evidence.needs_more_draws:
+                break
+            span = longer
+            for recorder in pool.chains:
+                recorder.span = span
+
+    if failed := fit.evidence.failed_chains:
+        run = gather([chain for chain in range(len(samplers)) if chain not in failed])
+        return build(replace(run, record=replace(run.record, set_aside=tuple(failed.values()))))
+    return fit
+
+
+def _record(
+    samplers: list[Sampler], span: Span, workload: Workload, options: RunOptions
+) -> RunRecord:
+    tried, accepted = np.stack([sampler.tally for sampler in samplers]).T
+    rates = accepted / np.where(tried > 0, tried, np.nan)
+    return RunRecord(
+        seed=options.seed,
+        warmup=span.warmup + span.start,
+        sweeps=span.end - span.start,
+        thinning=span.thinning,
+        is_short=length.is_short(span, workload, options),
+        unmoved=tuple(chain for chain, each in enumerate(samplers) if not each.has_moved),
+        acceptance={
+            move: rate
+            for move, rate in zip(samplers[0].moves, rates, strict=True)
+            if not np.isnan(rate).all()
+        },
+    )
 
 
 @dataclass
 class _History:
-    """All that one chain has recorded and that is still kept."""
+    """What is kept of some of a chain's sweeps: their numbers, quantities and snapshots."""
 
-    quantities: list[Mapping[str, np.ndarray]] = field(default_factory=list)
-    snapshots: dict[int, object] = field(default_factory=dict)
+    clocks: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    series: Quantities = field(default_factory=dict)
+    snapshots: dict[int, Any] = field(default_factory=dict)
 
-    def series(self, name: str) -> np.ndarray:
-        return np.concatenate([chunk[name] for chunk in self.quantities])
+    def update(self, stretches: list["_History"], span: Span) -> None:
+        """Append these, and forget what the span no longer keeps."""
+        parts = [part for part in (self, *stretches) if part.series]
+        clocks = np.concatenate([part.clocks for part in parts])
+        is_kept = (clocks > span.start) & (clocks % span.thinning == 0)
+        self.clocks = clocks[is_kept]
+        self.series = {
+            name: np.concatenate([part.series[name] for part in parts])[is_kept]
+            for name in parts[0].series
+        }
+        self.snapshots = {
+            clock: snapshot
+            for part in parts
+            for clock, snapshot in part.snapshots.items()
+            if clock > span.start and clock % span.stride == 0
+        }
 
-    def forget(self, up_to: int, stride: int) -> None:
-        kept = [clock for clock in self.snapshots if clock > up_to and clock % stride == 0]
-        self.snapshots = {clock: self.snapshots[clock] for clock in kept}
 
+@dataclass
+class _Recorder:
+    """Steps a sampler on a worker, and sends back only what the span keeps."""
 
-def run_chains(
-    samplers: Sequence[Sampler[Snapshot]],
-    options: RunOptions,
-    length: RunLength,
-    is_enough: Callable[[Draws], bool],
-) -> Run[Snapshot]:
-    """Warm up, then sample.
+    sampler: Sampler
+    span: Span
+    clock: int  # sweeps since the warm-up ended; negative within it
+    work: float = 0.0
 
-    Unless the user set `num_samples`, the kept run grows by half until `is_enough(draws)`: it is
-    doubled, and its oldest quarter, which may still remember the start, joins the warm-up.
-    """
-    thinning = options.thinning
-    warmup = length.warmup if options.num_warmup is None else options.num_warmup
-    sweeps = options.num_samples or max(length.sweeps, 8 * thinning)
-    budget = options.num_samples or length.max_sweeps
-    most_snapshots = length.max_snapshots if options.num_samples else length.snapshots
-    stride = thinning * -(-(sweeps // thinning) // most_snapshots)
-
-    histories = [_History() for _ in samplers]
-    recorders = [_Recorder(sampler, stride, -warmup) for sampler in samplers]
-    dropped, steps = 0, warmup + sweeps
-    with ChainPool(recorders, options, steps) as pool:
-        while True:
-            for history, records in zip(histories, pool.advance(steps), strict=True):
-                for quantities, snapshots in records:
-                    history.quantities += quantities
-                    history.snapshots |= snapshots
-            kept = slice(dropped + thinning - 1, None, thinning)
-            draws = {
-                name: np.stack([history.series(name)[kept] for history in histories])
-                for name in histories[0].quantities[0]
-            }
-            if sweeps >= budget or is_enough(draws):
-                break
-            steps = min(sweeps - dropped, budget - sweeps)
-            sweeps += steps
-            dropped += steps // 2
-            if (sweeps - dropped) // stride > most_snapshots:
-                stride *= 2
-            for recorder, history in zip(pool.chains, histories, strict=True):
-                recorder.stride = stride
-                history.forget(dropped, stride)
-
-    record = RunRecord(
-        seed=options.seed, warmup=warmup + dropped, sweeps=sweeps - dropped, thinning=thinning
-    )
-    stored: list[list] = [list(history.snapshots.values()) for history in histories]
-    return Run(draws, stored, record)
+    def advance(self, count: int) -> _History:
+        end = self.clock + count
+        if self.clock < 0:
+            self.sampler.warm_up(min(end, 0) - self.clock)
+            self.sampler.tally[:] = 0
+            self.clock = min(end, 0)
+        if self.clock == end:
+            return _History()
+        clocks = np.arange(self.clock, end) + 1
+        stored = clocks[clocks % self.span.stride == 0]
+        quantities, snapshots = self.sampler.sample(len(clocks), (stored - self.clock).tolist())
+        self.clock = end
+        self.work += np.ceil(quantities.get("work", 0)).sum()  # whole, so sums are exact
+        is_kept = clocks % self.span.thinning == 0
+        series = {name: values[is_kept] for name, values in quantities.items() if name != "work"}
+        return _History(clocks[is_kept], series, dict(zip(stored.tolist(), snapshots, strict=True)))

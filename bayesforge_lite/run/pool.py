@@ -1,12 +1,15 @@
 """Advance chains on several cores, in slices short enough for a progress bar and for Ctrl-C."""
 
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+import joblib
+
 from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.progress import Progress
+from bayesforge_lite.run.threads import one_blas_thread
 
 SLICE_SECONDS = 0.4
 
@@ -32,26 +35,15 @@ class ChainPool(Generic[AnyChain]):
         self._seconds_per_step = [float("inf")] * len(chains)
 
     def __enter__(self) -> Self:
-        import joblib
-        from threadpoolctl import threadpool_limits
-        from tqdm import tqdm
-
         workers = min(self._options.cores, len(self.chains))
         with ExitStack() as stack:
-            # One BLAS thread a chain: no contention, and the same sums on any number of cores.
-            stack.enter_context(threadpool_limits(1, user_api="blas"))
-            self._parallel = stack.enter_context(joblib.Parallel(workers, prefer="threads"))
+            stack.enter_context(one_blas_thread())
+            # Without `max_nbytes`, other processes would get the larger arrays read-only.
+            parallel = joblib.Parallel(workers, prefer="threads", max_nbytes=None)
+            self._parallel = stack.enter_context(parallel)
             self._workers = joblib.effective_n_jobs(workers)
-            self._bar = stack.enter_context(
-                tqdm(
-                    desc=f"{len(self.chains)} chain{'s' * (len(self.chains) > 1)}",
-                    total=self._planned_steps * len(self.chains),
-                    disable=not self._options.progress_bar,
-                    # Notebooks paint standard error red.
-                    file=sys.stdout if "ipykernel" in sys.modules else sys.stderr,
-                    bar_format="{l_bar}{bar:30}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",
-                )
-            )
+            self._bar = Progress(len(self.chains), self._planned_steps, self._options.progress_bar)
+            stack.callback(self._bar.close)
             self._resources = stack.pop_all()
         return self
 
@@ -60,15 +52,13 @@ class ChainPool(Generic[AnyChain]):
 
     def advance(self, steps: int) -> list[list[Any]]:
         """Advance every chain by `steps`, and return each one's records in order."""
-        from joblib import delayed
-
         left = [steps] * len(self.chains)
         records: list[list[Any]] = [[] for _ in self.chains]
-        self._bar.total = max(self._bar.total, self._bar.n + sum(left))
         while any(left):
             due = self._most_behind(left)
             slices = self._parallel(
-                delayed(_run_slice)(self.chains[i], left[i], self._seconds_per_step[i]) for i in due
+                joblib.delayed(_run_slice)(self.chains[i], left[i], self._seconds_per_step[i])
+                for i in due
             )
             for i, (chain, chunks, done, seconds_per_step) in zip(due, slices, strict=True):
                 self.chains[i], self._seconds_per_step[i] = chain, seconds_per_step
@@ -85,6 +75,7 @@ class ChainPool(Generic[AnyChain]):
         return order[: self._workers] if SLICE_SECONDS < longest < float("inf") else order
 
 
+@one_blas_thread()  # in another process too
 def _run_slice(chain: Chain, left: int, seconds_per_step: float) -> tuple[Chain, list, int, float]:
     chunks, done, elapsed, count = [], 0, 0.0, 1
     start = time.perf_counter()

@@ -1,13 +1,33 @@
-"""Reasons not to trust a fit, in plain words and with what to try."""
+"""The one rule of convergence, which both stops a run and judges it; and what a failure means."""
 
 import inspect
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.results.summary import element_names
+from bayesforge_lite.data.wording import element_names
 from bayesforge_lite.run import diagnostics
+from bayesforge_lite.run.record import Finding, RunRecord
+
+MAX_RHAT = 1.05
+MIN_ESS = 100
+
+# Steps are in units of the posterior's own spread. Below this, the longest trajectory crosses a
+# tenth of it.
+COLLAPSED_STEP = 1e-4
+# A chain is far below the best if it is so many of that one's standard deviations lower, in
+# density and in likelihood. Density alone would favour a chain in the neck of a funnel.
+FAR_BELOW = 10
+# Chains are in different modes if each mixes by itself, with this ESS in all, and yet they differ
+# so many times more, in variance, than that ESS explains.
+MODE_ESS, MODE_EXCESS = 40, 5
+# Past these, the draws cannot say how long a run would do.
+HOPEFUL_RHAT, HOPEFUL_ESS = 1.2, 15
 
 
 class FitWarning(UserWarning):
@@ -23,55 +43,215 @@ def warn_of(found: list[str]) -> None:
         warnings.warn(" ".join(found), FitWarning, stacklevel=level)
 
 
-def poor_mixing(draws: Mapping[str, np.ndarray], sweeps: int) -> list[str]:
-    """The worst R-hat and effective sample size, if either misses its threshold."""
-    remedy = f"Run longer, such as num_warmup={2 * max(sweeps, 500)}, "
-    remedy += f"num_samples={4 * max(sweeps, 500)}."
-    if min(values.shape[1] for values in draws.values()) < diagnostics.MIN_DRAWS:
-        return [f"There are too few draws to judge convergence. {remedy}"]
-    names = [row for name, values in draws.items() for row in element_names(name, values.shape[2:])]
-    rhat = np.concatenate([diagnostics.rhat(values).ravel() for values in draws.values()])
-    ess = np.concatenate([diagnostics.ess_bulk(values).ravel() for values in draws.values()])
-    failures = []
-    if not rhat.max() <= diagnostics.MAX_RHAT:
-        value = f"{rhat.max():.2f}" if rhat.max() < 100 else "over 100"
-        failures.append(
-            f"R-hat of {names[rhat.argmax()]} is {value} "
-            f"(it should be at most {diagnostics.MAX_RHAT})"
+class Remedies(NamedTuple):
+    """What a model advises where a longer run would not help."""
+
+    modes: str
+    slow_mixing: str
+
+
+class _Worst(NamedTuple):
+    name: str
+    value: float
+    draws: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that a fit is judged on.
+
+    Attributes:
+        judged: `(chains, draws, ...)` quantities, chosen before the run.
+        stats: Any of `log_density`, `deviance`, `step_size` and `diverging`, as `(chains, draws)`.
+        disagreements: Gives, in words, each way in which the chains found different answers.
+    """
+
+    judged: Mapping[str, np.ndarray]
+    stats: Mapping[str, np.ndarray]
+    run: RunRecord
+    disagreements: Callable[[], Iterable[str]]
+    remedies: Remedies
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Why the fit has not converged; nothing if it has."""
+        faults = [*self.run.set_aside, *self._faulty_chains.values()]
+        mixing = [] if self.has_mixed else [self._mixing(is_explained=bool(self._faulty_chains))]
+        return (*faults, *mixing, *self._divergences())
+
+    @cached_property
+    def has_mixed(self) -> bool:
+        return not self._is_too_short and not self._failures and not self._disagreement
+
+    @property
+    def needs_more_draws(self) -> bool:
+        """Whether the run should go on. No further draw undoes a divergence or frees a chain."""
+        return not self.has_mixed and not self._faulty_chains
+
+    @property
+    def failed_chains(self) -> dict[int, Finding]:
+        """The chains that are no sample of the posterior, if any others remain."""
+        if self.has_mixed or self._is_too_short:
+            return {}
+        failed = self._low_chains | self._faulty_chains
+        if len(failed) == self._shape[0]:
+            return {}
+        return {
+            chain: Finding(cause, f"{message} Its draws are left out of the fit.")
+            for chain, (cause, message) in sorted(failed.items())
+        }
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return next(iter(self.judged.values())).shape[:2]
+
+    @property
+    def _is_too_short(self) -> bool:
+        return self._shape[1] < diagnostics.MIN_DRAWS
+
+    @cached_property
+    def _worst_rhat(self) -> _Worst:
+        return self._worst(diagnostics.rhat, 1)
+
+    @cached_property
+    def _worst_ess(self) -> _Worst:
+        return self._worst(diagnostics.ess_bulk, -1)
+
+    def _worst(self, measure: Callable[[np.ndarray], np.ndarray], sign: int) -> _Worst:
+        found = []
+        for name, draws in self.judged.items():
+            if (values := np.ravel(measure(draws))).size:
+                place = int(np.argmax(sign * values))  # NaN comes first
+                series = draws.reshape(*self._shape, -1)[..., place]
+                found.append(
+                    _Worst(element_names(name, draws.shape[2:])[place], values[place], series)
+                )
+        return found[np.argmax([sign * each.value for each in found])]
+
+    @cached_property
+    def _failures(self) -> list[str]:
+        rhat, ess, failures = self._worst_rhat, self._worst_ess, []
+        if not rhat.value <= MAX_RHAT:
+            shown = f"{rhat.value:.2f}" if rhat.value < 100 else "over 100"
+            failures.append(f"R-hat of {rhat.name} is {shown} (it should be at most {MAX_RHAT})")
+        if not ess.value >= MIN_ESS:
+            failures.append(
+                f"the effective sample size (ESS) of {ess.name} is {np.floor(ess.value):.0f} "
+                f"(it should be at least {MIN_ESS})"
+            )
+        return failures
+
+    @cached_property
+    def _disagreement(self) -> str:
+        return next(iter(self.disagreements()), "")
+
+    @cached_property
+    def _faulty_chains(self) -> dict[int, Finding]:
+        """Chains that cannot move: for want of a step size, or from the very start."""
+        if self._is_too_short or "step_size" not in self.stats:
+            return {}
+        remedy = (
+            "The posterior is too steep or too sharply curved there. Centre and scale the "
+            "predictors, and tighten very wide priors"
         )
-    if not ess.min() >= diagnostics.MIN_ESS:
-        failures.append(
-            f"the effective sample size (ESS) of {names[ess.argmin()]} is "
-            f"{np.floor(ess.min()):.0f} (it should be at least {diagnostics.MIN_ESS})"
+        warmup = f", or allow num_warmup={max(2 * self.run.warmup, 1000)}" * self.run.is_short
+        found = {}
+        for chain, step in enumerate(np.median(self.stats["step_size"], axis=1)):
+            if chain in self.run.unmoved:
+                found[chain] = Finding(
+                    "stuck",
+                    f"Chain {chain} never left its start. {remedy}; or start elsewhere, with "
+                    f"init_strategy=numpyro.infer.init_to_median{warmup}.",
+                )
+            elif step < COLLAPSED_STEP and not self.has_mixed:
+                found[chain] = Finding(
+                    "collapsed_step",
+                    f"The step size of chain {chain} collapsed to {step:.0e}, so it hardly "
+                    f"moves. {remedy}{warmup}.",
+                )
+        return found
+
+    @cached_property
+    def _low_chains(self) -> dict[int, Finding]:
+        sound = [chain for chain in range(self._shape[0]) if chain not in self._faulty_chains]
+        if not sound or "log_density" not in self.stats:
+            return {}
+        density = self.stats["log_density"]
+        best = max(sound, key=lambda chain: np.median(density[chain]))
+        is_low = np.ones(len(density), bool)
+        for level in (
+            density,
+            *([-self.stats["deviance"] / 2] if "deviance" in self.stats else []),
+        ):
+            floor = np.median(level[best]) - FAR_BELOW * max(level[best].std(), 1)
+            is_low &= np.quantile(level, 0.9, axis=1) < floor
+        gaps = np.median(density[best]) - np.median(density, axis=1)
+        return {
+            chain: Finding(
+                "low_density",
+                f"Chain {chain} stayed {gaps[chain]:,.0f} below the best chain in log density, so "
+                "it is caught in a poor mode. Check with another seed= that no better one exists.",
+            )
+            for chain in np.flatnonzero(is_low).tolist()
+        }
+
+    def _mixing(self, is_explained: bool) -> Finding:
+        if self._is_too_short:
+            return Finding("too_few_draws", f"There are too few draws to judge. {self._longer(4)}")
+        failures = f"The chains have not converged: {', and '.join(self._failures)}."
+        facts = " ".join(filter(None, [self._disagreement, failures if self._failures else ""]))
+        rhat, ess = self._worst_rhat.value, self._worst_ess.value
+        if is_explained:
+            return Finding("slow_mixing", facts)
+        if _are_in_modes(self._worst_rhat) or (self._disagreement and not self.run.is_short):
+            return Finding(
+                "modes",
+                f"{facts} They sit in different modes, which more draws would not join. "
+                f"{self.remedies.modes}",
+            )
+        if self.run.is_short:
+            return Finding("slow_mixing", f"{facts} The run was short. {self._longer(4)}")
+        if rhat <= HOPEFUL_RHAT and ess >= HOPEFUL_ESS and not self._divergences():
+            # An ESS from too short a run is optimistic, so the factor has room to spare.
+            factor = 3 * max(MIN_ESS / ess, (rhat - 1) / (MAX_RHAT - 1))
+            return Finding("slow_mixing", f"{facts} They mix slowly. {self._longer(factor)}")
+        return Finding(
+            "slow_mixing",
+            f"{facts} They move too slowly for more draws to be a remedy. "
+            f"{self.remedies.slow_mixing}",
         )
-    if not failures:
-        return []
-    return [f"The chains have not converged: {', and '.join(failures)}. {remedy}"]
+
+    def _longer(self, factor: float) -> str:
+        warmup, sweeps = max(self.run.warmup, 1000), max(factor * self.run.sweeps, 2000)
+        warmup, sweeps = (1000 * math.ceil(count / 1000) for count in (warmup, sweeps))
+        return f"Run longer, such as num_warmup={warmup}, num_samples={sweeps}."
+
+    def _divergences(self) -> list[Finding]:
+        diverging = self.stats.get("diverging", np.zeros((0, 0), bool))
+        # Those of a chain that cannot move are a symptom of that.
+        diverging = np.delete(diverging, list(self._faulty_chains), axis=0)
+        message = (
+            f"{diverging.sum()} of {diverging.size} draws ended in a divergence, so the sampler "
+            "may have missed part of the posterior. Try target_accept_prob=0.99, tighter priors, "
+            "or a non-centred form of any hierarchical effects."
+        )
+        return [Finding("divergences", message)] if diverging.any() else []
 
 
-def divergences(diverging: np.ndarray) -> list[str]:
-    """NUTS trajectories that broke down."""
-    if not diverging.any():
-        return []
-    return [
-        f"{diverging.sum()} of {diverging.size} draws ended in a divergence, so the sampler may "
-        "have missed part of the posterior. Try target_accept_prob=0.99, tighter priors, or a "
-        "non-centred form of any hierarchical effects."
-    ]
+def _are_in_modes(worst: _Worst) -> bool:
+    draws = worst.draws.astype(float)
+    if len(draws) < 2 or not worst.value > MAX_RHAT:
+        return False
+    spread = draws.std(axis=1, keepdims=True)
+    own = (draws - draws.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
+    ess = float(diagnostics.ess_bulk(own))
+    # In one mode, R-hat squared is about 1 + (half chains) / ESS.
+    return ess >= MODE_ESS and (worst.value**2 - 1) * ess > MODE_EXCESS * 2 * len(draws)
 
 
-def chains_disagree(counts: np.ndarray) -> bool:
+def counts_disagree(counts: np.ndarray, things: str) -> list[str]:
     """Whether the middle 80% of some chain's counts lies wholly above that of another."""
     low, high = np.quantile(counts, [0.1, 0.9], axis=1, method="nearest")
-    return bool(low.max() > high.min())
-
-
-def disagreement(counts: np.ndarray, things: str) -> list[str]:
-    """Chains that settled on different numbers of clusters or factors."""
-    if not chains_disagree(counts):
-        return []
     typical = ", ".join(f"{count:.0f}" for count in np.median(counts, axis=1))
-    return [
-        f"The chains disagree on the number of {things}: they hold about {typical}. "
-        "Try a larger num_warmup, and compare the answers from several seeds."
-    ]
+    message = f"The chains disagree on the number of {things}: they hold about {typical}."
+    return [message] if low.max() > high.min() else []

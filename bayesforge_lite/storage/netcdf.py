@@ -1,148 +1,148 @@
-"""Write a fit to one netCDF file that ArviZ can open too, and read it back."""
+"""Contents to the bytes of a netCDF-4 file that ArviZ can open too, and back."""
 
+import io
 import json
-import os
-import tempfile
 import zlib
-from dataclasses import replace
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
 
+import h5netcdf
+import h5py
 import numpy as np
-import xarray as xr
 
-from bayesforge_lite.results.fit import Fit
-from bayesforge_lite.results.mixture_fit import MixtureFit
-from bayesforge_lite.storage import codec
-from bayesforge_lite.version import __version__
+from bayesforge_lite.storage import values
+from bayesforge_lite.storage.contents import Contents, Variable
 
-FORMAT_VERSION = 1
-GROUP = "bayesforge_lite"
-_LIBRARIES = ("jax", "numpyro", "numba", "numpy")
-
-
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
-    """Write the file whole, or leave whatever was there."""
-    path = Path(path).expanduser().resolve()
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"Cannot save to {path}. Name a file, in a folder that exists.")
-    tree, encoding = _as_tree(_without_code(fit))
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        tree.to_netcdf(draft, engine="h5netcdf", encoding=encoding)
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+MAIN = "bayesforge_lite"
+ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
+# These stand as they are, for people to read; every other attribute is JSON.
+PLAIN_ATTRIBUTES = ("format_version", "checksum", "result", "model", "seed", "priors", "versions")
+_MOST_COMPRESSION = 1100  # zlib cannot reach this
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """The fit in a file, or an error that says what the file is instead."""
-    path = Path(path).expanduser()
-    path.open("rb").close()  # a missing or unreadable file has its own error
-    damaged = f"{path} is damaged, cut short, or not a netCDF file. Copy or save it again."
-    try:
-        with xr.open_datatree(
-            path, engine="h5netcdf", decode_times=False, mask_and_scale=False
-        ) as tree:
-            tree.load()
-    except Exception as error:  # HDF5 fails in many ways
-        raise ValueError(damaged) from error
-    if GROUP not in tree or "format_version" not in tree[GROUP].attrs:
-        raise ValueError(f"{path} was not written by m.save. ArviZ may open it: az.from_netcdf.")
-    about = tree[GROUP].attrs
-    if about["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {about['format_version']}, and this bayesforge_lite reads "
-            f"up to {FORMAT_VERSION}. Upgrade bayesforge_lite to open it."
-        )
-    checksum = _Checksum()
-    try:
-        fit = codec.decode(
-            json.loads(about["fit"]), lambda place: checksum.add(np.asarray(tree[place]))
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(damaged) from error
-    if checksum.finish(about["fit"]) != about.get("checksum"):
-        raise ValueError(damaged)
-    return fit
+class DamagedFileError(Exception):
+    pass
 
 
-class _Checksum:
-    """CRC-32 of the arrays in the order that the tree names them, then of the tree's text."""
-
-    value = 0
-
-    def add(self, array: np.ndarray) -> np.ndarray:
-        self.value = zlib.crc32(np.ascontiguousarray(array).data, self.value)
-        return array
-
-    def finish(self, text: str) -> int:
-        return zlib.crc32(text.encode(), self.value)
+class ForeignFileError(Exception):
+    pass
 
 
-def _as_tree(fit: Fit) -> tuple[xr.DataTree, dict[str, Any]]:
-    groups: dict[str, dict[str, Any]] = {GROUP: {}}
-    places: dict[int, str] = {}  # an array that ArviZ sees is stored only there
-    for group, arrays in fit.arviz_groups().items():
-        for name, array in arrays.items():
-            leading = () if group == "observed_data" else ("chain", "draw")
-            variables = groups.setdefault(group, {})
-            name = name.replace("/", "_") or "_"
-            while name in variables or name in ("chain", "draw"):
-                name += "_"
-            own = (f"{name}_dim_{axis}" for axis in range(array.ndim - len(leading)))
-            variables[name] = ((*leading, *own), array)
-            places[id(array)] = f"{group}/{name}"
-    checksum = _Checksum()
+def to_bytes(contents: Contents) -> io.BytesIO:
+    """Built in memory, because HDF5 crashes the process after a write that fails."""
+    places = {
+        id(variable.values): f"{group}/{name}"
+        for group in reversed(contents)  # an array that ArviZ sees is referred to there
+        for name, variable in contents[group].variables.items()
+    }
 
-    def keep(array: np.ndarray) -> str:
-        if id(checksum.add(array)) not in places:
-            name = f"array_{len(groups[GROUP])}"
-            groups[GROUP][name] = ([f"{name}_dim_{axis}" for axis in range(array.ndim)], array)
-            places[id(array)] = f"{GROUP}/{name}"
+    def keep(attribute: str, array: np.ndarray) -> str:
+        if id(array) not in places:
+            places[id(array)] = f"values/{contents['values'].add(attribute, array)}"
         return places[id(array)]
 
-    text = json.dumps(codec.encode(fit, keep))
-    datasets = {group: xr.Dataset(variables) for group, variables in groups.items()}
-    for group in datasets.keys() - {GROUP}:
-        sizes = datasets[group].sizes.items()
-        datasets[group] = datasets[group].assign_coords({dim: np.arange(n) for dim, n in sizes})
-    datasets[GROUP].attrs = {
-        "format_version": FORMAT_VERSION,
-        "model": fit.model,
-        "seed": str(fit.run.seed),
-        "priors": json.dumps(fit.priors),
-        "versions": json.dumps({GROUP: __version__} | {name: version(name) for name in _LIBRARIES}),
-        "fit": text,
-        "checksum": checksum.finish(text),
+    texts = {
+        (group, name): value
+        if group == MAIN and name in PLAIN_ATTRIBUTES
+        else json.dumps(values.encode(value, partial(keep, name)))
+        for group in list(contents)
+        for name, value in contents[group].attributes.items()
     }
-    labels = {
-        name: {"zlib": True, "complevel": 1}
-        for name, (_, array) in groups[GROUP].items()
-        if array.dtype.kind in "iu" and array.size > 1000
+    arrays = {
+        f"{group}/{name}": np.asarray(array, array.dtype.newbyteorder("<"))
+        for group in contents
+        for name, (_, array) in contents[group].variables.items()
     }
-    return xr.DataTree.from_dict(datasets), {f"/{GROUP}": labels}
+    texts[MAIN, "checksum"] = _checksum(texts, arrays)
+
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
+        for group, held in contents.items():
+            written = file.create_group(group)
+            for name, (axes, _) in held.variables.items():
+                _write(written, name, axes, arrays[f"{group}/{name}"], group in ARVIZ_GROUPS)
+        for (group, name), text in texts.items():
+            file[group].attrs[name] = text
+    return buffer
 
 
-def _without_code(fit: Fit) -> Fit:
-    """The fit less what only the user's program can supply again."""
-    if fit.source is None:
-        return fit
-    arguments = {key: value for key, value in fit.source.arguments.items() if _is_data(value)}
-    fit = replace(fit, source=replace(fit.source, arguments=arguments, code=None))
-    if not isinstance(fit, MixtureFit) or _is_data(fit.mixture.components):
-        return fit
-    everything = np.arange(len(fit.mixture.log_weights))
-    parameters = fit.mixture.family.parameters(everything, fit.modelled)
-    return replace(fit, mixture=replace(fit.mixture, components=None, site_values=parameters))
+def _write(group: Any, name: str, axes: tuple, array: np.ndarray, is_numbered: bool) -> None:
+    for axis, size in zip(axes, array.shape, strict=True):
+        if axis not in group.dimensions:
+            group.dimensions[axis] = size
+            if is_numbered:
+                group.create_variable(axis, (axis,), data=np.arange(size))
+    is_flags, shrinks = array.dtype == bool, array.dtype.kind in "biu" and array.size > 1000
+    options = {"compression": "gzip", "compression_opts": 1} if shrinks else {}
+    variable = group.create_variable(name, axes, np.int8 if is_flags else array.dtype, **options)
+    if array.size:
+        variable[...] = array
+    if is_flags:
+        variable.attrs["dtype"] = "bool"  # as xarray marks them
 
 
-def _is_data(value: Any) -> bool:
+class Reader:
+    """An open file of ours. It reads no array before it is asked to."""
+
+    def __init__(self, file: h5py.File, n_bytes: int) -> None:
+        if MAIN not in file or "format_version" not in file[MAIN].attrs:
+            raise ForeignFileError
+        self._file, self._room = file, _MOST_COMPRESSION * n_bytes
+        self.about = _attributes(file[MAIN])
+
+    def array(self, place: str) -> np.ndarray:
+        stored = self._file[place]
+        self._room -= stored.nbytes
+        if self._room < 0 or stored.nbytes > _MOST_COMPRESSION * stored.id.get_storage_size():
+            raise DamagedFileError  # it declares more numbers than it holds
+        array = np.asarray(stored[...])
+        return array.astype(bool) if _attributes(stored).get("dtype") == "bool" else array
+
+    def contents(self) -> Contents:
+        """Everything, checked against the checksum."""
+        texts: dict[tuple[str, str], Any] = {}
+        arrays, contents = {}, Contents()
+        for group, held in self._file.items():
+            texts |= {(group, name): text for name, text in _attributes(held).items()}
+            for name, stored in held.items():
+                if not stored.is_scale:
+                    arrays[f"{group}/{name}"] = self.array(f"{group}/{name}")
+        if texts.pop((MAIN, "checksum"), None) != _checksum(texts, arrays):
+            raise DamagedFileError
+        for place, array in arrays.items():
+            group, name = place.split("/")
+            contents[group].variables[name] = Variable((), array)
+        for (group, name), text in texts.items():
+            is_plain = group == MAIN and name in PLAIN_ATTRIBUTES
+            value = text if is_plain else values.decode(json.loads(text), arrays.__getitem__)
+            contents[group].attributes[name] = value
+        return contents
+
+
+@contextmanager
+def reading(stream: IO[bytes]) -> Iterator[Reader]:
+    """From a stream and not a path, which HDF5 might still hold open on an older file."""
+    n_bytes = stream.seek(0, io.SEEK_END)
     try:
-        codec.encode(value, lambda _: "")
-    except TypeError:
-        return False
-    return True
+        with h5py.File(stream, "r") as file:
+            yield Reader(file, n_bytes)
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise DamagedFileError from error  # HDF5 fails in many ways
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    ours = [name for name in node.attrs if name[0].islower()]
+    plain = {name: np.asarray(node.attrs[name], object).item() for name in ours}
+    return {
+        name: each.decode() if isinstance(each, bytes) else each for name, each in plain.items()
+    }
+
+
+def _checksum(texts: Mapping[tuple[str, str], Any], arrays: Mapping[str, np.ndarray]) -> int:
+    total = zlib.crc32(json.dumps(sorted(texts.items())).encode())
+    for place in sorted(arrays):
+        total = zlib.crc32(f"{place}{arrays[place].shape}".encode(), total)
+        total = zlib.crc32(np.ascontiguousarray(arrays[place]).data, total)
+    return total

@@ -106,12 +106,12 @@ def test_the_joint_test_notices_wrong_hyperpriors(kinds, noticed):
 
 # The errors lie in different moves, so one faulty copy of the package serves for all of them.
 FAULTS = {
-    "moves/gibbs.py": ("sizes[slot] - is_member", "sizes[slot]"),
+    "moves/neal3.py": ("sizes[slot] - is_member", "sizes[slot]"),
     "moves/split_merge.py": ("math.log(pairs * anchors)", "math.log(pairs)"),
-    "moves/vectorised.py": ("draw = rng.random() * total", "continue"),
+    "moves/neal2.py": ("draw = rng.random() * total", "continue"),
     "moves/sweep.py": ("math.log(weights[proposed] / weights[current])", "0.0"),
-    "families/normal_base.py": ("(1 + n_offsets) / 2", "(3 + n_offsets) / 2"),
-    "families/gaussian_base.py": ("len(clusters) - column) / 2", "len(clusters) + column) / 2"),
+    "families/normal/base.py": ("(1 + n_offsets) / 2", "(3 + n_offsets) / 2"),
+    "families/normal/full_base.py": ("len(clusters) - column) / 2", "len(clusters) + column) / 2"),
 }
 RUN_FAULTY = """
 import json
@@ -129,7 +129,7 @@ def test_errors_planted_in_the_source_are_noticed(tmp_path):
         source = Path(__file__).parents[2] / folder
         shutil.copytree(source, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name, (right, wrong) in FAULTS.items():
-        path = tmp_path / "bayesforge_lite" / "mixtures" / name
+        path = tmp_path / "bayesforge_lite" / "dpmm" / name
         assert path.read_text().count(right) == 1
         path.write_text(path.read_text().replace(right, wrong))
     scores = json.loads(subprocess.check_output([sys.executable, "-c", RUN_FAULTY], cwd=tmp_path))

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from bayesforge_lite import FitWarning, MixtureFit, bf
 from bayesforge_lite.results.mixture_draws import PREDICTIVE_DRAWS
 from bayesforge_lite.run.diagnostics import mcse_mean
+from bayesforge_lite.run.verdict import Evidence
 from tests.monte_carlo import Z_LIMIT
 from tests.page_model import blobs, stick_breaking_mixture
 
@@ -208,8 +209,8 @@ def test_real_data(m, dataset, name, columns, label):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  # the verdicts are faked
 def test_a_mixture_that_has_not_mixed_runs_on_unless_its_length_was_set(monkeypatch):
-    m, verdicts = bf(rand_seed=False), iter([False, True])
-    monkeypatch.setattr("bayesforge_lite.handwritten.fitting.have_mixed", lambda _: next(verdicts))
+    m = bf(rand_seed=False)
+    monkeypatch.setattr(Evidence, "needs_more_draws", property(lambda e: e.run.sweeps <= 1000))
     m.data_on_model = {"data": FRAME, "K": 6}
     longer = m.fit(stick_breaking_mixture(m), progress_bar=False, num_warmup=400)
     assert (longer.run.sweeps, longer.partitions.shape) == (2000, (4, 1000, 500))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import jax
 import jax.numpy as jnp
@@ -123,8 +124,9 @@ except KeyboardInterrupt:
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
-        for _ in range(3):  # the bar has moved, so the chains are running
-            process.stderr.readline()
+        while process.stderr.read(1) not in ("%", ""):  # the bar appears as the chains start
+            pass
+        time.sleep(1)
         process.send_signal(signal.SIGINT)
         try:
             output = process.communicate(timeout=120)[0]

@@ -6,7 +6,10 @@ import numpy as np
 
 from bayesforge_lite.ibp.moves import observations, variables
 from bayesforge_lite.ibp.sampler import compress
-from bayesforge_lite.ibp.state import BINARY, LOADINGS, Buffet, Hyper, Prior
+from bayesforge_lite.ibp.state import BINARY, LOADINGS, MOVES, Buffet, Hyper, Prior
+from bayesforge_lite.run.acceptance import new_tally
+
+TALLY = new_tally(MOVES)
 
 
 class World(NamedTuple):
@@ -69,8 +72,8 @@ def as_buffet(world, prior):
     """The world as the moves on the weights see it."""
     rows, columns = world.data.shape
     if prior.sparsity == LOADINGS:
-        return Buffet(world.data.T.copy(), world.noise, rows, prior, world.hyper)
-    return Buffet(world.data / world.noise**0.5, np.ones(rows), columns, prior, world.hyper)
+        return Buffet(world.data.T.copy(), world.noise, rows, prior, world.hyper, TALLY)
+    return Buffet(world.data / world.noise**0.5, np.ones(rows), columns, prior, world.hyper, TALLY)
 
 
 def full_sweep(world, prior, is_missing, rng):
@@ -81,11 +84,11 @@ def full_sweep(world, prior, is_missing, rng):
         state = variables.LoadingsState(
             world.weights, np.zeros(len(world.noise)), world.noise, world.hyper
         )
-        state, _ = variables.sweep(rows, state, prior, rng)
+        state, _ = variables.sweep(rows, state, prior, TALLY, rng)
         data[incomplete] = rows.filled
         return World(state.weights, None, state.noise, state.hyper, data - state.mean)
     rows = observations.FilledRows(data, is_missing, np.zeros(len(world.noise)))
-    state, _ = observations.sweep(rows, observations.ScoresState(*world[:4]), prior, rng)
+    state, _ = observations.sweep(rows, observations.ScoresState(*world[:4]), prior, TALLY, rng)
     return World(*state, data)
 
 

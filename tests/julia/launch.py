@@ -31,6 +31,7 @@ def find_command():
 COMMAND = find_command()
 # Without Julia the tests are quick, so plain `pytest` reports that it skipped them.
 MARKS = [pytest.mark.julia, *([pytest.mark.slow] if COMMAND else [])]
+MARKS.append(pytest.mark.xdist_group("julia"))  # one worker sets Julia up for all of them
 
 
 def need(is_here, reason):

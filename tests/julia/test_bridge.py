@@ -2,6 +2,7 @@ import re
 import signal
 import subprocess
 import threading
+import time
 import venv
 from pathlib import Path
 
@@ -66,16 +67,18 @@ def test_the_manuals_examples_run(tmp_path):
 
 def test_ctrl_c_stops_a_fit_and_leaves_both_languages_working(tmp_path):
     options = launch_options([Path(__file__).with_name("interrupted.jl")], tmp_path)
-    cues, lines = ["4 chains:", "waiting"], []
+    cues, output = ["4 chains:", "waiting"], ""
     with subprocess.Popen(**options, stderr=subprocess.PIPE) as julia:
         watchdog = threading.Timer(600, julia.kill)
         watchdog.start()
-        for line in julia.stderr:  # each update of the progress bar reads as a line
-            lines.append(line.strip())
-            if cues and cues[0] in line:
+        while letter := julia.stderr.read(1):  # the progress bar does not end its line
+            output += letter
+            if cues and output.endswith(cues[0]):
                 cues.pop(0)
+                time.sleep(1)
                 julia.send_signal(signal.SIGINT)
         watchdog.cancel()
+    lines = [line.strip() for line in output.splitlines()]
     assert "the fit ended with InterruptException" in lines
     assert "the next fit has 4000 draws" in lines
     assert "the wait ended with InterruptException" in lines

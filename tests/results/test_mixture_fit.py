@@ -10,9 +10,9 @@ from scipy import stats
 
 from bayesforge_lite import MixtureFit
 from bayesforge_lite.data.table import read_table
-from bayesforge_lite.results.fit import RunRecord
 from bayesforge_lite.results.gaussian_components import GaussianComponents
 from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.run.record import RunRecord
 
 WEIGHTS = np.array([0.6, 0.3, 0.1])
 CHAINS, DRAWS = 2, 100

@@ -38,6 +38,16 @@ def hand_written(m):
     }
 
 
+def sticks(m, alpha=0.02):
+    def model(y):
+        beta = m.dist.beta(1.0, alpha, shape=3)
+        rates = m.dist.log_normal(1, 2, shape=4)
+        weights = m.models.dpmm.mix_weights(beta)
+        m.dist.mixture_same_family(dist.Categorical(weights), dist.Poisson(rates), obs=y)
+
+    return model
+
+
 def fit_example(m, kind):
     rng = np.random.default_rng(0)
     group, shared = np.repeat([0, 1], 20), rng.standard_normal((40, 1))

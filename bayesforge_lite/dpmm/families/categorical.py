@@ -16,7 +16,7 @@ from bayesforge_lite.dpmm.partition import Partition, occupied
 from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.steps import inlined_step
 from bayesforge_lite.numerics.variates import draw_gamma
-from bayesforge_lite.results.components import Components, blocks
+from bayesforge_lite.results.components import Components, Stored, blocks
 
 # The upper limit keeps clusters apart a priori. Without it, data with no groups are fitted as well
 # by many identical clusters as by one.
@@ -154,6 +154,14 @@ class CategoricalComponents(Components):
         log_probabilities: `(components, levels)`, with the columns' levels end to end.
         bounds: Where each column's levels begin, and where the last one's end.
     """
+
+    stored = Stored(
+        "categorical",
+        {
+            "log_probability": ("log_probabilities", "component level"),
+            "first_level": ("bounds", "bound"),
+        },
+    )
 
     log_probabilities: np.ndarray
     bounds: np.ndarray

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.dpmm.families.interface import Family, log_normaliser, refresh
-from bayesforge_lite.dpmm.partition import Partition, occupied
+from bayesforge_lite.dpmm.partition import HYPERPARAMETER_STEP, Partition, occupied
 from bayesforge_lite.numerics.steps import section, step
 from bayesforge_lite.numerics.variates import accepts
+from bayesforge_lite.run.acceptance import tallied
 
 HYPERPARAMETER = np.dtype(
     [("value", float), ("median", float), ("log_sd", float), ("most", float)], align=True
@@ -41,7 +42,8 @@ def update_hyperparameter(
     log_ratio = log_prior_ratio(hyper, jump) - log_evidence(family, partition)
     hyper.value = current * math.exp(jump)
     refresh_all(family, partition)
-    if not accepts(log_ratio + log_evidence(family, partition), rng):
+    log_ratio += log_evidence(family, partition)
+    if not tallied(partition.tally, HYPERPARAMETER_STEP, accepts(log_ratio, rng)):
         hyper.value = current
         refresh_all(family, partition)
 

@@ -15,7 +15,7 @@ from bayesforge_lite.dpmm.families.hyperparameter import update_hyperparameter
 from bayesforge_lite.dpmm.families.interface import implements
 from bayesforge_lite.dpmm.partition import Partition, occupied
 from bayesforge_lite.numerics.variates import draw_gamma
-from bayesforge_lite.results.components import Components
+from bayesforge_lite.results.components import Components, Stored
 
 # The upper limit keeps clusters apart a priori. Without it, data with no groups are fitted as well
 # by many identical clusters as by one.
@@ -150,6 +150,8 @@ def subtract_misfit(
 @dataclass(frozen=True, eq=False)
 class PoissonComponents(Components):
     """Independent Poisson columns. `log_rates` is `(components, D)`."""
+
+    stored = Stored("poisson", {"log_rate": ("log_rates", "component column")})
 
     log_rates: np.ndarray
 

@@ -19,11 +19,20 @@ from bayesforge_lite.dpmm.families.interface import (
     tally,
 )
 from bayesforge_lite.dpmm.moves.seating import reset_slot
-from bayesforge_lite.dpmm.partition import Partition, draw_variant, free_slot, occupy, vacate
+from bayesforge_lite.dpmm.partition import (
+    MERGE,
+    SPLIT,
+    Partition,
+    draw_variant,
+    free_slot,
+    occupy,
+    vacate,
+)
 from bayesforge_lite.dpmm.tuning import FEWEST_CHOICES, REFRESH_GROWTH
 from bayesforge_lite.numerics.steps import inlined_step, section, step
 from bayesforge_lite.numerics.variates import accepts, draw_index
 from bayesforge_lite.partitions.priors import log_split_ratio
+from bayesforge_lite.run.acceptance import tallied
 
 SCRATCH_SLOTS = 3
 
@@ -57,7 +66,7 @@ def _try_split(partition: Partition, family: Family, whole: int, rng: Generator)
     refresh(family, right)
 
     log_ratio = _log_split_odds(partition, family, n_clusters, whole, left, right) - log_proposal
-    if accepts(log_ratio, rng):
+    if tallied(partition.tally, SPLIT, accepts(log_ratio, rng)):
         for row in members:
             partition.labels[max(row, ~row)] = left if row >= 0 else right
         occupy(partition, left)
@@ -79,6 +88,7 @@ def _try_merge(partition: Partition, family: Family, left: int, right: int, rng:
     needed = _log_split_odds(partition, family, n_merged, whole, left, right)
     needed -= rng.standard_exponential()
     if not needed < 0:
+        tallied(partition.tally, MERGE, False)
         return
 
     members = partition.members[: _gather(partition, left, right)]
@@ -88,7 +98,8 @@ def _try_merge(partition: Partition, family: Family, left: int, right: int, rng:
             position = anchor + draw_index(len(members) - anchor, rng)
         _swap(members, anchor, position)
         reset_slot(partition, family, free_slot(partition, anchor), variants[slot])
-    if _allocate(partition, family, members, False, needed, rng) > needed:
+    log_proposal = _allocate(partition, family, members, False, needed, rng)
+    if tallied(partition.tally, MERGE, log_proposal > needed):
         for row in members:
             partition.labels[max(row, ~row)] = whole
         occupy(partition, whole)

@@ -20,7 +20,13 @@ from bayesforge_lite.dpmm.families.interface import (
 from bayesforge_lite.dpmm.moves.neal3 import gibbs_sweep
 from bayesforge_lite.dpmm.moves.seating import recount, reset_slot
 from bayesforge_lite.dpmm.moves.split_merge import SCRATCH_SLOTS, split_or_merge
-from bayesforge_lite.dpmm.partition import Partition, draw_variant, free_slot, occupied
+from bayesforge_lite.dpmm.partition import (
+    BASE_VARIANT,
+    Partition,
+    draw_variant,
+    free_slot,
+    occupied,
+)
 from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.steps import section
 from bayesforge_lite.numerics.variates import accepts, draw_index
@@ -29,8 +35,9 @@ from bayesforge_lite.partitions.priors import (
     draw_weights,
     log_partition_probability,
 )
+from bayesforge_lite.run.acceptance import tallied
 
-QUANTITIES = ("n_clusters", "alpha", "log_density")
+QUANTITIES = ("n_clusters", "alpha", "log_density", "deviance")
 
 
 class Schedule(NamedTuple):
@@ -87,6 +94,7 @@ def run_sweeps(
         quantities[sweep, 0] = status.n_clusters
         quantities[sweep, 1] = status.alpha
         quantities[sweep, 2] = log_evidence(family, partition)
+        quantities[sweep, 3] = -2 * quantities[sweep, 2]
         quantities[sweep, 2] += log_partition_probability(partition.prior, status.alpha, sizes)
     return len(quantities)
 
@@ -104,7 +112,7 @@ def _update_variants(partition: Partition, family: Family, rng: Generator) -> No
         log_ratio = math.log(weights[proposed] / weights[current])
         log_ratio += log_normaliser(family, trial) - log_normaliser(family, proposed)
         log_ratio -= log_normaliser(family, slot) - log_normaliser(family, current)
-        if accepts(log_ratio, rng):
+        if tallied(partition.tally, BASE_VARIANT, accepts(log_ratio, rng)):
             reset_slot(partition, family, slot, proposed)
             partition.slots.sizes[slot] = size
             pool(family, slot, trial)

@@ -49,9 +49,10 @@ class MixtureModel:
     is_exchangeable: bool
 
     def fit(
-        self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray, stride: int
+        self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray
     ) -> MixtureFit:
-        """`fields` are those of a plain `Fit`; `labels` were kept for every `stride`-th draw."""
+        """`fields` are those of a plain `Fit`; `labels` were kept for evenly spaced draws."""
+        stride = recorded.log_weights.shape[1] // labels.shape[1]
 
         def stored(values: np.ndarray) -> np.ndarray:
             return np.concatenate(list(values[:, stride - 1 :: stride]))

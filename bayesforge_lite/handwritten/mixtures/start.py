@@ -15,20 +15,21 @@ from bayesforge_lite.handwritten.mixtures.result import MixtureModel
 from bayesforge_lite.handwritten.mixtures.site import FREE, IGNORED
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize
 from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
+from bayesforge_lite.handwritten.tuning import (
+    DEPTH,
+    FIRST_STEP,
+    MAX_ROUNDS,
+    MOST_ROWS,
+    RECENT_DRAWS,
+    RESTARTS,
+    ROUND,
+    SMALLEST_CLUSTER,
+)
 from bayesforge_lite.partitions.point_estimate import (
     by_falling_size,
     evenly_spaced,
     point_partition,
 )
-
-RESTARTS = 4
-MOST_ROWS = 5000
-ROUND = 15
-MAX_ROUNDS = 20
-DEPTH = 5
-FIRST_STEP = 0.25
-RECENT_DRAWS = 50
-SMALLEST_CLUSTER = 5
 
 
 def start_from_data(chain: NutsChain, mixture: MixtureModel) -> NutsChain:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-SHORTEST_WINDOW = 8
+from bayesforge_lite.handwritten.tuning import SHORTEST_WINDOW
 
 
 class StepSize(NamedTuple):

@@ -19,12 +19,11 @@ from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_siz
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.options import NutsOptions
 from bayesforge_lite.handwritten.program import Values
+from bayesforge_lite.handwritten.tuning import STEP_JITTER
 
 CHUNK_NUMBERS = 2**17
 MAX_CHUNK = 128
 KEPT_EXECUTABLES = 16
-# Varying the step a little stops trajectories from resonating with the posterior's period.
-STEP_JITTER = 0.1
 
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": False}
 _executables: OrderedDict[bytes, Future] = OrderedDict()
@@ -61,7 +60,11 @@ class Executable:
         self.target = target
         self._options = options
         outputs, program = target.outputs, target.program
-        self._recorded: dict[str, Any] = {"values": outputs.values}
+        self._recorded: dict[str, Any] = {
+            "values": outputs.values,
+            "log_prior": outputs.log_prior,
+            "log_jacobian": outputs.log_jacobian,
+        }
         if outputs.mixture:
             self._recorded["mixture"] = outputs.mixture._replace(logits=None, counted=None)
         self.lookups = find_lookups(program, outputs)

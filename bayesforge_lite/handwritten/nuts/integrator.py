@@ -11,8 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-ENERGY_TOLERANCE = 2.0
-MOST_SUBSTEPS = 32
+from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE, MOST_SUBSTEPS
 
 Tree = TypeVar("Tree")
 

@@ -10,8 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesforge_lite.handwritten.nuts.integrator import PhasePoint, Step, choose
-
-DIVERGENT_ENERGY = 1000.0
+from bayesforge_lite.handwritten.tuning import DIVERGENT_ENERGY
 
 
 class Point(NamedTuple):

@@ -21,8 +21,13 @@ from bayesforge_lite.ibp.row_algebra import (
 )
 from bayesforge_lite.ibp.state import (
     BINARY,
+    FLIP_TWO,
     LOADINGS,
+    NOISE,
+    OWN_BIRTH,
+    OWN_DEATH,
     SCORES,
+    WEIGHT,
     Buffet,
     count_takers,
     draw_slab,
@@ -34,6 +39,7 @@ from bayesforge_lite.ibp.state import (
 )
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_gamma, draw_index, shuffle
+from bayesforge_lite.run.acceptance import tallied
 
 
 class Filter(NamedTuple):
@@ -216,7 +222,7 @@ def _choose_dishes(
             log_ratio += step * math.log(odds)
         else:
             log_ratio -= (forecast.squares - moved.squares) / variance / 2
-        if accepts(log_ratio, rng):
+        if tallied(buffet.tally, WEIGHT, accepts(log_ratio, rng)):
             _shift(rest, dish, proposed)
             forecast = moved
 
@@ -243,7 +249,11 @@ def _flip_two(
             spread += both * rest.covariance[dish, other]
             squares += both * dot_rows(rest.mean, dish, rest.mean, other)
     moved = Forecast(forecast.noise, spread, squares)
-    if not accepts(_log_forecast_ratio(moved, forecast, buffet) + log_odds, rng):
+    if not tallied(
+        buffet.tally,
+        FLIP_TWO,
+        accepts(_log_forecast_ratio(moved, forecast, buffet) + log_odds, rng),
+    ):
         return forecast
     for dish in pair:
         _shift(rest, dish, 1 - rest.plate[dish])
@@ -258,7 +268,7 @@ def _update_noise(forecast: Forecast, buffet: Buffet, rng: Generator) -> Forecas
     total = 1 / draw_gamma(prior.noise_shape + buffet.full_length / 2, scale, rng)
     log_ratio = log_noise_prior_ratio(total - forecast.spread, forecast.noise, prior, hyper)
     log_ratio -= log_noise_prior_ratio(total, forecast.noise + forecast.spread, prior, hyper)
-    if accepts(log_ratio, rng):
+    if tallied(buffet.tally, NOISE, accepts(log_ratio, rng)):
         return Forecast(total - forecast.spread, forecast.spread, forecast.squares)
     return forecast
 
@@ -288,7 +298,11 @@ def _add_or_drop_own_dish(
     )
     moved = _forecast_with(spread, forecast.squares, forecast, buffet.prior.sparsity)
     log_ratio = -math.log(owned + 1) if is_birth else math.log(owned)
-    if not accepts(log_ratio + _log_forecast_ratio(moved, forecast, buffet), rng):
+    if not tallied(
+        buffet.tally,
+        OWN_BIRTH if is_birth else OWN_DEATH,
+        accepts(log_ratio + _log_forecast_ratio(moved, forecast, buffet), rng),
+    ):
         return forecast
     _shift(rest, chosen, proposed)
     return moved

@@ -1,7 +1,7 @@
 """Moves on whole dishes where customers are rows, with loadings and noise integrated out."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +16,9 @@ from bayesforge_lite.ibp.row_algebra import (
 )
 from bayesforge_lite.ibp.state import (
     BINARY,
+    DISH_BIRTH,
+    DISH_DEATH,
+    EXCLUSIVE_OR,
     Buffet,
     count_takers,
     harmonic_number,
@@ -27,6 +30,7 @@ from bayesforge_lite.ibp.tuning import GUIDED_SHARE, JUMPS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal
 from bayesforge_lite.numerics.variates import accepts, draw_index
+from bayesforge_lite.run.acceptance import tallied
 
 
 class Regression(NamedTuple):
@@ -122,7 +126,8 @@ def update_dishes(
             log_odds -= math.log(dishes + 1)
         else:
             log_odds = math.log(dishes) - log_odds
-        current = _keep_or_undo(fit, dish, column, log_odds, current, buffet, rng)
+        move = DISH_BIRTH if is_birth else DISH_DEATH
+        current = _keep_or_undo(move, fit, dish, column, log_odds, current, buffet, rng)
 
     dishes = _sort_slots(fit.weights, slots)
     for _ in range(dishes if is_binary else 0):
@@ -138,12 +143,15 @@ def update_dishes(
             log_odds = log_dish_prior(takers, rows)
             log_odds -= log_dish_prior(count_takers(fit.weights, dish), rows)
             _exchange(fit, dish, column, buffet)
-            current = _keep_or_undo(fit, dish, column, log_odds, current, buffet, rng)
+            current = _keep_or_undo(
+                np.int64(EXCLUSIVE_OR), fit, dish, column, log_odds, current, buffet, rng
+            )
     return tidy(fit.weights, 1, rng)
 
 
 @lean_kernel
 def _keep_or_undo(
+    move: Any,
     fit: Regression,
     dish: int,
     former: np.ndarray,
@@ -154,7 +162,7 @@ def _keep_or_undo(
 ) -> float:
     """The Metropolis-Hastings test of an exchange. Returns the log evidence of what is kept."""
     proposed = log_evidence(fit, buffet)
-    if accepts(proposed - current + log_odds, rng):
+    if tallied(buffet.tally, move, accepts(proposed - current + log_odds, rng)):
         return proposed
     _exchange(fit, dish, former, buffet)
     return current

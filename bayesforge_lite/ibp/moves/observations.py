@@ -56,12 +56,12 @@ class ScoresState(NamedTuple):
 
 
 def sweep(
-    rows: FilledRows, state: ScoresState, prior: Prior, rng: Generator
+    rows: FilledRows, state: ScoresState, prior: Prior, tally: np.ndarray, rng: Generator
 ) -> tuple[ScoresState, float]:
     """One sweep, and the log likelihood of the observed cells given the state after it."""
     weights, _, noise, hyper = state
     count, variables = rows.filled.shape
-    raw = Buffet(rows.filled, np.ones(count), variables, prior, hyper)
+    raw = Buffet(rows.filled, np.ones(count), variables, prior, hyper, tally)
     whitened = raw._replace(data=rows.filled * noise**-0.5)
     totals = np.einsum("ij,ij->j", rows.filled, rows.filled) + count * rows.rounding
     weights = update_dishes(raw, update_customers(whitened, weights, rng), totals, rng)

@@ -13,6 +13,8 @@ from numpy.random import Generator
 from bayesforge_lite.ibp.row_algebra import dot_rows, scale_row
 from bayesforge_lite.ibp.state import (
     LOADINGS,
+    MIXING,
+    RESCALE,
     Buffet,
     count_takers,
     draw_slabs,
@@ -23,6 +25,7 @@ from bayesforge_lite.ibp.state import (
 from bayesforge_lite.ibp.tuning import ROTATION_SHARE, TRIES_PER_DISH
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.variates import accepts, draw_index
+from bayesforge_lite.run.acceptance import tallied
 
 ONLY_FIRST, ONLY_SECOND, BOTH = range(3)
 
@@ -241,7 +244,7 @@ def _try_mixing(
         firsts += only_first
         seconds += only_second
     log_ratio += _log_importance(weighed, firsts, seconds, pair.size, customers)
-    if not accepts(log_ratio, rng):
+    if not tallied(buffet.tally, MIXING, accepts(log_ratio, rng)):
         return False
 
     for member in range(pair.size):
@@ -278,7 +281,7 @@ def rescale_dishes(buffet: Buffet, weights: np.ndarray, latent: np.ndarray, rng:
             log_ratio += log_slab_density(takers, weight_energy * proposed**2, buffet.prior)
             log_ratio -= log_slab_density(takers, weight_energy * scale**2, buffet.prior)
             log_ratio -= latent_energy * (1 / proposed**2 - 1 / scale**2) / 2
-            if accepts(log_ratio, rng):
+            if tallied(buffet.tally, RESCALE, accepts(log_ratio, rng)):
                 scale = proposed
         scale_row(weights, dish, scale)
         scale_row(latent, dish, 1 / scale)

@@ -10,11 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.ibp.row_algebra import dot_rows
-from bayesforge_lite.ibp.state import Buffet, count_takers
+from bayesforge_lite.ibp.state import (
+    BLOCK_REDRAW,
+    Buffet,
+    count_takers,
+)
 from bayesforge_lite.ibp.tuning import VISITED_SHARE
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower
 from bayesforge_lite.numerics.variates import accepts
+from bayesforge_lite.run.acceptance import tallied
 
 # An undecided feature stands in as a Gaussian with the mean and precision of a fair coin.
 COIN_MEAN, COIN_PRECISION = 0.5, 4.0
@@ -60,7 +65,7 @@ def redraw_patterns(
                     if is_proposal:
                         patterns[1, dish] = accepts(present - log_total, rng)
                 log_ratio += log_total if is_proposal else -log_total
-        kept = int(accepts(log_ratio, rng))
+        kept = int(tallied(buffet.tally, BLOCK_REDRAW, accepts(log_ratio, rng)))
         for dish in range(size):
             weights[dish + 1, row] = patterns[kept, dish]
             others[dish] += patterns[kept, dish] != 0

@@ -15,6 +15,7 @@ from bayesforge_lite.ibp.moves.customers import update_customers
 from bayesforge_lite.ibp.moves.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.ibp.row_algebra import dot_rows
 from bayesforge_lite.ibp.state import (
+    RIDGE_SLIDE,
     Buffet,
     Hyper,
     Prior,
@@ -29,6 +30,7 @@ from bayesforge_lite.ibp.tuning import FEWEST_PASSES, MAX_RECOMPRESSED, MOST_PAS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import accepts
+from bayesforge_lite.run.acceptance import tallied
 
 
 class CompressedRows(NamedTuple):
@@ -59,7 +61,7 @@ class LoadingsState(NamedTuple):
 
 
 def sweep(
-    rows: CompressedRows, state: LoadingsState, prior: Prior, rng: Generator
+    rows: CompressedRows, state: LoadingsState, prior: Prior, tally: np.ndarray, rng: Generator
 ) -> tuple[LoadingsState, float]:
     """Draw the mean, the factors and the missing cells. Also returns the log likelihood."""
     weights, mean, noise, hyper = state
@@ -69,13 +71,13 @@ def sweep(
         data = root @ root.T
         cholesky(data, len(data))
         data = np.tril(data)
-    buffet = Buffet(data, noise, rows.complete + len(rows.filled), prior, hyper)
+    buffet = Buffet(data, noise, rows.complete + len(rows.filled), prior, hyper, tally)
     passes = min(max(VISITS // len(noise), FEWEST_PASSES), MOST_PASSES)
     weights, hyper = _update_factors(buffet, weights, passes, rng)
 
     state = LoadingsState(weights, mean, noise, hyper)
     complete = np.ascontiguousarray(root[:, : root.shape[1] - len(rows.filled)])
-    buffet = Buffet(complete, noise, rows.complete, prior, hyper)
+    buffet = Buffet(complete, noise, rows.complete, prior, hyper, tally)
     log_likelihood = _log_likelihood(buffet, whiten(buffet, weights))
     if len(rows.filled):
         log_likelihood += _impute(rows, state, normal_equations(buffet, weights)[0], rng)
@@ -86,9 +88,9 @@ def sweep(
 def _update_factors(
     buffet: Buffet, weights: np.ndarray, passes: int, rng: Generator
 ) -> tuple[np.ndarray, Hyper]:
-    data, noise, count, prior, hyper = buffet
+    data, noise, count, prior, hyper, tally = buffet
     for _ in range(passes):
-        buffet = Buffet(data, noise, count, prior, hyper)
+        buffet = Buffet(data, noise, count, prior, hyper, tally)
         weights = update_customers(buffet, weights, rng)
         slide_doublets(buffet, weights, rng)
         latent = draw_latent(whiten(buffet, weights), count, rng)
@@ -138,7 +140,7 @@ def slide_doublets(buffet: Buffet, weights: np.ndarray, rng: Generator) -> None:
         log_ratio -= log_slab_density(2, energy, prior)
         log_ratio += log_noise_prior_ratio(noise[first] - first_gain, noise[first], prior, hyper)
         log_ratio += log_noise_prior_ratio(noise[second] - second_gain, noise[second], prior, hyper)
-        if accepts(log_ratio, rng):
+        if tallied(buffet.tally, RIDGE_SLIDE, accepts(log_ratio, rng)):
             weights[dish, first] *= ratio
             weights[dish, second] /= ratio
             noise[first] -= first_gain

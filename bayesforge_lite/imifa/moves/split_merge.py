@@ -18,7 +18,7 @@ from bayesforge_lite.imifa.analyser import Analyser, draw_mean, measure, roundin
 from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.moves.hyperparameters import draw_nodes, node_log_weights
 from bayesforge_lite.imifa.moves.labels import Data
-from bayesforge_lite.imifa.moves.sweep import FixedPriors, pack
+from bayesforge_lite.imifa.moves.sweep import MOVES, FixedPriors, pack
 from bayesforge_lite.imifa.proposals import groups as choose
 from bayesforge_lite.imifa.proposals.approximation import log_scatter_likelihood
 from bayesforge_lite.imifa.proposals.groups import Group, by_supercluster, without
@@ -29,6 +29,7 @@ from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.proposals.supercluster import NONE, SuperclusterProposal
 from bayesforge_lite.imifa.tuning import HOLDING_SHARE, UNREFINED_SHARE
 from bayesforge_lite.partitions.priors import log_partition_probability
+from bayesforge_lite.run.acceptance import new_tally, tallied
 
 
 class ClusterMoves:
@@ -44,6 +45,7 @@ class ClusterMoves:
         self._data, self._rng, self._searching = data, rng, searching
         self._model, self._base, self._alpha = priors
         self._tries = 4 if len(data.cells) <= 100 else 2
+        self.tally = new_tally(MOVES)
         self._groups: list[Group] = []
         self._analysers: dict[Group, Analyser] = {}
         self._proposals: dict[tuple[Group, ...], SuperclusterProposal] = {}
@@ -78,7 +80,7 @@ class ClusterMoves:
     def redraw(self) -> bool:
         """New parameters for the clusters of one supercluster."""
         supercluster = self._groups[self._rng.integers(len(self._groups))].supercluster
-        return self._replace(self._groups, 0.0, also=supercluster)
+        return self._tallied("redraw", self._replace(self._groups, 0.0, also=supercluster))
 
     def change_supercluster(self) -> bool:
         """One cluster takes up the loadings of a neighbour, or leaves its supercluster."""
@@ -94,7 +96,8 @@ class ClusterMoves:
             return False
         log_ratio = choose.log_supercluster_chance(chances, mover.supercluster)
         log_ratio -= choose.log_supercluster_chance(chances, supercluster)
-        return self._replace([*others, replace(mover, supercluster=supercluster)], log_ratio)
+        after = [*others, replace(mover, supercluster=supercluster)]
+        return self._tallied("change_supercluster", self._replace(after, log_ratio))
 
     def split_or_merge(self) -> bool:
         if self._rng.random() < 0.5:
@@ -103,12 +106,12 @@ class ClusterMoves:
             whole = choose.draw_to_split(self._groups, self._rng)
             after, log_ratio = self._split(self._groups, whole)
             log_ratio -= choose.log_split_chance(self._groups, whole)
-            return bool(after) and self._replace(after, log_ratio)
+            return self._tallied("split", bool(after) and self._replace(after, log_ratio))
         if len(self._groups) < 2:
             return False
         after, log_ratio, log_reversal = self._merge()
         log_ratio += choose.log_split_chance(after, after[-1])
-        return self._replace(after, log_ratio, log_reversal)
+        return self._tallied("merge", self._replace(after, log_ratio, log_reversal))
 
     def merge_and_split(self) -> bool:
         """Merge two clusters, then split that one or another. The number of clusters stays."""
@@ -119,7 +122,8 @@ class ClusterMoves:
         target = merged if self._rng.random() < 0.6 else choose.draw_to_split(between, self._rng)
         after, log_split = self._split(between, target)
         log_ratio += log_split + math.log(choose.split_weight(merged) / choose.split_weight(target))
-        return bool(after) and self._replace(after, log_ratio, log_reversal)
+        is_accepted = bool(after) and self._replace(after, log_ratio, log_reversal)
+        return self._tallied("merge_and_split", is_accepted)
 
     def log_occam_factor(self) -> float:
         """An estimate of the change in the rows' log density if parameters are integrated out."""
@@ -138,6 +142,9 @@ class ClusterMoves:
             distances += rounding_distance(cluster.noise, base.rounding)
             total += (volume + distances * self._data.weights[group.rows]).sum() / 2
         return total
+
+    def _tallied(self, move: str, is_accepted: bool) -> bool:
+        return tallied(self.tally, MOVES.index(move), is_accepted)
 
     def _split(self, groups: list[Group], whole: Group) -> tuple[list[Group], float]:
         """The groups after a split, or none if it fails, and its log proposal ratio."""

@@ -29,6 +29,13 @@ from bayesforge_lite.imifa.moves.tails import draw_dof, draw_weight
 from bayesforge_lite.imifa.tuning import RANK_MOVE_SHARE
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.partitions.priors import PartitionPrior, draw_alpha
+from bayesforge_lite.run.acceptance import tallied
+
+MOVES = (
+    *("split", "merge", "merge_and_split", "change_supercluster", "redraw"),
+    *("factor_birth_or_death", "noise_shape", "slab_scale", "tail_dof"),
+)
+RANK, NOISE_SHAPE, SLAB_SCALE, TAIL_DOF = range(len(MOVES) - 4, len(MOVES))
 
 
 class Packed(NamedTuple):
@@ -77,7 +84,12 @@ def pack(clusters: list[Analyser]) -> Packed:
 
 @allocating_kernel
 def scan(
-    data: Data, state: ScanState, model: FixedPriors, repeats: int, rng: Generator
+    data: Data,
+    state: ScanState,
+    model: FixedPriors,
+    repeats: int,
+    tally: np.ndarray,
+    rng: Generator,
 ) -> tuple[list[Analyser], np.ndarray, Base, float, float]:
     """Returns the clusters, superclusters, base, alpha and log density. Arrays change in place."""
     labels, packed, superclusters, base, alpha = state
@@ -111,7 +123,9 @@ def scan(
             if len(sharers.noise_scales) > 1:
                 draw_each_noise(sharers, loadings, base, rng)
             if rng.random() < RANK_MOVE_SHARE:
+                rank = len(loadings)
                 loadings = change_rank(loadings, sharers.residuals, base, rng)
+                tallied(tally, RANK, len(loadings) != rank)
             common = draw_loadings_and_level(sharers, loadings, base, rng)
             distinct.append(loadings)
             for place in range(len(numbers)):
@@ -129,6 +143,8 @@ def scan(
 
         noise_shape = draw_noise_prior(noises, noise_scales, base, model.hyperprior, rng)
         slab_scale = draw_slab_scale(distinct, base.slab_scale, model.hyperprior, rng)
+        tallied(tally, NOISE_SHAPE, noise_shape != base.noise_shape)
+        tallied(tally, SLAB_SCALE, slab_scale != base.slab_scale)
         base = _with_scalars(base, noise_shape, slab_scale, base.tail_dof)
         alpha = draw_alpha(model.partition, alpha, n_rows, len(clusters), rng)
         clusters, superclusters, distances, log_density = draw_labels(
@@ -136,6 +152,8 @@ def scan(
         )
 
         dof = draw_dof(base.tail_dof, model.tail_dofs, data.seen, distances, rng)
+        if len(model.tail_dofs) > 1:
+            tallied(tally, TAIL_DOF, dof != base.tail_dof)
         base = _with_scalars(base, noise_shape, slab_scale, dof)
         for row in range(n_rows):
             data.weights[row] = draw_weight(dof, data.seen[row], distances[row], rng)

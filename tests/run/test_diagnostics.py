@@ -4,7 +4,6 @@ from scipy.signal import lfilter
 
 from bayesforge_lite.results.arviz_bridge import arviz, to_trace
 from bayesforge_lite.run import diagnostics
-from bayesforge_lite.run import verdict as problems
 
 
 def autoregressive(memory, shift=0.0):
@@ -24,12 +23,3 @@ def test_diagnostics_agree_with_arviz(memory, shift):
 def test_the_interval_is_the_narrowest():
     draws = np.random.default_rng(0).exponential(size=(1, 100_000))
     np.testing.assert_allclose(diagnostics.hdi(draws, 0.89), [0, -np.log(0.11)], atol=0.03)
-
-
-def test_a_constant_has_converged_but_chains_stuck_apart_have_not():
-    constant = np.full((4, 100), 8)
-    assert diagnostics.have_mixed({"count": constant})
-    assert problems.disagreement(constant, "clusters") == []
-    stuck = constant - np.array([[1], [1], [0], [0]])
-    assert "R-hat of count" in problems.poor_mixing({"count": stuck}, 100)[0]
-    assert "they hold about 7, 7, 8, 8" in problems.disagreement(stuck, "clusters")[0]

@@ -1,0 +1,44 @@
+"""What a fit remembers of its run."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Cause = Literal[
+    "too_few_draws",
+    "stuck",
+    "collapsed_step",
+    "low_density",
+    "modes",
+    "slow_mixing",
+    "divergences",
+]
+
+
+class Finding(NamedTuple):
+    """One reason why a fit has not converged, with what to do about it."""
+
+    cause: Cause
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """How each chain ran: `warmup` discarded steps, then `sweeps`, thinned by `thinning`.
+
+    Attributes:
+        is_short: Whether the user allowed less than the defaults would have.
+        unmoved: The chains that never left their starts.
+        acceptance: By move, each chain's rate since the warm-up.
+        set_aside: Why any chains are left out of the fit.
+    """
+
+    seed: int
+    warmup: int
+    sweeps: int
+    thinning: int = 1
+    is_short: bool = False
+    unmoved: tuple[int, ...] = ()
+    acceptance: dict[str, np.ndarray] = field(default_factory=dict)
+    set_aside: tuple[Finding, ...] = ()

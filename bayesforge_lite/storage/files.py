@@ -1,0 +1,65 @@
+"""`m.save` and `bf.load`."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from bayesforge_lite.results.fit import Fit
+from bayesforge_lite.storage import netcdf, schema, version_1
+from bayesforge_lite.storage.values import NewerFormatError
+
+
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Write a file that is known to open, whole, or leave whatever was there."""
+    path = Path(path).expanduser().resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"Cannot save to {path}. Name a file, in a folder that exists.")
+    written = netcdf.to_bytes(schema.to_contents(fit))
+    try:
+        _read(written)
+    except (netcdf.DamagedFileError, NewerFormatError) as error:
+        raise ValueError(
+            f"This fit would not open again, so {path} was left as it is. Give the model plain "
+            f"arrays of numbers, and use numbers, text or dates as names. ({error.__cause__})"
+        ) from error
+    with tempfile.TemporaryDirectory(prefix=".bayesforge.", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as stream:
+            stream.write(written.getbuffer())
+            stream.flush()
+            os.fsync(stream.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """The fit in a file, or an error that says what the file is instead."""
+    path = Path(path).expanduser()
+    try:
+        with path.open("rb") as stream:
+            return _read(stream)
+    except netcdf.DamagedFileError as error:
+        raise ValueError(
+            f"{path} is damaged, cut short, or not a netCDF file. Copy or save it again."
+        ) from error
+    except netcdf.ForeignFileError:
+        raise ValueError(
+            f"{path} was not written by m.save. ArviZ may open it: az.from_netcdf."
+        ) from None
+    except NewerFormatError as error:
+        raise ValueError(
+            f"{path} was written by a newer version of bayesforge_lite: it has {error}. Upgrade "
+            "bayesforge_lite to open it."
+        ) from None
+
+
+def _read(stream: IO[bytes]) -> Fit:
+    with netcdf.reading(stream) as reader:
+        version = reader.about["format_version"]
+        if version > schema.FORMAT_VERSION:
+            raise NewerFormatError(f"format version {version}")
+        return schema.from_contents(
+            version_1.migrate(reader) if version == 1 else reader.contents()
+        )
