@@ -89,7 +89,8 @@ class _Estimator(BaseEstimator):
 class _Mixture(ClusterMixin, _Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable cluster of each row."""
-        return self.predict_proba(X).argmax(axis=1)
+        rows = self._rows(X)
+        return self.result_.predict(rows)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of belonging to each cluster."""

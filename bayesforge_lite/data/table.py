@@ -18,6 +18,9 @@ class Table:
         levels: For each column, its categories, or `None` if it is numeric.
         index: The user's row labels, if any.
         form: What the user gave, and so what they get back.
+        unused: The columns that only name rows. New rows need not have them.
+        blanks: `(column, low, high)`: values in that range are missing, in new rows too.
+        treatments: For each column, how it was treated, and the details.
     """
 
     values: np.ndarray
@@ -25,6 +28,9 @@ class Table:
     levels: tuple[tuple[Any, ...] | None, ...]
     index: np.ndarray | None = None
     form: Literal["vector", "matrix", "series", "frame"] = "matrix"
+    unused: tuple[Any, ...] = ()
+    blanks: tuple[tuple[Any, float, float], ...] = ()
+    treatments: tuple[tuple[str, str], ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -40,6 +46,7 @@ class Table:
             values=self.values[:, positions],
             columns=tuple(self.columns[j] for j in positions),
             levels=tuple(self.levels[j] for j in positions),
+            treatments=tuple(self.treatments[j] for j in positions) if self.treatments else (),
         )
 
     def match(self, rows: Any) -> np.ndarray:
@@ -48,13 +55,13 @@ class Table:
         if isinstance(rows, pd.Series) and width > 1:
             rows = rows.to_frame().T
         if isinstance(rows, pd.DataFrame) and self.form in ("series", "frame") and width > 1:
-            absent = [name for name in self.columns if name not in rows.columns]
+            absent = [name for name in self.columns if name not in (*rows.columns, *self.unused)]
             if absent:
                 raise ValueError(
                     f"The new rows lack the columns {absent}. Give all of {list(self.columns)}, "
                     "with NaN where a value is unknown."
                 )
-            rows = rows[list(self.columns)]
+            rows = rows.reindex(columns=list(self.columns))
         elif isinstance(rows, pd.DataFrame) and width == 1 and self.columns[0] in rows.columns:
             rows = rows[[self.columns[0]]]
         frame = _as_frame(rows, one_row_width=width)
@@ -63,7 +70,26 @@ class Table:
                 f"The new rows have {frame.shape[1]} columns, but the fitted data have {width}. "
                 f"Give an array of shape (rows, {width})."
             )
-        return _encode(frame.set_axis(list(self.columns), axis=1), self.levels)
+        frame = frame.set_axis(list(self.columns), axis=1)
+        for name in set(self.unused) & set(self.columns):
+            frame[name] = np.nan
+        values = _encode(frame, self.levels)
+        for name, low, high in self.blanks:
+            if name in self.columns:
+                column = values[:, self.columns.index(name)]
+                column[(low <= column) & (column <= high)] = np.nan
+        return values
+
+    def describe(self, selection: "Selection | None") -> pd.DataFrame:
+        """One row a column: its `treatment`, the `detail` of that, and `n_missing`."""
+        left_out = () if selection is None else selection.left_out
+        treatments = self.treatments or [
+            ("left out" if j in left_out else "categorical" if levels else "numeric", "")
+            for j, levels in enumerate(self.levels)
+        ]
+        names = pd.Index(self.columns, name="column", tupleize_cols=False)
+        table = pd.DataFrame(list(treatments), names, ["treatment", "detail"])
+        return table.assign(n_missing=np.isnan(self.values).sum(axis=0))
 
     def dress(self, values: np.ndarray, *, same_rows: bool = False) -> Any:
         """`(n, D)` floats in the form that the user gave, with categories by name."""
@@ -122,12 +148,7 @@ def read_table(
         text_remedy: What the error suggests when any other column holds text.
     """
     data = _named_columns(data)
-    frame = _as_frame(data)
-    if 0 in frame.shape:
-        raise ValueError(f"The data are empty: their shape is {frame.shape}. Give some rows.")
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
-        raise ValueError(f"The column names {repeated} occur more than once. Rename them.")
+    frame = as_frame(data)
     columns = tuple(frame.columns.tolist())
     chosen = (columns if categorical else ()) if isinstance(categorical, bool) else categorical
     levels = tuple(
@@ -141,6 +162,17 @@ def read_table(
         return Table(values, columns, levels, form="vector" if np.ndim(data) == 1 else "matrix")
     index = None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_numpy()
     return Table(values, columns, levels, index, "frame" if data.ndim == 2 else "series")
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Any table of the user's, with at least one cell and no column name twice."""
+    frame = _as_frame(_named_columns(data))
+    if 0 in frame.shape:
+        raise ValueError(f"The data are empty: their shape is {frame.shape}. Give some rows.")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
+        raise ValueError(f"The column names {repeated} occur more than once. Rename them.")
+    return frame
 
 
 def _named_columns(data: Any) -> Any:

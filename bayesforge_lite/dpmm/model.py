@@ -78,11 +78,13 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
     ) -> MixtureFit:
         from bayesforge_lite.dpmm.fitting import fit_mixture
         from bayesforge_lite.dpmm.options import read_design
+        from bayesforge_lite.dpmm.student.fitting import fit_clusters
 
         if K is not None and T is not None and K != T:
             raise ValueError(f"K={K} and T={T} are two names for one cap. Give only K.")
         partition = read_partition_options(prior, alpha, discount, T if K is None else K)
-        return fit_mixture(read_design(data, y, family, base), partition, run)
+        design = read_design(data, y, family, base)
+        return (fit_mixture if design.blocks else fit_clusters)(design, partition, run)
 
     @staticmethod
     def prior_clusters(

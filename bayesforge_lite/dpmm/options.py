@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
-from bayesforge_lite.data.columns import select_columns
-from bayesforge_lite.data.table import Selection, Table, read_table
+from bayesforge_lite.data.columns import read_columns, screen_columns
+from bayesforge_lite.data.roles import is_text
+from bayesforge_lite.data.table import Selection, Table, as_frame, read_table
 from bayesforge_lite.dpmm.default_family import suits_full_covariance
 from bayesforge_lite.dpmm.families.block import Block, known_blocks
 from bayesforge_lite.dpmm.families.normal.block import RegressionBlock
@@ -18,13 +19,16 @@ FAMILIES = {name: block for name, block in known_blocks().items() if block is no
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 5000
 
-_TEXT_REMEDY = "Give it a family, as in family={name: 'categorical'}, or leave it out."
 _DEFAULT = "default"
 
 
 @dataclass(frozen=True, eq=False)
 class MixtureDesign:
-    """The data, the columns that are modelled, their blocks, and what the report says of them."""
+    """The data, the columns that are modelled, and what the report says of them.
+
+    Attributes:
+        blocks: Those of a textbook model. There are none for the default one.
+    """
 
     table: Table
     selection: Selection
@@ -36,19 +40,40 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
     _check_size(getattr(data, "shape", ()))
     if y is not None:
         return _regression_design(data, y, family, base)
-    chosen = _read_family(family)
-    categorical = [name for name, choice in chosen.items() if FAMILIES[choice].takes_categories]
-    _check_names(chosen, getattr(data, "columns", None))
-    is_all_categorical = isinstance(family, str) and FAMILIES[family].takes_categories
-    table = read_table(data, is_all_categorical or categorical, _TEXT_REMEDY)
-    _check_size(table.values.shape)
-    _check_names(chosen, table.columns)
-    others = family if isinstance(family, str) else _DEFAULT
-    families = np.array([chosen.get(name, others) for name in table.columns], object)
+    chosen, frame = _read_family(family), as_frame(data)
+    _check_size(frame.shape)
+    _check_names(chosen, frame.columns)
+    chosen = dict.fromkeys(frame.columns, family) if isinstance(family, str) else chosen
+    others = [name for name, choice in chosen.items() if not FAMILIES[choice].is_normal]
+    categorical = [name for name in others if FAMILIES[chosen[name]].takes_categories]
+    # A fixed base means exactly the stated model, on every column that it speaks of.
+    required = [
+        n for n, each in frame.items() if base is not None and n not in others and not is_text(each)
+    ]
+    columns = read_columns(
+        data,
+        categorical=categorical,
+        stated={*chosen, *required},
+        not_linear=others,
+        required=required,
+    )
+    table, selection, modelled, notes = (
+        columns.table,
+        columns.selection,
+        columns.modelled,
+        columns.notes,
+    )
+    if (
+        base is None
+        and len(categorical) == len(chosen)
+        and any(n not in chosen for n in modelled.columns)
+    ):
+        return MixtureDesign(table, selection, [], notes)
 
-    is_normal = np.isin(families, ["gaussian", "diagonal", _DEFAULT])
-    selection, notes = _select(table, is_normal, keep_normal=base is not None)
-    modelled, families = table.take(selection.kept), families[selection.kept]
+    pairs = zip(modelled.columns, modelled.levels, strict=True)
+    families = np.array(
+        [chosen.get(n, "categorical" if each else _DEFAULT) for n, each in pairs], object
+    )
     numeric = modelled.take(np.flatnonzero(np.isin(families, ["gaussian", _DEFAULT]))).values
     if _DEFAULT in families and base is None and not suits_full_covariance(numeric):
         families[families == _DEFAULT] = "diagonal"
@@ -67,7 +92,15 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
         for choice, block in FAMILIES.items()
         if len(columns := np.flatnonzero(families == choice))
     ]
-    return MixtureDesign(table, selection, blocks, notes)
+    return MixtureDesign(_with_families(table, selection, families), selection, blocks, notes)
+
+
+def _with_families(table: Table, selection: Selection, families: np.ndarray) -> Table:
+    named = dict(zip(selection.kept, families, strict=True))
+    treatments = tuple(
+        (named.get(j, was), detail) for j, (was, detail) in enumerate(table.treatments)
+    )
+    return replace(table, treatments=treatments)
 
 
 def _read_family(family: Any) -> dict[Any, str]:
@@ -96,18 +129,6 @@ def _check_size(shape: tuple[int, ...]) -> None:
             f"{MAX_COLUMNS:,} columns. Fit a sample of the rows and predict the rest, or reduce "
             "the columns first."
         )
-
-
-def _select(
-    table: Table, is_normal: np.ndarray, keep_normal: bool
-) -> tuple[Selection, tuple[str, ...]]:
-    if not keep_normal:
-        return select_columns(table, is_normal)
-    # A fixed base means exactly the stated model, on every column that it speaks of.
-    if is_normal.all():
-        return Selection(np.arange(len(is_normal))), ()
-    varying = np.where(is_normal, np.arange(len(table.values))[:, None], table.values)
-    return select_columns(replace(table, values=varying), linear=False)
 
 
 def _regression_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
@@ -143,7 +164,8 @@ def _regression_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesi
         form="frame" if predictors.form in ("series", "frame") else "matrix",
     )
     last = len(predictors.columns)
-    selection, notes = select_columns(table, np.arange(last + 1) < last)
+    columns = screen_columns(table, {}, not_linear=[name])
+    table, selection, notes = columns.table, columns.selection, columns.notes
     if last not in selection.kept:
         raise ValueError("y is constant or wholly missing, so there is nothing to explain.")
     modelled = table.take(selection.kept)

@@ -12,8 +12,8 @@ from bayesforge_lite.run.acceptance import new_tally
 AnySlots = TypeVar("AnySlots", bound=tuple)
 
 UNSEATED = -1
-MOVES = ("split", "merge", "base_variant", "hyperparameter")
-SPLIT, MERGE, BASE_VARIANT, HYPERPARAMETER_STEP = range(len(MOVES))
+MOVES = ("split", "merge", "base_variant", "hyperparameter", "power", "tail_dof")
+SPLIT, MERGE, BASE_VARIANT, HYPERPARAMETER_STEP, POWER_STEP, TAIL_DOF = range(len(MOVES))
 STATUS = np.dtype(
     [("n_clusters", int), ("alpha", float), ("next_row", int), ("n_sweeps", int)], align=True
 )

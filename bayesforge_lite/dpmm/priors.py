@@ -1,10 +1,15 @@
-"""The option `base`, checked."""
+"""The default model's priors, and the option `base`. A textbook family's stand in its module."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from bayesforge_lite.dpmm import tuning
+from bayesforge_lite.dpmm.families import hyperparameter
+from bayesforge_lite.dpmm.families.categorical import CONCENTRATION
+from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase
 
 _KEYS = ["mean", "kappa", "df", "scale"]
 
@@ -77,3 +82,44 @@ def _brief(array: np.ndarray) -> str:
         array.squeeze(), threshold=9, edgeitems=1, formatter={"all": "{:g}".format}
     )
     return " ".join(text.split())
+
+
+def most_kappa(n_rows: int) -> float:
+    return float(np.clip((tuning.KAPPA_ROWS / n_rows) ** 2, *tuning.KAPPA_LIMITS))
+
+
+def student_base(n_rows: int, width: int) -> NormalBase:
+    """The default model's base measure, as its chains begin with it."""
+    columns = np.zeros(width, COLUMN)
+    columns["least_variance"], columns["target"] = tuning.LEAST_VARIANCE, tuning.START_VARIANCE
+    hyperparameters = [
+        hyperparameter.log_normal(most_kappa(n_rows), 1.0, most_kappa(n_rows)),
+        hyperparameter.log_normal(**tuning.EXCESS_DF),
+        hyperparameter.log_normal(**tuning.TYPICAL_EXCESS_DF),
+    ]
+    hyperparameters[1]["value"] = tuning.START_EXCESS_DF
+    typical = tuning.START_VARIANCE * np.eye(width)
+    return NormalBase(
+        typical, columns, np.concatenate(hyperparameters), width + 1.0, tuning.TARGET_RATE
+    )
+
+
+def log_power_prior() -> np.ndarray:
+    log_prior = -(((tuning.POWERS - 1) / tuning.POWER_SD) ** 2) / 2
+    log_prior[tuning.POWERS == 1] += np.log(tuning.ODDS_OF_NO_POWER * np.exp(log_prior).sum())
+    return log_prior
+
+
+def describe_student(n_rows: int, n_numeric: int, n_categorical: int) -> dict[str, str]:
+    """Entries for `Fit.priors`."""
+    df = f"{n_numeric + 1} + {hyperparameter.describe(**tuning.EXCESS_DF)}"
+    kappa = f"{most_kappa(n_rows):.2g} * Uniform(0, 1)^2"
+    numeric = {
+        "a component's scale matrix V": f"InvWishart(df, df * C), with C learned and df ~ {df}",
+        "a component's centre": f"N(0, V / kappa) on the latent scale, with kappa ~ {kappa}",
+        "the tails": f"t, with {tuning.TAIL_DOFS[0]:g} to {tuning.TAIL_DOFS[-1]:g} degrees of freedom",
+        "a column's power": f"1, or else N(1, {tuning.POWER_SD:g}) from -1 to 2",
+    }
+    classes = f"Dirichlet(c, ..., c), with c ~ {hyperparameter.describe(**CONCENTRATION)}"
+    categorical = {"a component's category probabilities": classes}
+    return (numeric if n_numeric else {}) | (categorical if n_categorical else {})

@@ -11,10 +11,9 @@ from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.dpmm.families.block import Block
 from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule
 from bayesforge_lite.dpmm.partition import MOVES, new_partition, with_more_rows
+from bayesforge_lite.dpmm.start import size_class
 from bayesforge_lite.dpmm.state import ChainState
 from bayesforge_lite.dpmm.tuning import (
-    FEW_ROWS,
-    MANY_ROWS,
     MOST_EXPLORING_SWEEPS,
     MOST_WILD_CENTRES,
     PILOT_ROWS,
@@ -61,7 +60,7 @@ class MixtureProblem:
     @property
     def workload(self) -> Workload:
         n_rows, numbers = len(self.is_incomplete), sum(block.n_parameters for block in self.blocks)
-        size = 0 if n_rows <= FEW_ROWS else 1 if n_rows < MANY_ROWS else 2
+        size = size_class(n_rows)
         return Workload(
             warmup=WARMUP[size],
             work=self.work(TYPICAL_CLUSTERS),

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
-from bayesforge_lite.data.table import read_table
 from bayesforge_lite.ibp import priors
 from bayesforge_lite.ibp.draws import FactorDraws
-from bayesforge_lite.ibp.options import FactorData, check_choices, prepare
+from bayesforge_lite.ibp.options import FactorData, check_choices, read_data
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.ibp.sampler import BuffetSnapshot, start_chains
 from bayesforge_lite.ibp.tuning import DEFAULT_ALPHA, SNAPSHOTS, TYPICAL_COLUMNS, WARMUP
@@ -33,8 +32,7 @@ def fit_factors(
 ) -> FactorFit:
     check_choices(sparsity, rotation)
     concentration = read_alpha(alpha, DEFAULT_ALPHA)
-    table = read_table(data)
-    prepared = prepare(table, is_gaussian=sparsity == "loadings")
+    prepared = read_data(data, is_gaussian=sparsity == "loadings")
     shape = prepared.values.shape
     prior = priors.default_prior(sparsity, shape, concentration.shape, concentration.rate)
     if start_factors is not None and (
@@ -65,10 +63,9 @@ def fit_factors(
             judged=JUDGED,
             run=done.record,
             priors={"alpha": str(concentration)} | priors.describe(prior),
-            notes=prepared.notes,
-            data=table,
+            notes=prepared.columns.notes,
+            data=prepared.columns.table,
             units=prepared.units,
-            ignored=prepared.ignored,
             factors=_collect(done.snapshots, sparsity, prepared),
             rotation=rotation,
             cap=prior.max_dishes,

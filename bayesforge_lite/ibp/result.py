@@ -33,7 +33,6 @@ class FactorFit(Fit):
     Attributes:
         data: The fitted rows, with all their columns.
         units: Which columns were modelled, and how they were standardised.
-        ignored: `(cells, 2)` positions, among those columns, of gross outliers taken as missing.
         factors: The stored draws.
         rotation: How `loadings` are oriented: `"auto"`, `"none"` or `"varimax"`.
         cap: The most columns that the sampler could hold.
@@ -41,10 +40,14 @@ class FactorFit(Fit):
 
     data: Table
     units: Units
-    ignored: np.ndarray
     factors: FactorDraws
     rotation: str
     cap: int
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """How each column was treated, or why it was left out."""
+        return self.data.describe(self.units.selection)
 
     @property
     def sparsity(self) -> str:
@@ -218,9 +221,7 @@ class FactorFit(Fit):
 
     @property
     def _fitted_rows(self) -> np.ndarray:
-        rows = self.units.standardise(self.data.values)
-        rows[tuple(self.ignored.T)] = np.nan
-        return rows
+        return self.units.standardise(self.data.values)
 
     @cached_property
     def _shares(self) -> np.ndarray:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
-from bayesforge_lite.data.columns import select_columns
-from bayesforge_lite.data.outliers import gross_cells, gross_notes
-from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
-from bayesforge_lite.data.table import Selection, Table, read_table
+from bayesforge_lite.data.columns import Gross, read_columns
+from bayesforge_lite.data.scales import Scales
+from bayesforge_lite.data.table import Selection, Table, as_frame
 from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE
 from bayesforge_lite.partitions.options import (
     Alpha,
@@ -26,12 +25,12 @@ MAX_FIXED_FACTORS = 200
 
 @dataclass(frozen=True, kw_only=True)
 class FactorMixtureDesign:
-    """What is to be fitted. `scales` and `is_gross` are those of the selected columns."""
+    """What is to be fitted. `values` are the selected columns, standardised by `scales`."""
 
     table: Table
     selection: Selection
     scales: Scales
-    is_gross: np.ndarray
+    values: np.ndarray
     notes: tuple[str, ...]
     factors: int | None
     partition: PartitionOptions
@@ -41,12 +40,6 @@ class FactorMixtureDesign:
     @property
     def clusters(self) -> int | None:
         return self.partition.cap
-
-    @property
-    def values(self) -> np.ndarray:
-        """The modelled columns, standardised, with gross cells as missing."""
-        values = self.scales.standardise(self.selection.pick(self.table.values))
-        return np.where(self.is_gross, np.nan, values)
 
     @property
     def most_factors(self) -> int:
@@ -94,13 +87,14 @@ def read_design(
     if not isinstance(sharing, bool | np.bool_):
         raise ValueError(f"sharing must be True or False, not {sharing!r}.")
 
-    table = read_table(data, text_remedy="Leave it out, or use m.models.dpmm with family=.")
-    _check_size(*table.values.shape)
-    selection, notes = select_columns(table)
-    modelled = table.take(selection.kept)
-    scales = measure_columns(modelled.values)
-    check_reach(modelled, scales)
-    n_rows, width = modelled.values.shape
+    _check_size(*as_frame(data).shape)
+    columns = read_columns(
+        data,
+        text_remedy="Leave it out, or use m.models.dpmm, which takes categories.",
+        gross=lambda n_rows: Gross(GROSS, min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)),
+    )
+    values, scales = columns.standardised()
+    n_rows, width = values.shape
     if clusters is not None and clusters > n_rows:
         raise ValueError(
             f"There are too few rows, {n_rows}, for clusters={clusters}. Ask for fewer."
@@ -110,14 +104,12 @@ def read_design(
             f"factors={factors} is too many: it must be below the {width} columns that are "
             f"modelled, and at most {MAX_FIXED_FACTORS}. Lower it, or leave it out to learn it."
         )
-    most = min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)
-    is_gross = gross_cells(scales.standardise(modelled.values), GROSS, most)
     return FactorMixtureDesign(
-        table=table,
-        selection=selection,
+        table=columns.table,
+        selection=columns.selection,
         scales=scales,
-        is_gross=is_gross,
-        notes=notes + gross_notes(modelled, is_gross, GROSS),
+        values=values,
+        notes=columns.notes,
         factors=factors,
         partition=partition,
         learns_tails=tails == "student" or (tails is None and clusters != 1),

@@ -1,10 +1,11 @@
 """Whether chains agree on which rows belong together."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
-from bayesforge_lite.partitions.point_estimate import evenly_spaced, point_partition
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.run.diagnostics import rival_chains
 
 # Chains disagree if their partitions differ this much more, in adjusted Rand index, than one
@@ -32,9 +33,11 @@ def partitions_disagree(partitions: np.ndarray) -> list[str]:
     return []
 
 
-def partition_stability(partitions: np.ndarray) -> float:
+def partition_stability(
+    partitions: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray]
+) -> float:
     """The mean adjusted Rand index between the point partitions of single chains."""
-    estimates = [point_partition(chain) for chain in rival_chains(_some_rows(partitions))]
+    estimates = [estimate(chain) for chain in rival_chains(_some_rows(partitions))]
     return max(float(np.mean([adjusted_rand(*pair) for pair in combinations(estimates, 2)])), 0.0)
 
 
@@ -43,6 +46,8 @@ def _some_rows(partitions: np.ndarray) -> np.ndarray:
 
 
 def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
+    first, second = first.astype(int) + 1, second.astype(int) + 1  # a stray is -1
+
     def pairs(labels: np.ndarray) -> float:
         sizes = np.bincount(labels)
         return float(sizes @ (sizes - 1.0))

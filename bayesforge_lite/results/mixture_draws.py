@@ -12,7 +12,9 @@ from bayesforge_lite.results.components import Components, blocks
 
 # Predictions average this many draws however many rows are asked for, so batches agree.
 PREDICTIVE_DRAWS = 200
-_BLOCK_ROWS = 512
+_BLOCK_ROWS, _PREDICTED_ROWS = 2048, 2**16
+# So many draws settle a row whose cluster they make this probable.
+_STAGES = (4, 0.97), (24, 0.75), (PREDICTIVE_DRAWS, 0.0)
 _UNCERTAIN = (
     0.65  # a row is uncertain if less than this share of the draws keep it with its cluster
 )
@@ -147,16 +149,31 @@ class MixtureDraws:
             result[block] = np.logaddexp(result[block], summed)
         return result - np.log(len(draws))
 
-    def membership(self, rows: np.ndarray, affinity: sparse.csr_array) -> np.ndarray:
+    def membership(
+        self, rows: np.ndarray, affinity: sparse.csr_array, n_draws: int = PREDICTIVE_DRAWS
+    ) -> np.ndarray:
         """`(n, clusters)` probabilities, where `affinity` shares each component among clusters."""
-        chosen = self._components_of(self.predictive_draws)
+        draws = evenly_spaced(len(self.lengths), n_draws)
+        chosen = self._components_of(draws)
         occupied = chosen[np.diff(affinity.indptr)[chosen] > 0]
         dense = affinity[occupied].toarray()
         result = np.zeros((len(rows), affinity.shape[1]))
         for block, chosen, _, shares in self._evaluate(rows, occupied):
             result[block] += shares.T @ dense[np.searchsorted(occupied, chosen)]
-        result /= len(self.predictive_draws)
+        result /= len(draws)
         return result
+
+    def most_probable(self, rows: np.ndarray, affinity: sparse.csr_array) -> np.ndarray:
+        """Each row's cluster. Most rows leave no doubt after a few draws; the rest get more."""
+        labels = np.empty(len(rows), int)
+        for start in range(0, len(rows), _PREDICTED_ROWS):
+            left = np.arange(start, min(start + _PREDICTED_ROWS, len(rows)))
+            for n_draws, margin in _STAGES:
+                if len(left):
+                    chances = self.membership(rows[left], affinity, n_draws)
+                    labels[left] = chances.argmax(axis=1)
+                    left = left[chances.max(axis=1) < margin]
+        return labels
 
     def impute(self, rows: np.ndarray) -> np.ndarray:
         """Rows with each missing cell at its posterior mean, or its most probable category."""
@@ -183,9 +200,12 @@ class MixtureDraws:
             if draw is None
             else self.starts[draw] + np.arange(self.lengths[draw])
         )
-        weights = np.exp(self.log_weights[pool])
+        weights = self.simulated_weights(pool)
         chosen = rng.choice(pool, len(given), p=weights / weights.sum())
         return self.family.simulate(chosen, given, rng)
+
+    def simulated_weights(self, pool: np.ndarray) -> np.ndarray:
+        return np.exp(self.log_weights[pool])
 
     def _components_of(self, draws: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(self.draw_of, draws))

@@ -18,6 +18,7 @@ from bayesforge_lite.partitions.point_estimate import (
     evenly_spaced,
     point_partition,
 )
+from bayesforge_lite.partitions.tree import Tree, grow_tree
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.summary import HDI_PROB
@@ -26,6 +27,7 @@ from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000
+TREE_ROWS, TREE_DRAWS = 5000, 50
 FILLED_SHARE = 0.5  # a cap counts as reached when more than this share of the draws reach it
 
 
@@ -68,8 +70,43 @@ class MixtureFit(Fit):
 
     @property
     def n_clusters_posterior(self) -> pd.Series:
-        """The probability of each number of occupied clusters, small passing ones included."""
+        """The probability of each number of clusters.
+
+        Where no components are joined, it counts every occupied one, small passing ones included.
+        """
         return count_posterior(self._counts, "n_clusters")
+
+    @property
+    def n_components_posterior(self) -> pd.Series:
+        """The probability of each number of occupied components, small passing ones included."""
+        return count_posterior(self._component_counts, "n_components")
+
+    @cached_property
+    def outliers(self) -> np.ndarray:
+        """True for rows that belong to no cluster. Only `m.models.dpmm`'s default model has any."""
+        return np.zeros(len(self.data.values), bool)
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """How each column was treated, or why it was left out."""
+        return self.data.describe(self.selection)
+
+    def cut(self, n: int) -> np.ndarray:
+        """Labels for `n` groups: clusters joined where they overlap most, or split into components."""
+        return (
+            self.labels.copy() if whole_number("n", n, 1) == self.n_clusters else self.tree.cut(n)
+        )
+
+    @cached_property
+    def tree(self) -> Tree:
+        """How the components join into clusters, and those into one."""
+        pieces = self._pieces()
+        clusters = self.labels[np.unique(pieces, return_index=True)[1]]
+        if self.mixture.components is None:
+            return grow_tree(pieces, clusters, self.membership)
+        rows = self.modelled.values[evenly_spaced(len(pieces), TREE_ROWS)]
+        affinity = self.mixture.affinity(self.mixture.overlaps(pieces))
+        return grow_tree(pieces, clusters, self.mixture.membership(rows, affinity, TREE_DRAWS))
 
     @property
     def partitions(self) -> np.ndarray:
@@ -144,16 +181,17 @@ class MixtureFit(Fit):
                 f"The similarity of {len(picked):,} rows would take {8e-9 * len(picked) ** 2:.0f} "
                 f"GB. Choose at most {MAX_SIMILARITY_ROWS:,} with rows=, such as rows=range(1000)."
             )
-        draws = self.mixture.labels[:, picked]
+        draws = np.concatenate(list(self.partitions[..., picked]))
         draws = draws[evenly_spaced(len(draws), SIMILARITY_DRAWS)]
         together = np.zeros((len(picked), len(picked)), np.uint16)
         for labels in draws:
-            together += labels[:, None] == labels
+            together += (labels[:, None] == labels) & (labels >= 0)
+        np.fill_diagonal(together, len(draws))  # a stray is with itself alone
         return together / len(draws)
 
     def predict(self, X: Any, y: Any = None) -> np.ndarray:
         """The most probable cluster of each new row."""
-        return self.predict_proba(X, y).argmax(axis=1)
+        return self.mixture.most_probable(self.new_rows(X, y), self.affinity)
 
     def predict_proba(self, X: Any, y: Any = None) -> np.ndarray:
         """`(n, n_clusters)` probabilities for new rows, given that each joins a known cluster."""
@@ -262,6 +300,14 @@ class MixtureFit(Fit):
     def _counts(self) -> np.ndarray:
         return (self.draws | self.stats)["n_clusters"]
 
+    @property
+    def _component_counts(self) -> np.ndarray:
+        return self.draws.get("n_components", self._counts) if self.source is None else self._counts
+
+    def _pieces(self) -> np.ndarray:
+        """The finest partition that the fit tells of."""
+        return self.labels
+
     @cached_property
     def _overlaps(self) -> sparse.csr_array:
         return self.mixture.overlaps(self.labels)
@@ -279,7 +325,7 @@ class MixtureFit(Fit):
         yield from partitions_disagree(self.partitions)
 
     def _stability(self) -> float:
-        return partition_stability(self.partitions)
+        return partition_stability(self.partitions, point_partition)
 
     def _remedies(self) -> Remedies:
         shared = (
@@ -294,7 +340,7 @@ class MixtureFit(Fit):
     def _model_problems(self) -> list[str]:
         if self.cap is None:
             return []
-        share = np.mean(self._counts >= self.cap)
+        share = np.mean(self._component_counts >= self.cap)
         if share <= FILLED_SHARE and self.n_clusters < self.cap:
             return []
         return [

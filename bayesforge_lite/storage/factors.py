@@ -16,7 +16,7 @@ from bayesforge_lite.storage.variables import put
 def write(fit: FactorFit, contents: Contents) -> None:
     draws, units = fit.factors, fit.units
     tables.write(fit.data, units.selection, contents)
-    put(contents, "data", centre=units.centre, spread=units.spread, ignored=fit.ignored)
+    put(contents, "data", centre=units.centre, spread=units.spread)
     options = {"sparsity": fit.sparsity, "rotation": fit.rotation, "cap": fit.cap}
     contents["factors"].attributes = options
     put(
@@ -54,7 +54,6 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
     return {
         "data": tables.read_table(data),
         "units": Units(tables.read_selection(data), data["centre"], data["spread"]),
-        "ignored": data["ignored"],
         "factors": draws,
         "rotation": stored["rotation"],
         "cap": stored["cap"],

@@ -11,6 +11,9 @@ def write(table: Table, selection: Selection | None, contents: Contents) -> None
         "levels": table.levels,
         "index": table.index,
         "form": table.form,
+        "unused": table.unused,
+        "blanks": table.blanks,
+        "treatments": table.treatments,
     }
     put(contents, "data", values=table.values)
     if selection is not None:
@@ -25,7 +28,10 @@ def write(table: Table, selection: Selection | None, contents: Contents) -> None
 
 
 def read_table(data: FileGroup) -> Table:
-    return Table(data["values"], data["columns"], data["levels"], data["index"], data["form"])
+    coding = {name: data.get(name) or () for name in ("unused", "blanks", "treatments")}
+    return Table(
+        data["values"], data["columns"], data["levels"], data["index"], data["form"], **coding
+    )
 
 
 def read_selection(data: FileGroup) -> Selection:

@@ -18,7 +18,6 @@ AXES: dict[str, dict[str, str]] = {
         "slopes": "modelled_column left_out_column",
         "centre": "modelled_column",
         "spread": "modelled_column",
-        "ignored": "ignored_cell row_and_column",
     },
     "mixture": {
         "partitions": "chain stored_draw row",

@@ -124,7 +124,10 @@ def _mixture(fit: dict, contents: Contents) -> None:
 
 def _factors(fit: dict, contents: Contents) -> None:
     draws, units, shape = fit["factors"], fit["units"], (*fit["factors"]["lengths"].shape, -1)
-    put(contents, "data", centre=units["centre"], spread=units["spread"], ignored=fit["ignored"])
+    put(contents, "data", centre=units["centre"], spread=units["spread"])
+    # Gross cells were listed, and are now missing, as the fit always took them to be.
+    rows, columns = fit["ignored"].T
+    fit["data"]["values"][rows, units["selection"]["kept"][columns]] = np.nan
     options = {"sparsity": draws["sparsity"], "rotation": fit["rotation"], "cap": fit["cap"]}
     contents["factors"].attributes = options
     put(

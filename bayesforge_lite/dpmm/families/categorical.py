@@ -212,13 +212,7 @@ class CategoricalBlock(Block):
 
     @classmethod
     def read(cls, table: Table, columns: np.ndarray, base: Any) -> Self:
-        n_levels = np.array([len(levels or ()) for levels in table.levels])
-        if n_levels.max() > MAX_LEVELS:
-            raise ValueError(
-                f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
-                f"and the limit is {MAX_LEVELS:,}. Group them, or leave the column out."
-            )
-        return cls(columns, table.values, n_levels)
+        return cls(columns, table.values, check_levels(table))
 
     @property
     def n_parameters(self) -> int:
@@ -244,3 +238,14 @@ class CategoricalBlock(Block):
     def describe(self) -> dict[str, str]:
         prior = f"Dirichlet(c, ..., c), with c ~ {hyperparameter.describe(**CONCENTRATION)}"
         return {"a cluster's category probabilities": prior}
+
+
+def check_levels(table: Table) -> np.ndarray:
+    """Each column's number of categories, if none has too many."""
+    n_levels = np.array([len(levels or ()) for levels in table.levels])
+    if n_levels.max() > MAX_LEVELS:
+        raise ValueError(
+            f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
+            f"and the limit is {MAX_LEVELS:,}. Group them, or leave the column out."
+        )
+    return n_levels

@@ -21,7 +21,7 @@ def product_of(families: list[Family]) -> Family:
     return families[0] if len(families) == 1 else Product(families[0], product_of(families[1:]))
 
 
-def _on_both(operation: Callable) -> Callable:
+def on_both(operation: Callable) -> Callable:
     def both(family: Product, *arguments: Any) -> None:
         operation(family.first, *arguments)
         operation(family.second, *arguments)
@@ -29,11 +29,11 @@ def _on_both(operation: Callable) -> Callable:
     return both
 
 
-def _summed(operation: Callable) -> Callable:
-    def summed(family: Product, *arguments: Any) -> float:
+def summed(operation: Callable) -> Callable:
+    def total(family: Product, *arguments: Any) -> float:
         return operation(family.first, *arguments) + operation(family.second, *arguments)
 
-    return summed
+    return total
 
 
 for _operation in (
@@ -46,9 +46,9 @@ for _operation in (
     interface.update_base,
     interface.load_tile,
 ):
-    implements(_operation, Product)(_on_both(_operation))
+    implements(_operation, Product)(on_both(_operation))
 for _operation in (interface.log_predictive, interface.log_normaliser):
-    implements(_operation, Product)(_summed(_operation))
+    implements(_operation, Product)(summed(_operation))
 
 
 @implements(interface.update_cells, Product)

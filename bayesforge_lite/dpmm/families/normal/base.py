@@ -12,6 +12,7 @@ from bayesforge_lite.numerics.variates import accepts, draw_gamma
 SUMMARY = np.dtype(
     [
         ("count", float),
+        ("mass", float),  # the rows' total weight, which is their count unless tails are t
         ("closeness", float),  # the factor by which the slot's variant multiplies kappa
         ("kappa", float),  # of the posterior, as is df
         ("df", float),

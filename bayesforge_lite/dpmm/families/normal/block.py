@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
+from bayesforge_lite.data.scales import Scales, measure_columns
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.dpmm.families import hyperparameter
 from bayesforge_lite.dpmm.families.block import Block
@@ -57,7 +57,6 @@ class NormalBlock(Block):
                 f"covariance or a regression. Use {remedy}."
             )
         scales = measure_columns(table.values)
-        check_reach(table, scales)
         fixed = None if base is None else read_base(base, len(columns), cls.name == "diagonal")
         return cls(columns, scales.standardise(table.values), scales, fixed)
 

@@ -72,7 +72,7 @@ def new_gaussian(cells: Cells, base: NormalBase, n_predictors: int) -> Gaussian:
 @implements(interface.clear, Gaussian)
 def clear(family: Gaussian, slot: int, variant: int) -> None:
     slots = family.slots
-    slots.summaries[slot].count = 0
+    slots.summaries[slot].count = slots.summaries[slot].mass = 0
     slots.summaries[slot].closeness = REMOTENESS ** (-2.0 * variant)
     for i in range(slots.means.shape[1]):
         slots.means[slot, i] = 0
@@ -82,25 +82,27 @@ def clear(family: Gaussian, slot: int, variant: int) -> None:
 
 @implements(interface.tally, Gaussian)
 def tally(family: Gaussian, slot: int, row: int, sign: float) -> None:
-    _add_point(family, slot, family.cells.values[row], sign)
+    add_point(family, slot, family.cells.values[row], sign, sign)
 
 
 @implements(interface.pool, Gaussian)
 def pool(family: Gaussian, slot: int, source: int) -> None:
     slots = family.slots
-    _add_point(family, slot, slots.means[source], slots.summaries[source].count)
+    added = slots.summaries[source]
+    add_point(family, slot, slots.means[source], added.count, added.mass)
     for i in range(slots.means.shape[1]):
         for j in range(i + 1):
             slots.scatters[slot, i, j] += slots.scatters[source, i, j]
 
 
 @section
-def _add_point(family: Gaussian, slot: int, point: np.ndarray, weight: float) -> None:
+def add_point(family: Gaussian, slot: int, point: np.ndarray, count: float, weight: float) -> None:
     """Welford's update, which keeps the digits of a tight cluster far from the origin."""
     slots, gap = family.slots, family.vectors[0]
-    before = slots.summaries[slot].count
-    slots.summaries[slot].count = before + weight
-    share = weight / max(before + weight, 1.0)
+    before = slots.summaries[slot].mass
+    slots.summaries[slot].count += count
+    slots.summaries[slot].mass = before + weight
+    share = weight / (before + weight) if before + weight > 0 else 0.0
     for i in range(len(point)):
         gap[i] = point[i] - slots.means[slot, i]
         slots.means[slot, i] += share * gap[i]
@@ -115,9 +117,9 @@ def refresh(family: Gaussian, slot: int) -> None:
     summary, factor, gap = slots.summaries[slot], slots.factors[slot], family.vectors[0]
     width = len(gap)
     kappa, df = base.hyperparameters[KAPPA].value * summary.closeness, prior_df(base)
-    summary.kappa, summary.df = kappa + summary.count, df + summary.count
+    summary.kappa, summary.df = kappa + summary.mass, df + summary.count
 
-    share = summary.count / summary.kappa
+    share = summary.mass / summary.kappa
     for i in range(width):
         offset = slots.means[slot, i] - base.columns[i].mean
         slots.centres[slot, i] = base.columns[i].mean + share * offset

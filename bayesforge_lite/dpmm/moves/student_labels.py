@@ -1,0 +1,164 @@
+"""Gibbs draws of each row's component, or the background, given the components' parameters.
+
+The weights, the row's scale and its missing cells are integrated out. No component is opened or
+emptied here (Chang & Fisher 2013): splits and merges do that.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.dpmm.families.interface import TILE, load_tile, subtract_misfit
+from bayesforge_lite.dpmm.partition import Partition
+from bayesforge_lite.dpmm.student.conditionals import integrate_out, log_tail_constant, pull_on
+from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, Student
+from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.steps import inlined_step, section
+from bayesforge_lite.numerics.variates import NEGLIGIBLE
+
+
+@lean_kernel
+def draw_labels(partition: Partition, family: Student, rng: Generator) -> None:
+    """It also notes each row's `distance` and `log_likelihood`, and fills the precisions."""
+    scratch, width, n_rows = family.scratch, len(family.views), len(partition.labels)
+    slots = partition.order[: partition.status[0].n_clusters]
+    for cells in range(width + 1):
+        scratch.constants[0, cells] = log_tail_constant(BACKGROUND_DOF, cells)
+        scratch.constants[1, cells] = log_tail_constant(family.tails[0].dof, cells)
+    for place in range(len(slots) + 1):
+        slot = slots[place] if place < len(slots) else BACKGROUND
+        whitener = family.first.slots.whiteners[slot]
+        for i in range(width):
+            for j in range(i + 1):
+                total = 0.0
+                for k in range(i, width):
+                    total += whitener[k, i] * whitener[k, j]
+                scratch.precisions[slot, i, j] = scratch.precisions[slot, j, i] = total
+    for start in range(0, n_rows, TILE):
+        end = min(start + TILE, n_rows)
+        n_near = _measure_tile(partition, family, slots, start, end)
+        for row in range(start, end):
+            _reseat(partition, family, slots, row, n_near, rng)
+
+
+@inlined_step
+def list_missing(family: Student, row: int) -> int:
+    """Put the row's missing columns first in `scratch.columns`, and count them."""
+    count = 0
+    for j in range(len(family.views) if family.first.cells.n_missing[row] else 0):
+        if math.isnan(family.first.cells.recorded[row, j]):
+            family.scratch.columns[count] = j
+            count += 1
+    return count
+
+
+@section
+def _measure_tile(
+    partition: Partition, family: Student, slots: np.ndarray, start: int, end: int
+) -> int:
+    """List in `choices` the background, then the components that any of these rows might join.
+
+    The others' densities are below `NEGLIGIBLE` of the row's own, which no sum of doubles can see.
+    """
+    scratch, summaries, dof = family.scratch, family.first.slots.summaries, family.tails[0].dof
+    power = (dof + len(family.views)) / 2
+    load_tile(family.first, start, end)
+    for slot in slots:
+        scratch.limits[slot] = -1.0
+    can_skip, has_gaps = True, False
+    for row in range(start, end):
+        scratch.limits[partition.labels[row]] = 0.0
+        can_skip &= not family.rows[row].is_stray and not len(family.second.terms)
+        has_gaps |= family.first.cells.n_missing[row] > 0
+    floor, n_near = math.inf, 0
+    for is_own in range(1, -1, -1):
+        for place in range(-is_own, len(slots)):
+            slot = slots[place] if place >= 0 else BACKGROUND
+            if place >= 0 and (scratch.limits[slot] == 0) != is_own:
+                continue
+            misfits, least = scratch.misfits[slot, : end - start], -math.inf
+            misfits.fill(0.0)
+            if can_skip and not is_own and not has_gaps:
+                least = -dof * math.expm1((summaries[slot].log_peak - floor) / power) / 2
+            if subtract_misfit(family.first, slot, start, misfits, least):
+                scratch.choices[n_near] = slot
+                n_near += 1
+            if is_own and place >= 0:
+                worst = 0.0
+                for row in range(start, end):
+                    worst = min(worst, misfits[row - start] * (partition.labels[row] == slot))
+                lowest = summaries[slot].log_peak - power * math.log(1 - 2 * worst / dof)
+                floor = min(floor, lowest - NEGLIGIBLE)
+    for slot in slots:
+        limit = dof * math.expm1((summaries[slot].log_peak - floor) / power)
+        scratch.limits[slot] = limit if can_skip else math.inf
+    scratch.limits[BACKGROUND] = math.inf
+    return n_near
+
+
+@section
+def _reseat(
+    partition: Partition, family: Student, slots: np.ndarray, row: int, n_near: int, rng: Generator
+) -> None:
+    gaussian, scratch, tails = family.first, family.scratch, family.tails[0]
+    sizes, discount, record = partition.slots.sizes, partition.prior.discount, family.rows[row]
+    own, point = np.int64(partition.labels[row]), gaussian.cells.values[row]
+    missing = scratch.columns[: list_missing(family, row)]
+    seen, is_alone = len(point) - len(missing), sizes[own] == 1
+    sizes[own] -= not is_alone
+    seats = 1 - discount if is_alone else len(partition.labels) - 1 - discount * len(slots)
+
+    best = -math.inf
+    for choice in range(n_near):
+        slot = scratch.choices[choice]
+        distance = -2 * scratch.misfits[slot, row % TILE]
+        scratch.weights[choice] = -math.inf
+        if is_alone and choice and slot != own:
+            continue
+        location, precision = gaussian.slots.locations[slot], scratch.precisions[slot]
+        if len(missing) < 2:
+            explained = 0.0
+            for j in missing:
+                explained = pull_on(precision, location, point, j) ** 2 / precision[j, j]
+            if distance - explained > scratch.limits[slot]:
+                continue
+        log_density = gaussian.slots.summaries[slot].log_peak
+        if len(missing):
+            explained, log_peak = integrate_out(
+                precision, location, point, missing, gaussian.matrices[1], gaussian.vectors[1]
+            )
+            distance, log_density = max(distance - explained, 0.0), log_density - log_peak
+        dof = tails.dof if choice else BACKGROUND_DOF
+        log_density += scratch.constants[min(choice, 1), seen]
+        log_density -= (dof + seen) / 2 * math.log(1 + distance / dof)
+        for level in family.second.levels[row]:
+            log_density += family.second.slots.log_probabilities[slot, level] if level >= 0 else 0.0
+        scratch.weights[choice], scratch.distances[choice] = log_density, distance
+        best = max(best, log_density)
+
+    total = 0.0
+    for choice in range(n_near):
+        gap = scratch.weights[choice] - best
+        if gap > -NEGLIGIBLE:
+            joining = (sizes[scratch.choices[choice]] - discount) * (1 - tails.stray_share)
+            total += (joining if choice else seats * tails.stray_share) * (
+                math.exp(gap) if gap else 1
+            )
+        scratch.weights[choice] = total
+    draw, choice = rng.random() * total, 0
+    while choice < n_near - 1 and draw >= scratch.weights[choice]:
+        choice += 1
+    record.is_stray, record.distance = choice == 0, scratch.distances[choice]
+    record.log_likelihood = best + record.log_jacobian
+    record.log_likelihood += math.log(total / (len(partition.labels) - 1 - discount * len(slots)))
+
+    if not is_alone:
+        target = scratch.choices[choice]
+        draw = rng.random() * seats if choice == 0 else -1.0
+        for slot in slots:
+            if draw < 0:
+                break
+            target, draw = slot, draw - (sizes[slot] - discount)
+        partition.labels[row] = target
+        sizes[target] += 1

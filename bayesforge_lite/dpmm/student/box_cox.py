@@ -1,0 +1,77 @@
+"""Box & Cox's power transform, continued by straight lines beyond the fitted values.
+
+So it maps the whole line onto itself for any power, and a density stays a density.
+"""
+
+import math
+
+import numpy as np
+
+from bayesforge_lite.numerics.lean import lean_kernel
+
+# With `x = sign * value`, the power is that of `1 + x / reach`, for `x` from `low` to `high`.
+POWER = np.dtype([(name, float) for name in ("power", "sign", "reach", "low", "high")], align=True)
+
+
+@lean_kernel
+def forward(view: np.record, value: float) -> tuple[float, float]:
+    """The latent value, and the log of the slope there."""
+    if view.power == 1 or not math.isfinite(value):
+        return value, 0.0
+    inside = min(max(view.sign * value, view.low), view.high)
+    log_ratio = math.log(1 + inside / view.reach)
+    log_slope = (view.power - 1) * log_ratio
+    slope = math.exp(log_slope)
+    curved = (slope * (view.reach + inside) - view.reach) / view.power if view.power else 0.0
+    curved = curved if view.power else view.reach * log_ratio
+    return view.sign * curved + (value - view.sign * inside) * slope, log_slope
+
+
+@lean_kernel
+def inverse(view: np.record, latent: float) -> float:
+    if view.power == 1:
+        return latent
+    ratio = view.sign * latent / view.reach
+    if view.power:
+        ratio = math.log(max(1 + view.power * ratio, 1e-300)) / view.power
+    inside = view.reach * math.expm1(min(ratio, 700.0))
+    if view.low <= inside <= view.high:
+        return view.sign * inside
+    end = view.sign * (view.low if inside < view.low else view.high)
+    at_end, log_slope = forward(view, end)
+    return end + (latent - at_end) * math.exp(-log_slope)
+
+
+def unlearned_power(values: np.ndarray) -> tuple[float, ...]:
+    """A `POWER` record of power 1 for values centred on their median.
+
+    Its origin lies on their short side, where a log would make them symmetric (Stedinger 1980).
+    """
+    low, high = np.quantile(values, [0.02, 0.98])
+    sign = 1.0 if high + low >= 0 else -1.0
+    values, (low, high) = sign * values, sorted([sign * low, sign * high])
+    span = (high - low) or 1.0
+    least = values[values >= low - span].min()
+    symmetric = -low * high / max(low + high, 1e-9 * span)
+    margin = max((np.quantile(values, 0.1) - least) / 20, 1e-3 * max(-least, 1e-3))
+    reach = float(np.clip(symmetric, margin - least, span - least + margin))
+    # A wild value must not reach far along the curve, or it would choose the power.
+    most = (reach + high) ** 2 / (reach + max(low, least)) - reach
+    return 1.0, sign, reach, least, values[values <= max(most, high + span)].max()
+
+
+@lean_kernel
+def forward_column(view: np.record, values: np.ndarray, log_slopes: np.ndarray) -> None:
+    """Turn `values` into latent ones, and fill in their log slopes."""
+    for row in range(len(values)):
+        values[row], log_slopes[row] = forward(view, values[row])
+
+
+@lean_kernel
+def inverse_table(views: np.ndarray, powers: np.ndarray, latent: np.ndarray) -> None:
+    """Invert `(n, columns, points)` values, each of the `n` under its own powers. Spoils `views`."""
+    for row in range(len(latent)):
+        for j in range(len(views)):
+            views[j].power = powers[row, j]
+            for point in range(latent.shape[2]):
+                latent[row, j, point] = inverse(views[j], latent[row, j, point])

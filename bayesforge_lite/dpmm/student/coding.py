@@ -1,0 +1,250 @@
+"""Between a table's modelled columns and the cells that the default model sees."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesforge_lite.data.scales import measure_columns
+from bayesforge_lite.data.table import Table
+from bayesforge_lite.data.ties import find_ties
+from bayesforge_lite.dpmm import tuning
+from bayesforge_lite.dpmm.families.categorical import check_levels
+from bayesforge_lite.dpmm.student.axes import find_axes, scores_of
+from bayesforge_lite.dpmm.student.box_cox import POWER
+from bayesforge_lite.dpmm.student.family import EXACT, INTERVAL
+from bayesforge_lite.dpmm.student.state import LatentTable
+from bayesforge_lite.dpmm.student.views import View, fit_view
+from bayesforge_lite.numerics.constants import LOG_2PI
+
+NUMERIC = -1
+_NO_CURVE = (1.0, 1.0, 0.0, 0.0)  # a power's sign, reach, low and high, under which it is straight
+
+
+class Encoded(NamedTuple):
+    """Rows before their powers. `bounds` is `(2, n, d)`, or empty if no cell is an atom."""
+
+    places: np.ndarray
+    bounds: np.ndarray
+    log_jacobians: np.ndarray
+    codes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Plain arrays, so that a file can hold them.
+
+    Attributes:
+        variables: For each column, its categorical variable, or `NUMERIC`. One-hot columns share
+            one, whose last level stands for none of them.
+        n_levels: By variable.
+        knots: Those of each numeric column's `View`, after the column's number; as are `atoms`.
+        curves: For each latent column, its `POWER` record but for the power.
+        axes: `(numeric, latent)` for a wide table, whose latent columns are scores; else empty.
+        axis_scales: The deviations of those scores, then that of the residuals.
+    """
+
+    variables: np.ndarray
+    n_levels: np.ndarray
+    knots: np.ndarray
+    atoms: np.ndarray
+    supports: np.ndarray
+    curves: np.ndarray
+    axes: np.ndarray
+    axis_scales: np.ndarray
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        return np.flatnonzero(self.variables == NUMERIC)
+
+    @cached_property
+    def level_bounds(self) -> np.ndarray:
+        return np.r_[0, np.cumsum(self.n_levels)].astype(int)
+
+    @cached_property
+    def views(self) -> list[View]:
+        def by_column(rows: np.ndarray) -> list[np.ndarray]:
+            return np.split(rows[:, 1:], np.searchsorted(rows[:, 0], range(1, len(self.supports))))
+
+        return list(map(View, by_column(self.knots), by_column(self.atoms), self.supports))
+
+    def power_records(self) -> np.ndarray:
+        return np.array([(1.0, *curve) for curve in self.curves], POWER)
+
+    def encode(self, rows: np.ndarray) -> Encoded:
+        places, log_jacobians = np.empty((len(rows), len(self.numeric))), np.zeros(len(rows))
+        has_bounds = len(self.atoms) and not self.axes.size
+        bounds = np.empty((2, *places.shape) if has_bounds else (2, 0, 0))
+        for j, view in enumerate(self.views):
+            placed = view.place(rows[:, self.numeric[j]])
+            places[:, j] = placed.values
+            log_jacobians += placed.log_slopes
+            if has_bounds:
+                bounds[:, :, j] = placed.lower, placed.upper
+            elif len(view.atoms):  # the density at an atom's place, over about its width
+                width = np.minimum(placed.upper - placed.lower, 2)
+                log_jacobians += np.log(np.where(width > 0, width, 1))
+        if self.axes.size:
+            residuals = np.maximum(np.sum(~np.isnan(places), axis=1) - self.axes.shape[1], 0)
+            (places, squares), noise = scores_of(places, self.axes), self.axis_scales[-1]
+            places /= self.axis_scales[:-1]
+            log_jacobians -= residuals * (np.log(noise) + LOG_2PI / 2) + squares / noise**2 / 2
+            log_jacobians -= np.log(self.axis_scales[:-1]).sum() * ~np.isnan(places[:, 0])
+        return Encoded(places, bounds, log_jacobians, self._codes(rows))
+
+    def values_at(self, places: np.ndarray) -> np.ndarray:
+        """The numeric columns' values for `(n, numeric, ...)` places, which are overwritten."""
+        for j, view in enumerate(self.views):
+            places[:, j] = view.value_at(places[:, j])
+        return places
+
+    def decode(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Whole rows, each cell one that its column could hold."""
+        rows = np.empty((len(values), len(self.variables)))
+        for j, view in enumerate(self.views):
+            rows[:, self.numeric[j]] = view.snap(values[:, j])
+        for variable, columns in enumerate(self.variable_columns):
+            code = codes[:, variable, None]
+            rows[:, columns] = code if len(columns) == 1 else code == np.arange(len(columns))
+        return rows
+
+    @cached_property
+    def variable_columns(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.variables == each) for each in range(len(self.n_levels))]
+
+    def _codes(self, rows: np.ndarray) -> np.ndarray:
+        codes = np.empty((len(rows), len(self.n_levels)))
+        for variable, columns in enumerate(self.variable_columns):
+            cells = rows[:, columns]
+            if len(columns) > 1:
+                none = np.where(np.isnan(cells).any(axis=1), np.nan, len(columns))
+                cells = np.where((cells == 1).any(axis=1), (cells == 1).argmax(axis=1), none)
+            codes[:, variable] = cells.ravel()
+        return codes
+
+
+class CodedTable(NamedTuple):
+    """`details` say in words what was made of each column."""
+
+    coding: Coding
+    table: LatentTable
+    log_jacobian: float
+    details: list[str]
+
+
+def code_table(table: Table) -> CodedTable:
+    variables, n_levels = _categorical_variables(table)
+    is_shared = np.bincount(variables + 1)[variables + 1] > 1
+    details = ["one-hot, with its neighbours" if shared else "" for shared in is_shared]
+    numeric = np.flatnonzero(variables == NUMERIC)
+    is_wide = len(numeric) > np.clip(len(table.values) / tuning.ROWS_A_COLUMN, *tuning.WIDE_FROM)
+    interval_of = np.full((len(table.values), 0 if is_wide else len(numeric)), EXACT, np.int32)
+    intervals: list[tuple] = []
+    views, curves = [], []
+    for j, position in enumerate(numeric):
+        column = table.values[:, position]
+        scales = measure_columns(column[:, None])
+        spread = scales.spread[0]
+        ties = find_ties(column, spread, scales.step[0] * spread)
+        view, power, half_widths = fit_view(ties, spread)
+        views.append(view)
+        curves.append(power[1:])
+        details[position] = str(ties)
+        if not is_wide and (len(view.atoms) or half_widths.any()):
+            interval_of[:, j] = _number_intervals(
+                column, ties.values, view, half_widths, j, intervals
+            )
+
+    def numbered(parts: list[np.ndarray], width: int) -> np.ndarray:
+        rows = [np.c_[np.full(len(part), j), part] for j, part in enumerate(parts)]
+        return np.concatenate([np.zeros((0, 1 + width)), *rows])
+
+    coding = Coding(
+        variables=variables,
+        n_levels=n_levels,
+        knots=numbered([view.knots for view in views], 2),
+        atoms=numbered([view.atoms for view in views], 4),
+        supports=np.reshape([view.support for view in views], (-1, 4)),
+        curves=np.reshape(curves, (-1, 4)),
+        axes=np.zeros((len(numeric), 0)),
+        axis_scales=np.zeros(0),
+    )
+    if is_wide:
+        coding = _with_axes(coding, table.values)
+        interval_of = np.full((len(table.values), len(coding.curves)), EXACT, np.int32)
+    encoded = coding.encode(table.values)
+    latent = LatentTable(
+        encoded.places,
+        interval_of,
+        np.array(intervals, INTERVAL),
+        coding.power_records(),
+        encoded.codes,
+        n_levels,
+    )
+    return CodedTable(coding, latent, encoded.log_jacobians.sum(), details)
+
+
+def _number_intervals(
+    column: np.ndarray,
+    values: np.ndarray,
+    view: View,
+    half_widths: np.ndarray,
+    j: int,
+    intervals: list,
+) -> np.ndarray:
+    """Add the column's intervals to the list, and return each cell's number in it."""
+    placed = view.place(values)
+    is_atom = placed.upper > placed.lower
+    lower, upper = placed.lower - half_widths * ~is_atom, placed.upper + half_widths * ~is_atom
+    numbers = np.full(len(values) + 1, EXACT)  # NaN sorts last
+    for k in np.flatnonzero(upper > lower):
+        numbers[k] = len(intervals)
+        intervals.append((lower[k], upper[k], lower[k], upper[k], j, is_atom[k]))
+    return numbers[np.searchsorted(values, column)]
+
+
+def _with_axes(coding: Coding, rows: np.ndarray) -> Coding:
+    places = np.column_stack(
+        [v.place(rows[:, j]).values for v, j in zip(coding.views, coding.numeric, strict=True)]
+    )
+    # The views centre on medians, and axes need means.
+    means = np.nanmean(np.clip(places, -tuning.WILD, tuning.WILD), axis=0)
+    knots, atoms = coding.knots.copy(), coding.atoms.copy()
+    knots[:, 2] -= means[knots[:, 0].astype(int)]
+    atoms[:, 2:] -= means[atoms[:, 0].astype(int), None]
+    axes = find_axes(places - means)
+    scores, squares = scores_of(np.clip(places - means, -tuning.WILD, tuning.WILD), axes)
+    freedom = max(len(rows) - 1 - axes.shape[1], 1) * (len(axes) - axes.shape[1])
+    scales = np.r_[np.nanstd(scores, axis=0), np.sqrt(squares.sum() / freedom)]
+    curves = np.tile(_NO_CURVE, (axes.shape[1], 1))
+    return replace(
+        coding,
+        knots=knots,
+        atoms=atoms,
+        curves=curves,
+        axes=axes,
+        axis_scales=np.maximum(scales, 1e-3),
+    )
+
+
+def _categorical_variables(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Neighbouring 0/1 columns that are never 1 together, though chance would have it, are one."""
+    check_levels(table)
+    variables, n_levels = np.full(len(table.columns), NUMERIC), []
+    hot = None  # the rows that are 1 in the run of such columns so far
+    for j, levels in enumerate(table.levels):
+        is_one = table.values[:, j] == 1 if levels == (0, 1) else None
+        if (
+            is_one is not None
+            and hot is not None
+            and not (is_one & hot).any()
+            and is_one.mean() * hot.sum() >= 3
+        ):
+            hot |= is_one
+            n_levels[-1] = np.count_nonzero(variables == len(n_levels) - 1) + 2
+        else:
+            hot = is_one
+            n_levels += [len(levels)] if levels else []
+        variables[j] = len(n_levels) - 1 if levels else NUMERIC
+    return variables, np.array(n_levels, int)

@@ -1,0 +1,54 @@
+"""One row under one t component, with some of its cells unknown."""
+
+import math
+
+import numpy as np
+
+from bayesforge_lite.numerics import linalg
+from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.numerics.lean import lean_kernel
+
+
+@lean_kernel
+def log_tail_constant(dof: float, cells: int) -> float:
+    """The t density's constant in so many dimensions, over the normal one's."""
+    return math.lgamma((dof + cells) / 2) - math.lgamma(dof / 2) - cells / 2 * math.log(dof / 2)
+
+
+@lean_kernel
+def pull_on(precision: np.ndarray, location: np.ndarray, point: np.ndarray, column: int) -> float:
+    """The slope of half the squared distance along one column."""
+    total = 0.0
+    for j in range(len(point)):
+        total += precision[column, j] * (point[j] - location[j])
+    return total
+
+
+@lean_kernel
+def integrate_out(
+    precision: np.ndarray,
+    location: np.ndarray,
+    point: np.ndarray,
+    columns: np.ndarray,
+    factor: np.ndarray,
+    pull: np.ndarray,
+) -> tuple[float, float]:
+    """How far the squared distance and the log peak fall without these `columns`.
+
+    Given the rest, they are `point + inv(factor.T) @ (noise - pull)`; both are filled in.
+    """
+    for k in range(len(columns)):
+        pull[k] = pull_on(precision, location, point, columns[k])
+        for other in range(k + 1):
+            factor[k, other] = precision[columns[k], columns[other]]
+    linalg.cholesky(factor, len(columns))
+    log_peak = linalg.log_diagonal(factor, 0, len(columns)) - len(columns) * LOG_2PI / 2
+    return linalg.solve_lower(factor, pull, len(columns)), log_peak
+
+
+@lean_kernel
+def normal_mass(lower: float, upper: float) -> float:
+    """Between two standard normal values; never quite zero."""
+    if lower + upper < 0:
+        lower, upper = -upper, -lower
+    return max((math.erfc(lower * 0.5**0.5) - math.erfc(upper * 0.5**0.5)) / 2, 1e-300)

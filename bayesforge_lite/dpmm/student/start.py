@@ -1,0 +1,169 @@
+"""Where chains begin: several short runs compete, and the chains start from those that fit best.
+
+This is all before the warm-up, so it affects which modes the chains find, and never the moves.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesforge_lite.data.kmeans import k_means
+from bayesforge_lite.dpmm import tuning
+from bayesforge_lite.dpmm.student.axes import within_two_groups
+from bayesforge_lite.dpmm.student.box_cox import forward_column
+from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
+from bayesforge_lite.partitions.priors import PartitionPrior
+from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.pool import ChainPool
+
+
+def usual_tries(state: StudentState) -> Tries:
+    """They must not follow the state, so a chain sets them once, before it samples."""
+    width, count = len(state.family.views), len(state.slots)
+    return Tries(int(np.clip(count**2 / 8, 4, 40)), 1 + width // 4)
+
+
+@dataclass
+class _Pilot:
+    table: LatentTable
+    prior: tuple[PartitionPrior, float]
+    start: tuple[int, str]
+    rng: Generator
+    state: StudentState | None = None
+
+    def advance(self, count: int) -> np.ndarray:
+        """Each row's log likelihood after each of `count` scans."""
+        if self.state is None:
+            self.state = _from_k_means(self.table, *self.prior, *self.start, self.rng)
+        found = np.empty((count, len(self.table)))
+        for row in found:
+            tries = usual_tries(self.state)
+            self.state.scan(Tries(2 * tries.split_merges, 2 * tries.powers))
+            row[:] = self.state.family.rows["log_likelihood"]
+        return found
+
+
+def find_starts(
+    table: LatentTable, prior: PartitionPrior, alpha: float, run: RunOptions
+) -> list[StudentState]:
+    """One state a chain, on these rows."""
+    rngs = np.random.default_rng([run.seed, 1]).spawn(max(len(tuning.STARTS), run.num_chains))
+    pilots = [_Pilot(table, (prior, alpha), *each) for each in zip(cycle(tuning.STARTS), rngs)]
+    for number, scans in enumerate(tuning.ROUNDS):
+        with ChainPool(pilots, replace(run, progress_bar=False), scans) as pool:
+            recent = [np.concatenate(parts)[scans // 2 :] for parts in pool.advance(scans)]
+        merits = np.array([_merit(each) for each in recent])
+        order = np.argsort(-merits)[: run.num_chains]
+        if tuning.__dict__.get("VERBOSE"):
+            print(
+                [(round(m - merits.max()), len(p.state.slots)) for m, p in zip(merits, pool.chains)]
+            )
+        pilots = [pool.chains[place] for place in order]
+        if number:
+            n_good = np.count_nonzero(merits[order] > merits.max() - tuning.MARGIN)
+            for place in range(n_good, len(pilots)):
+                pilots[place].state = _copy(pilots[place % n_good].state, pilots[place].rng)
+    return [pilot.state for pilot in pilots]
+
+
+def _merit(log_likelihoods: np.ndarray) -> float:
+    """A stand-in for a mode's evidence. The rows' variances add up to its number of parameters."""
+    return log_likelihoods.mean(axis=0).sum() - tuning.PENALTY * log_likelihoods.var(axis=0).sum()
+
+
+def _copy(state: StudentState, rng: Generator) -> StudentState:
+    return deepcopy(state, {id(state.rng): rng})
+
+
+def _from_k_means(
+    table: LatentTable, prior: PartitionPrior, alpha: float, count: int, metric: str, rng: Generator
+) -> StudentState:
+    is_wild = np.abs(np.nan_to_num(table.places)).max(axis=1, initial=0) > tuning.WILD
+    places = np.clip(table.places, -tuning.WILD, tuning.WILD)
+    count = min(count, len(table) // 6 + 1, prior.max_clusters)
+    points = np.hstack([_in_metric(places, metric), _indicators(table)])
+    labels = k_means(points, count, rng, 3)[0]
+    state = new_state(table, labels, prior, alpha, rng)
+    state.family.rows["is_stray"] = is_wild
+    for _ in range(tuning.SETTLING_SWEEPS):
+        state.update_parameters(Tries(0, len(table.views) // 2 + 1))
+    _gather_strays(state)
+    return state
+
+
+def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> StudentState:
+    """The state of a pilot that saw only `rows`, with the rest seated by its parameters."""
+    if len(rows) == len(table):
+        return pilot
+    known, rng = pilot.partition, pilot.rng
+    state = new_state(table, np.zeros(len(table), int), known.prior, known.status["alpha"][0], rng)
+    labels = state.partition.labels
+    labels[:] = rng.choice(known.labels, len(table))
+    labels[rows] = known.labels
+    slots = known.slots._replace(sizes=np.bincount(labels, minlength=len(known.slots.sizes)))
+    state.partition = state.partition._replace(slots=slots, order=known.order, status=known.status)
+    first, second = pilot.family.first, pilot.family.second
+    state.family = family = state.family._replace(
+        first=state.family.first._replace(base=first.base, slots=first.slots),
+        second=state.family.second._replace(base=second.base, slots=second.slots),
+        views=pilot.family.views,
+        scratch=pilot.family.scratch,
+    )
+    family.tails["dof"] = pilot.family.tails["dof"]
+    is_atom = np.r_[table.intervals["is_atom"], False]
+    for j, view in enumerate(family.views):
+        column, log_slopes = table.places[:, j].copy(), np.empty(len(table))
+        forward_column(view, column, log_slopes)
+        family.first.cells.values[:, j] = np.nan_to_num(column)
+        family.rows["log_jacobian"] += log_slopes * ~is_atom[table.interval_of[:, j]]
+    state.update_rows()
+    _gather_strays(state)
+    for _ in range(tuning.EXPLORING_SCANS):  # for what a sample is too small to show
+        state.scan(Tries(min(len(state.slots) ** 2, 60), len(family.views) // 2 + 1))
+    return state
+
+
+def _gather_strays(state: StudentState) -> None:
+    """Give each tight group of strays a component. No split would ever find one that lies far out."""
+    strays = np.flatnonzero(state.family.rows["is_stray"])
+    if len(strays) < tuning.FEWEST_MEMBERS or not len(state.family.views):
+        return
+    points, partition = state.family.first.cells.values[strays], state.partition
+    groups = k_means(points, min(len(strays) // 4, 8), state.rng)[0]
+    for group in np.flatnonzero(np.bincount(groups) >= tuning.FEWEST_MEMBERS):
+        rows = strays[groups == group]
+        sizes = partition.slots.sizes - np.bincount(
+            partition.labels[rows], minlength=len(partition.slots.sizes)
+        )
+        has_room = len(state.slots) < min(partition.prior.max_clusters, len(partition.order))
+        if has_room and points[groups == group].std(axis=0).max() < tuning.TIGHT_STRAYS:
+            slot = partition.order[len(state.slots)]
+            partition.labels[rows], sizes[slot] = slot, len(rows)
+            partition.slots.sizes[:] = sizes
+            held = np.r_[state.slots, slot]
+            partition.order[: len(held)] = held[np.argsort(sizes[held] == 0, stable=True)]
+            partition.status["n_clusters"] = np.count_nonzero(sizes[held])
+            state.family.rows["is_stray"][rows], state.family.rows["scale"][rows] = False, 1
+    for _ in range(tuning.SETTLING_SWEEPS):
+        state.update_parameters(Tries(0, 0))
+
+
+def _in_metric(places: np.ndarray, metric: str) -> np.ndarray:
+    if metric == "plain" or not places.size:
+        return places
+    filled = np.nan_to_num(places - np.nanmean(places, axis=0))
+    if metric == "sphered":
+        left, lengths, _ = np.linalg.svd(filled, full_matrices=False)
+        filled = left * np.sqrt(len(left)) * lengths / (lengths + 0.01 * lengths[0] + 1e-300)
+    # A direction that falls into two groups weighs more.
+    return filled / np.maximum(filled.std(axis=0) * within_two_groups(filled) * 2.5, 0.05)
+
+
+def _indicators(table: LatentTable) -> np.ndarray:
+    shown = np.minimum(table.n_levels, 4)
+    codes = np.repeat(table.codes, shown, axis=1)
+    levels = np.arange(shown.sum()) - np.repeat(np.cumsum(shown) - shown, shown)
+    return np.where(np.isnan(codes), np.nan, codes == levels)

@@ -1,0 +1,131 @@
+"""The fixed part of a column's view: from its own units to the scale on which powers are learned.
+
+Most columns are only standardised. One that has no shape but its order takes normal scores (Hoff
+2007). An atom is a value with a probability of its own, which stands for a whole interval.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesforge_lite.data.ties import MOST_RATINGS, Ties
+from bayesforge_lite.dpmm.student.box_cox import unlearned_power
+from bayesforge_lite.dpmm.tuning import (
+    ATOM_SHARE,
+    FINEST_STEP,
+    RANK_KNOTS,
+    RANKED_POWER,
+    WIDEST_HEAP,
+)
+
+
+class Placed(NamedTuple):
+    """Cells on the view's scale. The bounds differ only for atoms; NaN stays NaN."""
+
+    values: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    log_slopes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A rising map, straight between its knots and beyond them.
+
+    Attributes:
+        knots: `(n, 2)`: a value, and its place.
+        atoms: `(n, 4)`: a value, a typical place for it, and the bounds of its interval.
+        support: The least and the greatest possible value, a value on the grid, and its step.
+    """
+
+    knots: np.ndarray
+    atoms: np.ndarray
+    support: np.ndarray
+
+    def place(self, column: np.ndarray) -> Placed:
+        if not len(self.atoms):
+            places, slopes = _along(column, *self.knots.T)
+            return Placed(places, places, places, np.where(np.isnan(column), 0, np.log(slopes)))
+        values = self.atoms[:, 0]
+        is_limit = np.isinf(self.atoms[[0, -1], [2, 3]])
+        column = np.clip(column, *np.where(is_limit, values[[0, -1]], [-np.inf, np.inf]))
+        places, slopes = _along(column, *self.knots.T)
+        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, column)
+        # A new value between two neighbouring ratings counts as the nearer.
+        is_atom = (column == values[nearest]) | (slopes == 0) & ~np.isnan(column)
+        found = np.where(is_atom, self.atoms[nearest, 1:].T, places)
+        return Placed(*found, np.log(np.where(is_atom | np.isnan(column), 1, slopes)))
+
+    def value_at(self, places: np.ndarray) -> np.ndarray:
+        """The inverse of `place`, but for rounding."""
+        return np.clip(_along(places, *self.knots.T[::-1])[0], *self.support[:2])
+
+    def snap(self, column: np.ndarray) -> np.ndarray:
+        """The nearest values that the column could hold."""
+        if len(self.atoms) * 2 == len(self.knots) > 2:
+            values = self.atoms[:, 0]
+            return values[np.searchsorted((values[1:] + values[:-1]) / 2, column)]
+        origin, step = self.support[2:]
+        rounded = origin + step * np.round((column - origin) / step) if step else column
+        return np.clip(rounded, *self.support[:2])
+
+
+def _along(points: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A broken line's heights and slopes. A vertical piece is given a slope of 0."""
+    runs = np.diff(xs)
+    slopes = np.diff(ys) / np.where(runs > 0, runs, np.inf)
+    piece = np.searchsorted(xs[1:-1], points) if len(xs) > 2 else 0
+    return ys[piece] + (points - xs[piece]) * slopes[piece], slopes[piece]
+
+
+class FittedView(NamedTuple):
+    """A view, its `POWER` record, and the half width of each distinct value's rounding interval."""
+
+    view: View
+    power: tuple[float, ...]
+    half_widths: np.ndarray
+
+
+def fit_view(ties: Ties, spread: float) -> FittedView:
+    values, (has_floor, has_ceiling) = ties.values, ties.is_limit
+    is_whole = np.array_equal(values, np.round(values)) and len(values) < ties.counts.sum()
+    step = float(f"{ties.step:.6g}") or float(is_whole)
+    floor = values[0] if has_floor else 0.0 if values[0] >= 0 else -np.inf
+    support = np.array([floor, values[-1] if has_ceiling else np.inf, values[0], step])
+    if ties.is_ranked:
+        return FittedView(_normal_scores(ties, support), RANKED_POWER, np.zeros(len(values)))
+
+    ranks = np.cumsum(ties.counts)
+    sample = values[np.searchsorted(ranks, np.linspace(1, ranks[-1], min(ranks[-1], 5000)))]
+    centre = np.median(sample)
+    places, half = (values - centre) / spread, ties.step / spread / 2
+    atoms = [(values[0], places[0], -np.inf, places[0] + half)] * has_floor
+    atoms += [(values[-1], places[-1], places[-1] - half, np.inf)] * has_ceiling
+    half_widths = np.full(len(values), half * (2 * half >= FINEST_STEP))
+    for heap in np.flatnonzero(ties.is_heap):
+        # A heap was rounded from as far around as holds half as many other rows.
+        distances = np.abs(places - places[heap])
+        order = np.argsort(distances)[1:]
+        enough = np.searchsorted(np.cumsum(ties.counts[order]), ties.counts[heap] / 2)
+        half_widths[heap] = max(
+            half, min(distances[order[min(enough, len(order) - 1)]], WIDEST_HEAP)
+        )
+    view = View(np.array([[centre, 0], [centre + spread, 1]]), np.reshape(atoms, (-1, 4)), support)
+    return FittedView(view, unlearned_power((sample - centre) / spread), half_widths)
+
+
+def _normal_scores(ties: Ties, support: np.ndarray) -> View:
+    shares = ties.counts / ties.counts.sum()
+    below = np.r_[0, np.cumsum(shares)[:-1], 1]
+    lower, upper, middle = ndtri(below[:-1]), ndtri(below[1:]), ndtri(below[:-1] + shares / 2)
+    is_atom = (ties.counts > 1) & (shares >= ATOM_SHARE) | (len(shares) <= MOST_RATINGS)
+    is_knot = np.convolve(is_atom, np.ones(3))[1:-1] > 0
+    is_knot[np.searchsorted(below[1:], np.linspace(0, 1, RANK_KNOTS))] = True
+    knots = []
+    for k in np.flatnonzero(is_knot):
+        ends = np.nan_to_num([lower[k], upper[k]], neginf=upper[k] - 1, posinf=lower[k] + 1)
+        knots += [(ties.values[k], place) for place in (ends if is_atom[k] else middle[k : k + 1])]
+    support[:2] = np.where(is_atom[[0, -1]], ties.values[[0, -1]], support[:2])
+    return View(np.array(knots), np.c_[ties.values, middle, lower, upper][is_atom], support)
