@@ -50,24 +50,16 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
     required = [
         n for n, each in frame.items() if base is not None and n not in others and not is_text(each)
     ]
-    columns = read_columns(
+    read = read_columns(
         data,
         categorical=categorical,
         stated={*chosen, *required},
         not_linear=others,
         required=required,
     )
-    table, selection, modelled, notes = (
-        columns.table,
-        columns.selection,
-        columns.modelled,
-        columns.notes,
-    )
-    if (
-        base is None
-        and len(categorical) == len(chosen)
-        and any(n not in chosen for n in modelled.columns)
-    ):
+    table, selection, modelled, notes = read.table, read.selection, read.modelled, read.notes
+    is_stated = base is not None or len(categorical) < len(chosen)
+    if not is_stated and set(modelled.columns) - set(chosen):
         return MixtureDesign(table, selection, [], notes)
 
     pairs = zip(modelled.columns, modelled.levels, strict=True)

@@ -84,16 +84,21 @@ def _brief(array: np.ndarray) -> str:
     return " ".join(text.split())
 
 
-def most_kappa(n_rows: int) -> float:
-    return float(np.clip((tuning.KAPPA_ROWS / n_rows) ** 2, *tuning.KAPPA_LIMITS))
+def most_kappa(n_rows: int, width: int) -> float:
+    """The bound on kappa, which sets a component's price.
+
+    More rows, and more columns, show more departures from any family for components to trace.
+    """
+    exponent = tuning.KAPPA_EXPONENT * np.sqrt(width)
+    return float(np.clip((tuning.KAPPA_ROWS / n_rows) ** exponent, *tuning.KAPPA_LIMITS))
 
 
 def student_base(n_rows: int, width: int) -> NormalBase:
     """The default model's base measure, as its chains begin with it."""
-    columns = np.zeros(width, COLUMN)
+    columns, kappa = np.zeros(width, COLUMN), most_kappa(n_rows, width)
     columns["least_variance"], columns["target"] = tuning.LEAST_VARIANCE, tuning.START_VARIANCE
     hyperparameters = [
-        hyperparameter.log_normal(most_kappa(n_rows), 1.0, most_kappa(n_rows)),
+        hyperparameter.log_normal(kappa, 1.0, kappa),
         hyperparameter.log_normal(**tuning.EXCESS_DF),
         hyperparameter.log_normal(**tuning.TYPICAL_EXCESS_DF),
     ]
@@ -113,11 +118,12 @@ def log_power_prior() -> np.ndarray:
 def describe_student(n_rows: int, n_numeric: int, n_categorical: int) -> dict[str, str]:
     """Entries for `Fit.priors`."""
     df = f"{n_numeric + 1} + {hyperparameter.describe(**tuning.EXCESS_DF)}"
-    kappa = f"{most_kappa(n_rows):.2g} * Uniform(0, 1)^2"
+    kappa = f"{most_kappa(n_rows, n_numeric):.2g} * Uniform(0, 1)^2"
+    fewest, most = tuning.TAIL_DOFS[[0, -1]]
     numeric = {
         "a component's scale matrix V": f"InvWishart(df, df * C), with C learned and df ~ {df}",
         "a component's centre": f"N(0, V / kappa) on the latent scale, with kappa ~ {kappa}",
-        "the tails": f"t, with {tuning.TAIL_DOFS[0]:g} to {tuning.TAIL_DOFS[-1]:g} degrees of freedom",
+        "the tails": f"t, with {fewest:g} to {most:g} degrees of freedom",
         "a column's power": f"1, or else N(1, {tuning.POWER_SD:g}) from -1 to 2",
     }
     classes = f"Dirichlet(c, ..., c), with c ~ {hyperparameter.describe(**CONCENTRATION)}"

@@ -32,7 +32,7 @@ class JoinedDraws(MixtureDraws):
         return found.reshape(self.partitions.shape)
 
     def cluster_affinity(self, overlaps: sparse.csr_array) -> sparse.csr_array:
-        """As `affinity`, for whole clusters. A stray has none, unless it is a cluster's best match."""
+        """As `affinity`, for whole clusters. A stray has none, unless it is a cluster's match."""
         own, is_stray = np.arange(len(self.cluster_of)), self.cluster_of == STRAY
         keys = np.where(is_stray, -1 - own, self.starts[self.draw_of] + self.cluster_of)
         _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -59,7 +59,7 @@ class ClusterFit(MixtureFit):
         """Each row's cluster, numbered from 0 by falling size. An outlier has the nearest one's."""
         labels = modal_partition(self._cluster_labels, self.n_clusters_posterior.idxmax())
         rows = self.modelled.values
-        unsure = np.flatnonzero((labels == STRAY) | self.outliers | self._has_gaps)
+        unsure = np.flatnonzero((labels == STRAY) | self.outliers | self._is_blank)
         if len(unsure):
             affinity = self.mixture.cluster_affinity(self.mixture.overlaps(np.maximum(labels, 0)))
             seated = labels.copy()
@@ -75,7 +75,7 @@ class ClusterFit(MixtureFit):
 
     @cached_property
     def partitions(self) -> np.ndarray:
-        """`(chains, draws, N)` sampled clusters, with -1 for a stray. They are thinned for many rows."""
+        """`(chains, draws, N)` sampled clusters, with -1 for a stray; thinned for many rows."""
         return self.mixture.relabelled(self.mixture.cluster_of)
 
     @cached_property
@@ -111,12 +111,12 @@ class ClusterFit(MixtureFit):
         return self.partitions.reshape(len(self.mixture.lengths), -1)
 
     @property
-    def _has_gaps(self) -> np.ndarray:
+    def _is_blank(self) -> np.ndarray:
         """Rows of which nothing is known: their votes are noise."""
         return np.isnan(self.modelled.values).all(axis=1)
 
     def _pieces(self) -> np.ndarray:
-        """The components' point partition, with each piece cut to the cluster that holds most of it."""
+        """The components' point partition, each piece cut to the cluster that holds most of it."""
         mixture, is_kept = self.mixture, self.mixture.cluster_of != STRAY
         ranks = np.cumsum(is_kept) - is_kept
         numbers = np.where(is_kept, ranks - ranks[mixture.starts][mixture.draw_of], STRAY)
@@ -144,6 +144,5 @@ class ClusterFit(MixtureFit):
         return (
             f"{self.model}: {counted(self.n_clusters, 'cluster')} in "
             f"{counted(len(self.labels), 'row')} (89% of draws hold {spread})"
-            + f", with {counted(count, 'outlier')}"
-            * bool(count)
+            + (f", with {counted(count, 'outlier')}" if count else "")
         )

@@ -1,11 +1,67 @@
-"""Every tuning value of `dpmm`. Each family's default prior stands in its own module.
+"""Every tuning value of `dpmm`. A textbook family's default prior stands in its own module.
 
-None of these changes the posterior, but for those under "The model".
+`benchmarks/dpmm_ablation.py` measures what each rule of the default model is worth.
 """
 
 import numpy as np
 
-# ---- The model
+# ---- The default model: views. Distances are in a column's standard deviations.
+
+POWERS = np.arange(-20, 41) / 20
+POWER_SD, ODDS_OF_NO_POWER = 1.0, 0.5  # the prior: normal about 1, with more mass on 1 itself
+RANKED_POWER = (1.0, 1.0, 4.0, -3.0, 3.0)  # the `POWER` record of normal scores
+ATOM_SHARE = 0.01  # of a ranked column's rows, from which a tied value is an atom
+RANK_KNOTS = 20  # quantiles between which its other values are interpolated
+FINEST_STEP = 0.02  # finer rounding is ignored
+WIDEST_HEAP = 0.5  # the half width of a heap's interval, at most
+# A table is wide past one numeric column for every ten rows, kept between these numbers.
+ROWS_A_COLUMN, WIDE_FROM = 10, (20, 40)
+MOST_AXES = 25  # of a wide table
+TWO_GROUPS = 0.22  # a column is an axis if its best cut leaves less of its variance
+
+# ---- The default model: components
+
+# The bound on kappa is (KAPPA_ROWS / rows) ** (KAPPA_EXPONENT * sqrt(columns)), within limits.
+KAPPA_ROWS, KAPPA_EXPONENT, KAPPA_LIMITS = 20, 1.15, (1e-4, 0.5)
+EXCESS_DF = {"median": 5.0, "log_sd": 1.0, "most": 1000.0}  # large if components share a shape
+TYPICAL_EXCESS_DF = {"median": 10.0, "log_sd": 2.0, "most": 500.0}  # large if that is diagonal
+TARGET_RATE, LEAST_VARIANCE = 0.005, 1e-6  # the prior on that diagonal, and its floor
+TAIL_DOFS = np.array([3.0, 4, 5, 6.5, 8.5, 11, 15, 21, 30, 50, 100, 1000])  # equally likely
+BACKGROUND_SCALE = 1.5  # of the Cauchy distribution of strays
+STRAY_PRIOR = 1.0  # their share is Beta(1, this times the rows)
+
+# ---- The default model: clusters
+
+# Two components join if, in logs, their rows dip less than `MOST_DIP` between their centres, and
+# the density at those differs by less than `MOST_STEP`.
+MOST_DIP, MOST_STEP = 0.25, 1.0
+DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
+JOINING_ROWS = 5000  # that are asked, at most
+APART = 5.5  # Mahalanobis' distance from which two components stand well apart
+FEWEST_MEMBERS = 5  # of a cluster, or a tenth of the rows if that is fewer
+# A group below this share of the typical row's cluster is a stray, unless it stands well apart,
+# and is tight or has `FIRM_SIZE` rows.
+SMALL_SHARE, FIRM_SIZE = 0.08, 25
+
+# ---- The default model: its start and its run
+
+# Pilot runs begin from so many k-means centres, in columns that are standardised, or weighted by
+# how far each falls into two groups, or sphered and then so weighted.
+STARTS = (
+    *((20, "plain"), (4, "modes"), (8, "sphered"), (2, "plain")),
+    *((10, "modes"), (2, "sphered"), (5, "plain"), (14, "sphered")),
+)
+ROUNDS = (40, 70, 70)  # their scans between selections
+PENALTY = 1.5  # nats for each effective parameter, in a pilot's merit
+MARGIN = 4.0  # of merit, by which a pilot may trail the best and not be replaced
+START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0
+TIGHT_STRAYS = 2.0  # the deviation below which a group of strays starts as a component
+EXPLORING_SCANS = 6  # once a pilot has taken in all the rows
+STUDENT_WARMUP = (20, 20, 10)  # sweeps, for few, more and many rows
+SCANS = 3  # in a sweep, but among many rows 1
+MOST_PARTNERS, PARTNERS_FROM = 8, 0.8  # columns whose powers move together, and their correlation
+
+# ---- The textbook models: the choice of family, and wild rows
 
 # Numeric columns with no family get full covariances up to the first width, given twice as many
 # rows, and never past the second.
@@ -19,7 +75,7 @@ CORRELATION_CELLS, CORRELATION_ROWS = 20, 2000
 # measure, each of which spreads the centres `REMOTENESS` times wider than the one before.
 WILD, REMOTE_SHARE, REMOTENESS = 8.0, 0.02, 10.0
 
-# ---- The start
+# ---- Their start
 
 START_CLUSTERS = (20, 5, 10, 3)  # k-means centres, by chain
 MOST_WILD_CENTRES = 30  # k-means++ spends a centre on each wild row
@@ -27,7 +83,7 @@ PILOT_ROWS, PILOT_SWEEPS = 2000, 15  # a chain starts on a sample of the rows
 SETTLING_SWEEPS = 5  # of the base measure alone, before it may judge any row
 MOST_EXPLORING_SWEEPS = 1000  # of splits and merges alone
 
-# ---- The run
+# ---- The run, of any model
 
 # Among many rows a sweep says more, and the base measure is updated several times in each.
 FEW_ROWS, MANY_ROWS = 300, 20_000
@@ -44,36 +100,3 @@ SPLIT_MERGES = 8, 60  # the fewest and the most tries in a sweep
 FEWEST_CHOICES = 4
 # While allocating, a part's posterior is brought up to date each time that it grows by this factor.
 REFRESH_GROWTH = 1.04
-
-# NEW
-KAPPA_ROWS, KAPPA_LIMITS = 25, (0.002, 0.5)
-EXCESS_DF = {"median": 5.0, "log_sd": 1.0, "most": 1000.0}
-TYPICAL_EXCESS_DF = {"median": 10.0, "log_sd": 2.0, "most": 500.0}
-TARGET_RATE = 0.005
-LEAST_VARIANCE = 1e-6
-TAIL_DOFS = np.array([3.0, 4, 5, 6.5, 8.5, 11, 15, 21, 30, 50, 100, 1000])
-POWERS = np.arange(-20, 41) / 20
-POWER_SD, ODDS_OF_NO_POWER = 1.0, 0.5
-BACKGROUND_SCALE, STRAY_PRIOR = 1.5, 1.0
-ATOM_SHARE, FINEST_STEP, RANK_KNOTS, WIDEST_HEAP = 0.01, 0.02, 20, 0.5
-RANKED_POWER = (1.0, 1.0, 4.0, -3.0, 3.0)
-START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0
-APART, DIP_BANDWIDTH, MOST_DIP, MOST_STEP, FIRM_SIZE, JOINING_ROWS = 5.5, 0.15, 0.25, 1.0, 25, 5000
-FEWEST_MEMBERS, SMALL_SHARE = 5, 0.08
-WIDE_FROM, ROWS_A_COLUMN, MOST_AXES = (20, 40), 10, 25
-STARTS = (
-    (20, "plain"),
-    (4, "modes"),
-    (8, "sphered"),
-    (2, "plain"),
-    (10, "modes"),
-    (2, "sphered"),
-    (5, "plain"),
-    (14, "sphered"),
-)
-ROUNDS = (30, 50, 50)
-PENALTY, MARGIN = 1.5, 4.0
-SCANS = 3
-EXPLORING_SCANS, TIGHT_STRAYS, TWO_GROUPS = 6, 2.0, 0.22
-STUDENT_WARMUP = (20, 20, 10)
-MOST_PARTNERS, PARTNERS_FROM = 8, 0.8

@@ -8,7 +8,7 @@ from bayesforge_lite.partitions.point_estimate import evenly_spaced
 _CANDIDATES, _COMPARED_ROWS, _VOTES, _ROUNDS = 9, 2000, 2_000_000, 2
 
 
-def modal_partition(partitions: np.ndarray, count: int | None = None) -> np.ndarray:
+def modal_partition(partitions: np.ndarray, wanted: int | None = None) -> np.ndarray:
     """Each row's usual cluster, among the `(draws, N)` labels that hold `count` of them.
 
     The draws are matched to the most central one, and then to their own vote (Stephens 2000).
@@ -16,7 +16,7 @@ def modal_partition(partitions: np.ndarray, count: int | None = None) -> np.ndar
     is a stray in all of them stays one.
     """
     counts = partitions.max(axis=1).astype(int) + 1
-    count = count if count in counts else int(np.bincount(counts).argmax())
+    count = wanted if wanted and wanted in counts else int(np.bincount(counts).argmax())
     alike, n_rows = np.flatnonzero(counts == count), partitions.shape[1]
     candidates = alike[evenly_spaced(len(alike), _CANDIDATES)]
     few = partitions[np.ix_(candidates, evenly_spaced(n_rows, _COMPARED_ROWS))]

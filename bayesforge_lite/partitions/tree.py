@@ -25,6 +25,11 @@ class Tree:
     clusters: np.ndarray
     linkage: np.ndarray
 
+    @property
+    def leaves(self) -> np.ndarray:
+        """The pieces in an order in which no branches cross."""
+        return hierarchy.leaves_list(self.linkage) if len(self.linkage) else np.zeros(1, int)
+
     def cut(self, count: int) -> np.ndarray:
         if count > len(self.clusters):
             raise ValueError(

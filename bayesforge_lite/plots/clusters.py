@@ -1,6 +1,7 @@
 """The data coloured by cluster, over the posterior predictive density."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,13 +38,20 @@ class Points:
     names: list[str]
     labels: np.ndarray
     certainty: np.ndarray
+    is_outlier: np.ndarray
     sizes: np.ndarray  # of the clusters, counting rows that are not drawn
+
+    @property
+    def is_typical(self) -> np.ndarray:
+        """The rows that decide the view."""
+        return ~self.is_outlier | self.is_outlier.all()
 
 
 def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> Axes:
     """The natural picture of a mixture: of the fitted rows, or of the rows `X`."""
     points = points_to_draw(fit, X)
-    if any(levels is not None for levels in fit.modelled.levels):
+    numeric = [j for j, levels in enumerate(fit.modelled.levels) if levels is None]
+    if len(numeric) < min(2, len(points.names)) or 2 * len(numeric) < len(points.names):
         from bayesforge_lite.plots.classes import draw_profiles
 
         ax = draw_profiles(fit, ax)
@@ -51,7 +59,7 @@ def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> A
         from bayesforge_lite.plots.regressions import draw_regressions
 
         ax = axes_or_new(ax, (9, 5.5))
-        draw = _draw_line if points.rows.shape[1] == 1 else _draw_plane
+        draw = _draw_line if len(numeric) == 1 else partial(_draw_plane, numeric=numeric)
         (draw_regressions if fit.has_response and len(points.names) > 1 else draw)(fit, points, ax)
     ax.set_title(counted(fit.n_clusters, "cluster") + ("" if fit.converged else " (not converged)"))
     return ax
@@ -60,11 +68,13 @@ def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> A
 def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
     """At most `MAX_POINTS` of the fitted rows, or of `X`, with missing cells filled in."""
     rows, names, labels = fit.modelled.values, fit.modelled.names, fit.labels
+    is_outlier = fit.outliers
     if X is not None:
         if isinstance(X, pd.DataFrame) and fit.data.form == "matrix" and X.shape[1] == len(names):
             names = [str(name) for name in X.columns]
         if not _are_fitted_rows(fit, X):
             rows, labels = fit.new_rows(X), fit.predict(X)
+            is_outlier = np.zeros(len(rows), bool)
     drawn = evenly_spaced(len(rows), MAX_POINTS)
     if fit.mixture.components is None:
         membership, shown = fit.membership[drawn], rows[drawn]
@@ -73,7 +83,7 @@ def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
         shown = fit.mixture.impute(rows[drawn])
     certainty = membership[np.arange(len(drawn)), labels[drawn]]
     sizes = np.bincount(labels, minlength=fit.n_clusters)
-    return Points(shown, names, labels[drawn], certainty, sizes)
+    return Points(shown, names, labels[drawn], certainty, is_outlier[drawn], sizes)
 
 
 def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
@@ -81,13 +91,17 @@ def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
     area = float(np.clip(14_000 / len(places), 6, 42))
     is_sure = points.certainty >= SURE
     for cluster in np.unique(points.labels):
-        members, shade = points.labels == cluster, colour(cluster)
+        members, shade = (points.labels == cluster) & ~points.is_outlier, colour(cluster)
         look: dict[str, Any] = {"marker": marker(cluster), "s": area, "zorder": 2}
         sure, unsure = places[members & is_sure], places[members & ~is_sure]
         ax.scatter(sure[:, 0], sure[:, 1], c=shade, ec="white", lw=area / 80, **look)
         ax.scatter(unsure[:, 0], unsure[:, 1], c="white", ec=shade, lw=area**0.5 / 4, **look)
     entries = cluster_entries(points)
-    if not is_sure.all():
+    if points.is_outlier.any():
+        label = counted(int(points.is_outlier.sum()), "outlier") + " (at the edge\nif beyond it)"
+        xs, ys = places[points.is_outlier].T
+        entries.append(ax.scatter(xs, ys, c=INK, marker="x", s=30, clip_on=False, label=label))
+    if not (is_sure | points.is_outlier).all():
         label = f"under {SURE:.0%} sure"
         entries.append(Line2D([], [], ls="", marker="o", mfc="white", mec=INK, label=label))
     return entries
@@ -119,9 +133,10 @@ def _padded_range(values: np.ndarray, margin: float) -> tuple[float, float]:
 
 
 def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
-    values = points.rows[:, 0]
+    values, labels = points.rows[points.is_typical, 0], points.labels[points.is_typical]
     low, high = _padded_range(values, 0.08)
-    if fit.mixture.is_discrete:
+    is_discrete = fit.mixture.is_discrete and np.array_equal(values, values.round())
+    if is_discrete:
         step = max(1, np.ptp(values) // 80)
         edges = np.arange(values.min() - 0.5, values.max() + step, step)
         grid = np.unique(np.linspace(values.min(), values.max(), 400).round())
@@ -131,9 +146,9 @@ def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
         )
         edges = edges if np.ptp(values) else np.array([low, high])
         grid = np.linspace(low, high, 400)
-    clusters = np.unique(points.labels)
+    clusters = np.unique(labels)
     heights = ax.hist(
-        [values[points.labels == cluster] for cluster in clusters],
+        [values[labels == cluster] for cluster in clusters],
         list(edges),
         density=True,
         stacked=True,
@@ -145,33 +160,39 @@ def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
         densities = np.exp(fit.mixture.log_likelihood(grid[:, None], fit.mixture.predictive_draws))
         band = np.quantile(densities, [0.055, 0.945], axis=0)
         top = max(top, min(band.max(), 2 * top))
-        style = ".-" if fit.mixture.is_discrete else "-"
+        style = ".-" if is_discrete else "-"
         entries += ax.plot(grid, densities.mean(axis=0), style, c=INK, label="predictive density")
         entries.append(ax.fill_between(grid, *band, fc=MUTED, alpha=0.25, label="89% band"))
     # The rows lie in a strip under the axis, spread a little so that ties show.
-    strip = -top * np.random.default_rng(0).uniform(0.025, 0.085, len(values))
-    entries = scatter_clusters(points, np.column_stack([values, strip]), ax) + entries
+    strip = -top * np.random.default_rng(0).uniform(0.025, 0.085, len(points.rows))
+    places = np.column_stack([points.rows[:, 0].clip(low, high), strip])
+    entries = scatter_clusters(points, places, ax) + entries
     ax.set(xlim=(low, high), ylim=(-0.11 * top, 1.05 * top), xlabel=points.names[0])
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.05 * top])
-    ax.set_ylabel("Probability" if fit.mixture.is_discrete else "Density")
+    ax.set_ylabel("Probability" if is_discrete else "Density")
     legend_beside(ax, handles=entries)
 
 
-def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes) -> None:
-    plane = separating_plane(points.rows, points.labels, points.names)
-    places = plane.project(points.rows)
-    xs, ys = (np.linspace(*_padded_range(column, 0.1), _GRID) for column in places.T)
+def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes, numeric: list[int]) -> None:
+    rows, typical = points.rows[:, numeric], points.is_typical
+    plane = separating_plane(
+        rows[typical], points.labels[typical], [points.names[j] for j in numeric]
+    )
+    places = plane.project(rows)
+    xs, ys = (np.linspace(*_padded_range(column, 0.1), _GRID) for column in places[typical].T)
+    places = places.clip([xs[0], ys[0]], [xs[-1], ys[-1]])
     entries = scatter_clusters(points, places, ax)
 
-    if fit.mixture.components is not None and not fit.mixture.is_discrete:
-        width = points.rows.shape[1]
+    width = points.rows.shape[1]
+    if fit.mixture.components is not None and not (fit.mixture.is_discrete and len(numeric) == 2):
         if width == 2:
             grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
             draws = evenly_spaced(len(fit.mixture.lengths), _DENSITY_DRAWS)
             density = np.exp(fit.mixture.log_likelihood(grid, draws)).mean(axis=0)
         else:  # no family need have a closed form in the plane, so smooth simulated rows
             blank = np.full((min(200_000, _SIMULATED_CELLS // width), width), np.nan)
-            simulated = plane.project(fit.mixture.simulate(blank, np.random.default_rng(0)))
+            simulated = fit.mixture.simulate(blank, np.random.default_rng(0))
+            simulated = plane.project(simulated[:, numeric])
             edges = [np.r_[a - (a[1] - a[0]) / 2, a[-1] + (a[1] - a[0]) / 2] for a in (ys, xs)]
             density = gaussian_filter(np.histogramdd(simulated[:, ::-1], edges)[0], 1.5)
         entries += _shade_regions(xs, ys, density.reshape(_GRID, _GRID), ax)

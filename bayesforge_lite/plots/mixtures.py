@@ -18,7 +18,8 @@ MAX_SIMILARITY_ROWS = 800
 
 def plot_n_clusters(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
     """The posterior of the number of occupied clusters."""
-    label = "Occupied clusters in a draw, tiny ones included"
+    is_joined = "n_components" in fit.draws
+    label = "Clusters in a draw" + ("" if is_joined else ", tiny ones included")
     ax = plot_count(fit.n_clusters_posterior, fit.n_clusters, label, ax)
     ax.set_title("How many clusters?")
     return ax

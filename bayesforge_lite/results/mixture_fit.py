@@ -92,7 +92,7 @@ class MixtureFit(Fit):
         return self.data.describe(self.selection)
 
     def cut(self, n: int) -> np.ndarray:
-        """Labels for `n` groups: clusters joined where they overlap most, or split into components."""
+        """Labels for `n` groups: the clusters that overlap most joined, or some split again."""
         return (
             self.labels.copy() if whole_number("n", n, 1) == self.n_clusters else self.tree.cut(n)
         )
@@ -349,13 +349,14 @@ class MixtureFit(Fit):
         ]
 
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
-        from bayesforge_lite.plots import clusters, draws, mixtures
+        from bayesforge_lite.plots import clusters, draws, mixtures, tree
 
         return {
             "clusters": clusters.plot_clusters,
             "n_clusters": mixtures.plot_n_clusters,
             "weights": mixtures.plot_weights,
             "similarity": mixtures.plot_similarity,
+            "tree": tree.plot_tree,
             "trace": draws.plot_trace,
         }
 

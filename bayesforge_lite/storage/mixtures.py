@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.dpmm.families.block import known_blocks
+from bayesforge_lite.dpmm.result import ClusterFit, JoinedDraws
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.results.components import STORED_FAMILIES, Components
 from bayesforge_lite.results.mixture_draws import MixtureDraws
@@ -43,6 +44,9 @@ def write(fit: MixtureFit, contents: Contents) -> None:
     }
     contents["answers"].attributes["quantities"] = list(fit.cluster_draws)
     put(contents, "answers", labels=fit.labels, cluster_draws=[*fit.cluster_draws.values()])
+    if isinstance(fit, ClusterFit):
+        put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
+        put(contents, "answers", outliers=fit.outliers)
     if isinstance(fit, FactorMixtureFit):
         contents["mixture"].attributes |= {
             "fixed_clusters": fit.fixed_clusters,
@@ -60,6 +64,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
         reported["labels"] = answers["labels"]
         pairs = zip(answers["quantities"], answers["cluster_draws"], strict=True)
         reported["cluster_draws"] = dict(pairs)
+    if "outliers" in answers:
+        reported["outliers"] = answers["outliers"]
     if "n_factors" in answers:
         names = pd.Index([data["columns"][j] for j in data["modelled"]], tupleize_cols=False)
         each = np.split(
@@ -69,16 +75,18 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
         reported["standardised_loadings"] = [
             pd.DataFrame(loadings, names).rename_axis(columns="factor") for loadings in each
         ]
+    joined = {"cluster_of": stored["cluster_of"]} if "cluster_of" in stored else {}
     limits = ("fixed_clusters", "fixed_factors", "most_factors")
     return {name: stored[name] for name in limits if name in stored} | {
         "data": tables.read_table(data),
         "selection": tables.read_selection(data) if "modelled" in data else None,
-        "mixture": MixtureDraws(
+        "mixture": (JoinedDraws if joined else MixtureDraws)(
             partitions=stored["partitions"],
             lengths=stored["n_components"].ravel(),
             log_weights=stored["log_weights"],
             components=_components(contents),
             site_values=stored["site_values"],
+            **joined,
         ),
         "has_response": stored["has_response"],
         "cap": stored["cap"],

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesforge_lite.dpmm.result import ClusterFit
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.results.fit import Fit
@@ -23,6 +24,7 @@ FORMAT_VERSION = 2
 RESULTS: dict[str, type[Fit]] = {
     "fit": Fit,
     "mixture": MixtureFit,
+    "clusters": ClusterFit,
     "factors": FactorFit,
     "factor_mixture": FactorMixtureFit,
 }

@@ -23,6 +23,7 @@ AXES: dict[str, dict[str, str]] = {
         "partitions": "chain stored_draw row",
         "n_components": "chain stored_draw",
         "log_weights": "component",
+        "cluster_of": "component",
     },
     "factors": {
         "n_columns": "chain stored_draw",
@@ -35,6 +36,7 @@ AXES: dict[str, dict[str, str]] = {
     },
     "answers": {
         "labels": "row",
+        "outliers": "row",
         "cluster_draws": "quantity chain stored_draw cluster",
         "n_factors": "cluster",
         "standardised_loadings": "modelled_column cluster_factor",

@@ -69,7 +69,7 @@ def forward_column(view: np.record, values: np.ndarray, log_slopes: np.ndarray) 
 
 @lean_kernel
 def inverse_table(views: np.ndarray, powers: np.ndarray, latent: np.ndarray) -> None:
-    """Invert `(n, columns, points)` values, each of the `n` under its own powers. Spoils `views`."""
+    """Invert `(n, columns, points)` values, each of `n` under its own powers. Spoils `views`."""
     for row in range(len(latent)):
         for j in range(len(views)):
             views[j].power = powers[row, j]

@@ -242,7 +242,7 @@ def _categorical_variables(table: Table) -> tuple[np.ndarray, np.ndarray]:
             and is_one.mean() * hot.sum() >= 3
         ):
             hot |= is_one
-            n_levels[-1] = np.count_nonzero(variables == len(n_levels) - 1) + 2
+            n_levels[-1] = int(np.sum(variables == len(n_levels) - 1)) + 2
         else:
             hot = is_one
             n_levels += [len(levels)] if levels else []

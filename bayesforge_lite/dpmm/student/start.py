@@ -5,6 +5,7 @@ This is all before the warm-up, so it affects which modes the chains find, and n
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import cycle
 
 import numpy as np
@@ -32,12 +33,13 @@ class _Pilot:
     prior: tuple[PartitionPrior, float]
     start: tuple[int, str]
     rng: Generator
-    state: StudentState | None = None
+
+    @cached_property
+    def state(self) -> StudentState:
+        return _from_k_means(self.table, *self.prior, *self.start, self.rng)
 
     def advance(self, count: int) -> np.ndarray:
         """Each row's log likelihood after each of `count` scans."""
-        if self.state is None:
-            self.state = _from_k_means(self.table, *self.prior, *self.start, self.rng)
         found = np.empty((count, len(self.table)))
         for row in found:
             tries = usual_tries(self.state)
@@ -57,10 +59,6 @@ def find_starts(
             recent = [np.concatenate(parts)[scans // 2 :] for parts in pool.advance(scans)]
         merits = np.array([_merit(each) for each in recent])
         order = np.argsort(-merits)[: run.num_chains]
-        if tuning.__dict__.get("VERBOSE"):
-            print(
-                [(round(m - merits.max()), len(p.state.slots)) for m, p in zip(merits, pool.chains)]
-            )
         pilots = [pool.chains[place] for place in order]
         if number:
             n_good = np.count_nonzero(merits[order] > merits.max() - tuning.MARGIN)
@@ -127,7 +125,7 @@ def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> St
 
 
 def _gather_strays(state: StudentState) -> None:
-    """Give each tight group of strays a component. No split would ever find one that lies far out."""
+    """Give each tight group of strays a component. No split would find one that lies far out."""
     strays = np.flatnonzero(state.family.rows["is_stray"])
     if len(strays) < tuning.FEWEST_MEMBERS or not len(state.family.views):
         return

@@ -55,8 +55,9 @@ class View:
         nearest = np.searchsorted((values[1:] + values[:-1]) / 2, column)
         # A new value between two neighbouring ratings counts as the nearer.
         is_atom = (column == values[nearest]) | (slopes == 0) & ~np.isnan(column)
-        found = np.where(is_atom, self.atoms[nearest, 1:].T, places)
-        return Placed(*found, np.log(np.where(is_atom | np.isnan(column), 1, slopes)))
+        centres, lower, upper = np.where(is_atom, self.atoms[nearest, 1:].T, places)
+        log_slopes = np.log(np.where(is_atom | np.isnan(column), 1, slopes))
+        return Placed(centres, lower, upper, log_slopes)
 
     def value_at(self, places: np.ndarray) -> np.ndarray:
         """The inverse of `place`, but for rounding."""
