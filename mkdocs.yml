@@ -23,6 +23,7 @@ nav:
   - index.md
   - course.md
   - Guides:
+      - columns.md
       - dpmm.md
       - ibp.md
       - imifa.md

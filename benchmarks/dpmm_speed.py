@@ -1,4 +1,4 @@
-"""Default fits beside scikit-learn. Arguments choose among `page`, `large` and `million`."""
+"""Default fits beside scikit-learn. Arguments choose among those in `PARTS`."""
 
 import resource
 import sys
@@ -9,10 +9,12 @@ from common import report, timed
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score as ari
-from sklearn.mixture import BayesianGaussianMixture
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 
 from bayesforge_lite import bf
+from bayesforge_lite.compile import compile_part
 
+PARTS = {"page", "large", "million", "missing", "predict"}
 warnings.simplefilter("ignore", ConvergenceWarning)
 
 
@@ -42,21 +44,31 @@ def blobs(n_rows):
 
 
 def main(parts):
-    ours(blobs(2000)[0], 0)  # fills numba's cache
+    compile_part("dpmm")
     if "page" in parts:
         page = make_blobs(500, centers=8, cluster_std=0.8, random_state=101)
         peer = median_seconds("scikit-learn", theirs, page, 9, 20)
-        report("Our time in its fits", median_seconds("ours", ours, page, 9) / peer, at_most=20)
-    if {"large", "million"} & parts:
+        report("Our time in its fits", median_seconds("ours", ours, page, 9) / peer, at_most=6)
+    if {"large", "million", "missing"} & parts:
         large = median_seconds("ours", ours, blobs(100_000), 3)
+    if "missing" in parts:
+        rows, truth = blobs(100_000)
+        rows[np.random.default_rng(0).random(rows.shape) < 0.05] = np.nan
+        gappy = median_seconds("ours, with 5% missing", ours, (rows, truth), 3)
+        report("Missing cells' cost", gappy / large, at_most=3)
+    if "predict" in parts:
+        rows = blobs(100_000)[0]
+        fits = bf(rand_seed=0).models.dpmm.fit(rows), GaussianMixture(20, random_state=0).fit(rows)
+        own, peer = (min(timed(fit.predict, rows)[0] for _ in range(3)) for fit in fits)
+        report(f"predict, {own:.2f} s, over GaussianMixture's", own / peer, at_most=10)
     if "million" in parts:
         million = median_seconds("ours", ours, blobs(1_000_000), 1)
         report("A million rows over 100,000", million / large, at_most=12)
         report("Peak GB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9, at_most=2)
     if "large" in parts:
         peer = median_seconds("scikit-learn", theirs, blobs(100_000), 1, 40)
-        report("Times faster", peer / large, at_least=5)
+        report("Times faster", peer / large, at_least=15)
 
 
 if __name__ == "__main__":
-    main(set(sys.argv[1:]) or {"page", "large", "million"})
+    main(set(sys.argv[1:]) or PARTS)

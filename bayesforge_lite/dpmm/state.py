@@ -18,6 +18,14 @@ from bayesforge_lite.dpmm.tuning import CUTOFF
 MAX_SLOT_BYTES = 500_000_000
 
 
+def check_room_to_grow(held_bytes: int, n_components: int) -> None:
+    if 2 * held_bytes > MAX_SLOT_BYTES:
+        raise ValueError(
+            f"A chain opened {n_components:,} components, more than fit in memory. Use a smaller "
+            "alpha or discount, or cap their number with K=."
+        )
+
+
 class ChainState:
     """A state, and the sweeps that advance it."""
 
@@ -57,11 +65,7 @@ class ChainState:
 
     def _grow(self) -> None:
         held = sum(array.nbytes for family in self.families for array in family.slots)
-        if 2 * (held + self.table.gains.nbytes) > MAX_SLOT_BYTES:
-            raise ValueError(
-                f"A chain opened {self.n_clusters:,} clusters, more than "
-                "fit in memory. Use a smaller alpha or discount, or cap their number with K=."
-            )
+        check_room_to_grow(held + self.table.gains.nbytes, self.n_clusters)
         self._resize(2 * len(self.partition.slots.sizes))
 
     def _resize(self, capacity: int) -> None:

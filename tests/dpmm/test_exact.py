@@ -1,17 +1,12 @@
 """Every move leaves the exact posterior invariant, and each test notices a planted error."""
 
-import json
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from bayesforge_lite.dpmm.moves.sweep import Schedule
 from tests.dpmm import geweke
 from tests.dpmm.enumeration import largest_error
+from tests.dpmm.faults import run_with_faults
 from tests.monte_carlo import Z_LIMIT
 
 slow = pytest.mark.slow
@@ -114,24 +109,16 @@ FAULTS = {
     "families/normal/full_base.py": ("len(clusters) - column) / 2", "len(clusters) + column) / 2"),
 }
 RUN_FAULTY = """
-import json
 from tests.dpmm import enumeration, geweke
 scores = geweke.z_scores(("gaussian",), 0.0, geweke.Schedule(geweke.N, 0))
 for move in ("gibbs", "split_merge", "vectorised"):
     scores[move] = enumeration.largest_error(("gaussian",), move, sweeps=20_000)
-print(json.dumps(scores))
 """
 
 
 @slow
 def test_errors_planted_in_the_source_are_noticed(tmp_path):
-    for folder in ("bayesforge_lite", "tests"):
-        source = Path(__file__).parents[2] / folder
-        shutil.copytree(source, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for name, (right, wrong) in FAULTS.items():
-        path = tmp_path / "bayesforge_lite" / "dpmm" / name
-        assert path.read_text().count(right) == 1
-        path.write_text(path.read_text().replace(right, wrong))
-    scores = json.loads(subprocess.check_output([sys.executable, "-c", RUN_FAULTY], cwd=tmp_path))
+    faults = [(name, *texts) for name, texts in FAULTS.items()]
+    scores = run_with_faults(faults, RUN_FAULTY, tmp_path)
     noticed = ["gibbs", "split_merge", "vectorised", "variant", "kappa", "typical 2"]
     assert np.min([scores[name] for name in noticed]) > Z_LIMIT, scores

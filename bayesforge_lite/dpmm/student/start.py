@@ -4,7 +4,7 @@ This is all before the warm-up, so it affects which modes the chains find, and n
 """
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 
@@ -17,8 +17,8 @@ from bayesforge_lite.dpmm.student.axes import within_two_groups
 from bayesforge_lite.dpmm.student.box_cox import forward_column
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
 from bayesforge_lite.partitions.priors import PartitionPrior
+from bayesforge_lite.run.loop import run_pilots
 from bayesforge_lite.run.options import RunOptions
-from bayesforge_lite.run.pool import ChainPool
 
 
 def usual_tries(state: StudentState) -> Tries:
@@ -55,11 +55,10 @@ def find_starts(
     rngs = np.random.default_rng([run.seed, 1]).spawn(max(len(tuning.STARTS), run.num_chains))
     pilots = [_Pilot(table, (prior, alpha), *each) for each in zip(cycle(tuning.STARTS), rngs)]
     for number, scans in enumerate(tuning.ROUNDS):
-        with ChainPool(pilots, replace(run, progress_bar=False), scans) as pool:
-            recent = [np.concatenate(parts)[scans // 2 :] for parts in pool.advance(scans)]
-        merits = np.array([_merit(each) for each in recent])
+        pilots, records = run_pilots(pilots, run, scans)
+        merits = np.array([_merit(each[scans // 2 :]) for each in records])
         order = np.argsort(-merits)[: run.num_chains]
-        pilots = [pool.chains[place] for place in order]
+        pilots = [pilots[place] for place in order]
         if number:
             n_good = np.count_nonzero(merits[order] > merits.max() - tuning.MARGIN)
             for place in range(n_good, len(pilots)):

@@ -18,11 +18,10 @@ from bayesforge_lite.dpmm.moves.student_rows import draw_rows
 from bayesforge_lite.dpmm.moves.student_sweep import collapsed_moves
 from bayesforge_lite.dpmm.partition import Partition, new_partition, with_capacity
 from bayesforge_lite.dpmm.priors import log_power_prior, student_base
+from bayesforge_lite.dpmm.state import check_room_to_grow
 from bayesforge_lite.dpmm.student.family import BACKGROUND, ROW, TAILS, Student, new_scratch
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.partitions.priors import PartitionPrior
-
-MAX_SLOT_BYTES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +83,7 @@ class StudentState:
 
     def _grow(self) -> None:
         held = (*self.family.first.slots, *self.family.second.slots, *self.family.scratch)
-        if 2 * sum(array.nbytes for array in held) > MAX_SLOT_BYTES:
-            raise ValueError(
-                f"A chain opened {len(self.slots):,} components, more than fit in memory. Use a "
-                "smaller alpha or discount, or cap their number with K=."
-            )
+        check_room_to_grow(sum(array.nbytes for array in held), len(self.slots))
         self._resize(2 * len(self.partition.slots.sizes))
 
     def _resize(self, capacity: int) -> None:
