@@ -23,7 +23,7 @@ TWO_GROUPS = 0.22  # a column is an axis if its best cut leaves less of its vari
 
 # The bound on kappa is (KAPPA_ROWS / rows) ** (KAPPA_EXPONENT * sqrt(columns)), within limits.
 KAPPA_ROWS, KAPPA_EXPONENT, KAPPA_LIMITS = 20, 1.15, (1e-4, 0.5)
-EXCESS_DF = {"median": 5.0, "log_sd": 1.0, "most": 1000.0}  # large if components share a shape
+EXCESS_DF = {"median": 15.0, "log_sd": 1.5, "most": 1000.0}  # large if components share a shape
 TYPICAL_EXCESS_DF = {"median": 10.0, "log_sd": 2.0, "most": 500.0}  # large if that is diagonal
 TARGET_RATE, LEAST_VARIANCE = 0.005, 1e-6  # the prior on that diagonal, and its floor
 TAIL_DOFS = np.array([3.0, 4, 5, 6.5, 8.5, 11, 15, 21, 30, 50, 100, 1000])  # equally likely
@@ -58,7 +58,7 @@ START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0
 TIGHT_STRAYS = 2.0  # the deviation below which a group of strays starts as a component
 EXPLORING_SCANS = 6  # once a pilot has taken in all the rows
 STUDENT_WARMUP = (20, 20, 10)  # sweeps, for few, more and many rows
-SCANS = 3  # in a sweep, but among many rows 1
+SCANS = 2  # in a sweep, but among many rows 1
 MOST_PARTNERS, PARTNERS_FROM = 8, 0.8  # columns whose powers move together, and their correlation
 
 # ---- The textbook models: the choice of family, and wild rows

@@ -51,7 +51,9 @@ def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> A
     """The natural picture of a mixture: of the fitted rows, or of the rows `X`."""
     points = points_to_draw(fit, X)
     numeric = [j for j, levels in enumerate(fit.modelled.levels) if levels is None]
-    if len(numeric) < min(2, len(points.names)) or 2 * len(numeric) < len(points.names):
+    # Categories make a table, unless the default model has numeric columns enough for a picture.
+    fewest = max(2, len(points.names) / 2) if "n_components" in fit.draws else np.inf
+    if len(numeric) < min(fewest, len(points.names)):
         from bayesforge_lite.plots.classes import draw_profiles
 
         ax = draw_profiles(fit, ax)

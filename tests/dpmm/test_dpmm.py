@@ -111,7 +111,7 @@ def test_every_chain_finds_all_of_many_clusters(dpmm, n_rows, n_centres):
 @pytest.mark.parametrize("n_rows", [100, 1600])
 def test_draws_do_not_depend_on_chunks_or_on_growing_arrays(n_rows):
     rows = np.random.default_rng(0).normal(size=(n_rows, 1))
-    blocks = read_design(rows, None, None, None).blocks
+    blocks = read_design(rows, None, "gaussian", None).blocks
     problem = pose_problem(blocks, read_partition_options(alpha=100), 0)[0]
     whole, pieces = (MixtureSampler(problem, 1, np.random.default_rng(1)) for _ in range(2))
     expected = whole.sweep(12, False)
@@ -168,7 +168,7 @@ def test_a_second_process_compiles_nothing(dpmm):
         ((20, 30), 0.7, "diagonal"),
     ],
 )
-def test_the_default_family_follows_the_width_and_the_correlations(shape, correlation, kind):
+def test_an_unstated_family_follows_the_width_and_the_correlations(shape, correlation, kind):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=shape)
     rows = (
@@ -176,7 +176,8 @@ def test_the_default_family_follows_the_width_and_the_correlations(shape, correl
         + correlation * np.roll(noise, 1, axis=1)
         + 3 * rng.normal(size=(4, shape[1]))[np.arange(shape[0]) % 4]
     )
-    assert read_design(rows, None, None, None).blocks[0].name == kind
+    design = read_design(np.c_[rows, rng.poisson(5, shape[0])], None, {shape[1]: "poisson"}, None)
+    assert {block.name for block in design.blocks} == {kind, "poisson"}
 
 
 BASE = {"mean": 0, "kappa": 1, "df": 4, "scale": 1}

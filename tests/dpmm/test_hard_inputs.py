@@ -1,6 +1,7 @@
 """Inputs that break other mixture libraries. Warnings are errors, so each fit must converge too."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -64,11 +65,16 @@ def test_a_useless_column_is_left_out_and_named(dpmm, extra, reason):
 
 
 @pytest.mark.parametrize("size", [50, 1e3, 1e6, 1e9])
-def test_gross_outliers_leave_the_other_rows_alone(dpmm, size):
+@pytest.mark.parametrize("family", [None, "gaussian"])
+def test_gross_outliers_leave_the_other_rows_alone(dpmm, size, family):
+    dpmm = partial(dpmm, family=family)
     close = BLOBS - 0.35 * CENTRES[GROUPS]  # so close that a disturbed prior would merge them
     fit = dpmm(np.r_[close, size * np.array([[1, 1], [-1, 0.5], [0, -2]])])
     assert ari(fit.labels[:-3], dpmm(close).labels) > 0.97
-    assert not set(fit.labels[-3:]) & set(fit.labels[:-3])
+    if family:
+        assert not set(fit.labels[-3:]) & set(fit.labels[:-3])
+    else:
+        assert (fit.n_clusters, np.flatnonzero(fit.outliers).tolist()) == (3, [150, 151, 152])
     assert np.isfinite(fit.membership).all()
 
 
@@ -85,7 +91,7 @@ def test_wide_data_in_clear_groups(dpmm, rng):
     groups = np.arange(500) % 8
     fit = dpmm(rng.normal(size=(8, 256))[groups] + rng.normal(size=(500, 256)))
     assert ari(groups, fit.labels) == 1
-    assert "diagonal" in repr(fit)
+    assert "of the 256 numeric columns" in repr(fit)
 
 
 @pytest.mark.parametrize("n_rows", [2, 5])
@@ -103,11 +109,13 @@ def test_one_row_is_too_few(dpmm):
 @pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  # the run is short
 @pytest.mark.parametrize("prior", ["dp", "mfm"])
 @pytest.mark.parametrize("alpha", [1e-4, 1e3])
-def test_extreme_alpha(dpmm, alpha, prior):
-    fit = dpmm(BLOBS, alpha=alpha, prior=prior, num_samples=40, num_chains=2)
+@pytest.mark.parametrize("family", [None, "gaussian"])
+def test_extreme_alpha(dpmm, alpha, prior, family):
+    fit = dpmm(BLOBS, family=family, alpha=alpha, prior=prior, num_samples=40, num_chains=2)
     assert np.isfinite(fit.stats["log_density"]).all()
     assert np.isfinite(fit.score_samples(BLOBS[:5])).all()
-    assert fit.n_clusters == 3 if alpha < 1 else fit.draws["n_clusters"].mean() > 40
+    counts = fit.n_components_posterior
+    assert fit.n_clusters == 3 if alpha < 1 else counts @ counts.index > 40
 
 
 @pytest.mark.parametrize("name", ["K", "T"])
@@ -151,7 +159,7 @@ def test_bad_cells_are_named_and_the_last_fit_is_kept(m, dpmm):
     with pytest.raises(ValueError, match=r"row 7, column 'b' is infinite"):
         dpmm(FRAME.assign(b=FRAME.b.mask(FRAME.index == 7, np.inf)))
     with pytest.raises(ValueError, match=r"'kind' holds text.*family="):
-        dpmm(FRAME.assign(kind="x"))
+        dpmm(FRAME.assign(kind=FRAME.a.astype(object).mask(FRAME.index == 7, "x")))
     assert m.result is fit
 
 

@@ -63,12 +63,17 @@ def test_columns_of_noise_do_not_hide_two_that_separate(dpmm, r, seed, width):
     assert ari(groups, dpmm(rows, seed=seed).labels) == 1
 
 
-def test_two_small_groups_along_a_direction_that_no_column_shows(dpmm, r):
+@slow
+def test_two_small_groups_along_a_direction_that_no_column_shows(dpmm):
+    """Forty rows often leave the question open, so this counts over ten samples of them."""
     groups, correlation = np.arange(40) % 2, 0.2 * np.eye(4) + 0.8
-    shift = np.array([1, -1, 1, -1]) / 2 * 4 * np.sqrt(0.2)
-    fit = dpmm(r.multivariate_normal(np.zeros(4), correlation, 40) + np.outer(groups, shift))
-    assert fit.n_clusters == 2
-    assert ari(groups, fit.labels) > 0.6
+    shifts = np.outer(groups, [1, -1, 1, -1]) / 2 * 4 * np.sqrt(0.2)
+    noise = [
+        np.random.default_rng(seed).multivariate_normal(np.zeros(4), correlation, 40)
+        for seed in range(10)
+    ]
+    assert sum(ari(groups, dpmm(rows + shifts).labels) > 0.6 for rows in noise) >= 5
+    assert sum(dpmm(rows).n_clusters == 1 for rows in noise) >= 9
 
 
 def test_one_wide_correlated_gaussian(dpmm, r):

@@ -80,7 +80,7 @@ def test_useless_columns_and_rows_are_left_out_and_named(sparsity):
 def test_gross_outliers_leave_the_factors_alone(sparsity):
     values = three_factors(sparsity)
     spoilt = np.vstack([values, np.random.default_rng(1).choice([-1e4, 1e6], (2, 12))])
-    spoilt[5, 3] = -99999
+    spoilt[5, 3] = -98765
     found = fit(spoilt, sparsity)
     assert_same_factors(found, fit(values, sparsity))
     assert "x3 in row 5" in " ".join(found.notes)

@@ -66,6 +66,8 @@ def fit_example(m, kind):
         "gaussian_mixture": lambda: m.fit(hand_written(m)[kind], {"y": frame["a"]}, **TINY),
         "poisson_mixture": lambda: m.fit(hand_written(m)[kind], {"y": counts}, **TINY),
         "dpmm": lambda: m.models.dpmm.fit(mixed, family=families, **TINY),
+        "clusters": lambda: m.models.dpmm.fit(mixed.assign(id=range(40)).replace(0, -99), **TINY),
+        "wide_clusters": lambda: m.models.dpmm.fit(pd.DataFrame(rng.random((20, 30))), **TINY),
         "dpmm_regression": lambda: m.models.dpmm.fit(frame[["a"]], frame["b"], **TINY),
         "ibp": lambda: m.models.ibp.fit(gappy, **TINY),
         "imifa": lambda: m.models.imifa.fit(gappy, **TINY),
@@ -75,10 +77,11 @@ def fit_example(m, kind):
         return fits[kind]()
 
 
-KINDS = [
+VERSION_1_KINDS = [
     *("regression", "gaussian_mixture", "poisson_mixture"),
     *("dpmm", "dpmm_regression", "ibp", "imifa"),
 ]
+KINDS = [*VERSION_1_KINDS, "clusters", "wide_clusters"]
 
 
 def answers(fit):

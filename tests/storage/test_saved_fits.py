@@ -22,7 +22,14 @@ from bayesforge_lite.results.arviz_bridge import arviz
 from bayesforge_lite.results.components import STORED_FAMILIES
 from bayesforge_lite.storage import files, netcdf, schema, values
 from bayesforge_lite.storage.variables import AXES
-from tests.storage.examples import KINDS, answers, fit_example, hand_written, sticks
+from tests.storage.examples import (
+    KINDS,
+    VERSION_1_KINDS,
+    answers,
+    fit_example,
+    hand_written,
+    sticks,
+)
 
 # Some were written on Python 3.11 and some on 3.12, so each of CI's Pythons reads the other's.
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -37,7 +44,7 @@ def saved(tmp_path, request):
 
 
 @pytest.mark.parametrize("is_saved_again", [False, True])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", VERSION_1_KINDS)
 def test_version_1_files_give_the_answers_they_gave(m, tmp_path, kind, is_saved_again):
     path = VERSION_1 / f"{kind}.nc"
     if is_saved_again:
@@ -56,7 +63,7 @@ def test_version_1_files_give_the_answers_they_gave(m, tmp_path, kind, is_saved_
 @pytest.mark.parametrize(
     "kind",
     [
-        kind if kind == "regression" else pytest.param(kind, marks=pytest.mark.slow)
+        kind if kind in ("regression", "clusters") else pytest.param(kind, marks=pytest.mark.slow)
         for kind in KINDS
     ],
 )

@@ -73,8 +73,11 @@ def _slice(
     """A slice step of a truncated standard normal (Damien & Walker 2001)."""
     lower, upper = (interval.latent_lower - centre) / sd, (interval.latent_upper - centre) / sd
     square = ((value - centre) / sd) ** 2
-    if interval.is_atom:  # the row's likelihood takes the atom's probability for its density
-        record.log_likelihood += math.log(normal_mass(lower, upper) * sd) + (square + LOG_2PI) / 2
+    # The row's likelihood takes an atom's probability, or the mean density over a wide interval.
+    # At the latent cell itself, a spike on each rounded value would seem to fit best.
+    if interval.is_atom or upper - lower > 1:
+        unit = sd if interval.is_atom else 1 / (upper - lower)
+        record.log_likelihood += math.log(normal_mass(lower, upper) * unit) + (square + LOG_2PI) / 2
     reach = math.sqrt(square + 2 * rng.standard_exponential())
     lower, upper = max(lower, -reach), min(upper, reach)
     return lower + rng.random() * (upper - lower)

@@ -15,6 +15,7 @@ from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.student.axes import within_two_groups
 from bayesforge_lite.dpmm.student.box_cox import forward_column
+from bayesforge_lite.dpmm.student.family import EXACT
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
 from bayesforge_lite.partitions.priors import PartitionPrior
 from bayesforge_lite.run.loop import run_pilots
@@ -24,6 +25,8 @@ from bayesforge_lite.run.options import RunOptions
 def usual_tries(state: StudentState) -> Tries:
     """They must not follow the state, so a chain sets them once, before it samples."""
     width, count = len(state.family.views), len(state.slots)
+    if len(state.family.rows) >= tuning.MANY_ROWS:  # the posterior is sharp, and each try is dear
+        return Tries(int(np.clip(count, 4, 40)), 1)
     return Tries(int(np.clip(count**2 / 8, 4, 40)), 1 + width // 4)
 
 
@@ -85,10 +88,20 @@ def _from_k_means(
     labels = k_means(points, count, rng, 3)[0]
     state = new_state(table, labels, prior, alpha, rng)
     state.family.rows["is_stray"] = is_wild
+    _scatter_ties(state)
     for _ in range(tuning.SETTLING_SWEEPS):
         state.update_parameters(Tries(0, len(table.views) // 2 + 1))
     _gather_strays(state)
     return state
+
+
+def _scatter_ties(state: StudentState) -> None:
+    """Spread tied cells over their intervals, or the first splits would put a spike on each."""
+    family = state.family
+    is_tied, values = family.interval_of != EXACT, family.first.cells.values
+    intervals, places = family.intervals[family.interval_of[is_tied]], values[is_tied]
+    lower, upper = (intervals[end].clip(places - 1, places + 1) for end in ("lower", "upper"))
+    values[is_tied] = state.rng.uniform(lower, upper)
 
 
 def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> StudentState:
