@@ -93,10 +93,16 @@ def most_kappa(n_rows: int, width: int) -> float:
     return float(np.clip((tuning.KAPPA_ROWS / n_rows) ** exponent, *tuning.KAPPA_LIMITS))
 
 
-def student_base(n_rows: int, width: int) -> NormalBase:
-    """The default model's base measure, as its chains begin with it."""
+def student_base(n_rows: int, steps: np.ndarray) -> NormalBase:
+    """The default model's base measure, as its chains begin with it.
+
+    `steps` are the columns' usual intervals. A typical component is at least half as wide, or one
+    spike on each tied value would be a mode that chains never leave.
+    """
+    width = len(steps)
     columns, kappa = np.zeros(width, COLUMN), most_kappa(n_rows, width)
-    columns["least_variance"], columns["target"] = tuning.LEAST_VARIANCE, tuning.START_VARIANCE
+    columns["least_variance"] = np.maximum((np.minimum(steps, 1) / 2) ** 2, tuning.LEAST_VARIANCE)
+    columns["target"] = tuning.START_VARIANCE
     hyperparameters = [
         hyperparameter.log_normal(kappa, 1.0, kappa),
         hyperparameter.log_normal(**tuning.EXCESS_DF),

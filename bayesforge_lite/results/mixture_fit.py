@@ -104,7 +104,8 @@ class MixtureFit(Fit):
         clusters = self.labels[np.unique(pieces, return_index=True)[1]]
         if self.mixture.components is None:
             return grow_tree(pieces, clusters, self.membership)
-        rows = self.modelled.values[evenly_spaced(len(pieces), TREE_ROWS)]
+        typical = np.flatnonzero(~self.outliers | self.outliers.all())
+        rows = self.modelled.values[typical[evenly_spaced(len(typical), TREE_ROWS)]]
         affinity = self.mixture.affinity(self.mixture.overlaps(pieces))
         return grow_tree(pieces, clusters, self.mixture.membership(rows, affinity, TREE_DRAWS))
 

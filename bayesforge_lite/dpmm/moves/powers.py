@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bayesforge_lite.dpmm.families.hyperparameter import log_evidence, refresh_all
 from bayesforge_lite.dpmm.partition import POWER_STEP, Partition, occupied
-from bayesforge_lite.dpmm.student.box_cox import forward, inverse
+from bayesforge_lite.dpmm.student.box_cox import forward, inverse, log_base
 from bayesforge_lite.dpmm.student.family import BACKGROUND, EXACT, Student
 from bayesforge_lite.numerics.steps import section, step
 from bayesforge_lite.numerics.variates import accepts, draw_index
@@ -89,8 +89,12 @@ def _set_power(family: Student, column: int, power: float, former: np.ndarray) -
         change = log_slope / (view.power - 1) * (power - old)
         cells.values[row, column] = moved = moved if power != 1 else value
         log_ratio += change
-        if interval == EXACT or not family.intervals[interval].is_atom:
+        if interval == EXACT:
             record.log_jacobian += change
+        elif not family.intervals[
+            interval
+        ].is_atom:  # a sum of changes at a moving cell would drift
+            record.log_jacobian += (power - old) * log_base(view, cells.recorded[row, column])
         if record.is_stray:
             log_ratio += record.scale * whitener**2 * (latent**2 - moved**2) / 2
     view.power = power

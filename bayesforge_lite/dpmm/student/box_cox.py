@@ -28,6 +28,12 @@ def forward(view: np.record, value: float) -> tuple[float, float]:
 
 
 @lean_kernel
+def log_base(view: np.record, value: float) -> float:
+    """The log slope for each unit of the power."""
+    return math.log(1 + min(max(view.sign * value, view.low), view.high) / view.reach)
+
+
+@lean_kernel
 def inverse(view: np.record, latent: float) -> float:
     if view.power == 1:
         return latent

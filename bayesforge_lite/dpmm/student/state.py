@@ -43,6 +43,12 @@ class LatentTable:
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def steps(self) -> np.ndarray:
+        """By column, the width of a typical cell's interval, or 0."""
+        widths = np.r_[self.intervals["upper"] - self.intervals["lower"], 0]
+        return np.quantile(widths[self.interval_of], 0.25, axis=0, method="lower")
+
     def take(self, rows: np.ndarray | slice) -> "LatentTable":
         parts = {name: getattr(self, name)[rows] for name in ("places", "interval_of", "codes")}
         return replace(self, **{name: np.ascontiguousarray(part) for name, part in parts.items()})
@@ -113,7 +119,7 @@ def new_state(
     concentration = hyperparameter.log_normal(**CONCENTRATION)
     stray_prior = tuning.STRAY_PRIOR * len(table)
     family = Student(
-        first=new_gaussian(cells, student_base(len(table), width), 0),
+        first=new_gaussian(cells, student_base(len(table), table.steps), 0),
         second=new_categorical(table.codes, table.n_levels, concentration),
         rows=rows,
         views=table.views.copy(),
