@@ -42,10 +42,14 @@ class Tree:
         return by_falling_size(groups[self.pieces])
 
 
-def grow_tree(pieces: np.ndarray, clusters: np.ndarray, membership: np.ndarray) -> Tree:
-    """Single linkage on Bhattacharyya's distance, from some rows' probabilities of each piece."""
-    roots = np.sqrt(membership / np.maximum(membership.sum(axis=0), 1e-300))
-    distances = -np.log(np.clip(roots.T @ roots, 1e-300, 1))
+def grow_tree(pieces: np.ndarray, clusters: np.ndarray, memberships: list[np.ndarray]) -> Tree:
+    """Single linkage on Bhattacharyya's distance.
+
+    Args:
+        memberships: In some draws, some rows' probabilities of each piece.
+    """
+    roots = (np.sqrt(each / np.maximum(each.sum(axis=0), 1e-300)) for each in memberships)
+    distances = -np.log(np.median([each.T @ each for each in roots], axis=0).clip(1e-300, 1))
     within, between = distances / (1 + distances), CLUSTER_HEIGHT + np.log1p(distances)
     heights = squareform(np.where(clusters[:, None] == clusters, within, between), checks=False)
     linkage = hierarchy.linkage(heights, "single") if len(heights) else np.zeros((0, 4))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Selection, Table
@@ -27,7 +27,7 @@ from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000
-TREE_ROWS, TREE_DRAWS = 5000, 50
+TREE_ROWS, TREE_DRAWS = 5000, 15
 FILLED_SHARE = 0.5  # a cap counts as reached when more than this share of the draws reach it
 
 
@@ -103,11 +103,16 @@ class MixtureFit(Fit):
         pieces = self._pieces()
         clusters = self.labels[np.unique(pieces, return_index=True)[1]]
         if self.mixture.components is None:
-            return grow_tree(pieces, clusters, self.membership)
+            return grow_tree(pieces, clusters, [self.membership])
         typical = np.flatnonzero(~self.outliers | self.outliers.all())
         rows = self.modelled.values[typical[evenly_spaced(len(typical), TREE_ROWS)]]
-        affinity = self.mixture.affinity(self.mixture.overlaps(pieces))
-        return grow_tree(pieces, clusters, self.mixture.membership(rows, affinity, TREE_DRAWS))
+        # Each piece's own component alone: passing broad ones would make all pairs overlap alike.
+        matched = self.mixture.matches(self.mixture.overlaps(pieces))
+        memberships = [
+            special.softmax(self.mixture.components.log_density(chosen, rows), axis=0).T
+            for chosen in matched[evenly_spaced(len(matched), TREE_DRAWS)]
+        ]
+        return grow_tree(pieces, clusters, memberships)
 
     @property
     def partitions(self) -> np.ndarray:
