@@ -45,8 +45,17 @@ def from_fit(
 
     model = predictive.on_new_data(fit.source, data)
     chosen = pick_draws(available, count, rng)
-    known = {name: np.concatenate(list(values))[chosen] for name, values in fit.draws.items()}
+    # With new data, a discrete unknown that has entries may stand for other rows: it is redrawn.
+    known = {
+        name: np.concatenate(list(values))[chosen]
+        for name, values in fit.draws.items()
+        if name in fit.source.unknowns or _is_discrete(values, is_scalar_only=data is not None)
+    }
     return predictive.predict(model, known if posterior else {}, count, rng)
+
+
+def _is_discrete(draws: np.ndarray, is_scalar_only: bool) -> bool:
+    return draws.dtype.kind in "biu" and (draws.ndim == 2 or not is_scalar_only)
 
 
 def _names_the_data(data: Any) -> bool:

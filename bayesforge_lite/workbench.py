@@ -64,7 +64,7 @@ class bf(DataHelpers):
         if isinstance(rand_seed, bool | np.bool_):
             rand_seed = secrets.randbits(31) if rand_seed else 0
         self._seed = whole_number("rand_seed", rand_seed, 0)
-        self.dist = Distributions(np.random.default_rng([self._seed, 1]))
+        self.dist = Distributions(np.random.default_rng([self._seed, 1]), platform)
         self._predictive_rng = np.random.default_rng([self._seed, 2])
         self._result: Fit | None = None
 

@@ -3,7 +3,9 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from inspect import Parameter
 from types import FrameType
 from typing import Any
@@ -56,9 +58,14 @@ def site_method(title: str, construct: Callable[..., dist.Distribution]) -> Call
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         site = {key: kwargs.pop(key) for key in options if key in kwargs}
         _check_call(label, own, args, kwargs)
-        values = {key: _parameter(value) for key, value in kwargs.items()}
-        distribution = construct(*map(_parameter, args), **values)
-        return _use(label, distribution, site, self._key, sys._getframe(1))
+        caller, mask = sys._getframe(1), as_model_value(site.get("mask"))
+        values = {key: _parameter(value, mask) for key, value in kwargs.items()}
+        with self._on_platform() if site.get("sample") else nullcontext():
+            try:
+                distribution = construct(*(_parameter(each, mask) for each in args), **values)
+            except (ValueError, AssertionError) as error:
+                raise _refusal(label, site, caller, error) from error
+            return _use(label, distribution, site, self._key, caller)
 
     keywords = [Parameter(key, Parameter.KEYWORD_ONLY, default=options[key]) for key in options]
     parameters = [Parameter("self", Parameter.POSITIONAL_ONLY), *own.parameters.values(), *keywords]
@@ -91,9 +98,47 @@ def _check_call(label: str, own: inspect.Signature, args: tuple, kwargs: dict[st
         raise TypeError(f"{label}: {error}. Its parameters are {own}.") from None
 
 
-def _parameter(value: Any) -> Any:
+def _parameter(value: Any, mask: Any) -> Any:
     """Lists and pandas objects become arrays; tuples stay, since they may be shapes."""
-    return value if isinstance(value, tuple | dist.Distribution) else as_model_value(value)
+    value = value if isinstance(value, tuple | dist.Distribution) else as_model_value(value)
+    is_known = isinstance(value, np.ndarray | jax.Array) and not isinstance(value, jax.core.Tracer)
+    if mask is None or not is_known or not np.isnan(value := np.asarray(value)).any():
+        return value
+    # NumPyro refuses a NaN even in a masked row, so that row borrows the values of a whole one.
+    is_counted = jnp.reshape(mask, np.shape(mask) + (1,) * (value.ndim - np.ndim(mask)))
+    whole_row = value[np.isnan(value).reshape(len(value), -1).any(axis=1).argmin()]
+    return jnp.where(np.isnan(value) & jnp.logical_not(is_counted), whole_row, value)
+
+
+def _refusal(label: str, site: dict[str, Any], caller: FrameType, error: Exception) -> ValueError:
+    """NumPyro's objection to a distribution's arguments, with the site that it is about."""
+    name = next(_names(site, caller), None)
+    where = f"{label} on line {caller.f_lineno}"
+    subject = f"The site {name!r}" if name and not site.get("create_obj") else "A distribution"
+    if found := re.search(r"invalid (\w+) parameter", str(error)):
+        return ValueError(
+            f"{subject} has an invalid {found[1]}, in {where}. Check its range; and if it holds a "
+            "NaN, leave that row out with mask=."
+        )
+    reason = str(error) or f"NumPyro needs `{traceback.extract_tb(error.__traceback__)[-1].line}`."
+    if "zero_inflated" in label and "is_discrete" in reason:
+        reason = (
+            "only counts can be zero-inflated. For amounts, observe `y == 0` with a bernoulli, "
+            "and y itself with mask=y > 0."
+        )
+    return ValueError(f"{subject} cannot be made by {where}: {reason}")
+
+
+def _names(given: dict[str, Any], caller: FrameType) -> Iterator[str]:
+    """The names that a site could take, the best first."""
+    if given.get("name") is not None:
+        yield given["name"]
+    elif "obs" in given:
+        yield from (
+            name for name in naming.observed_names(given["obs"]) if not naming.is_taken(name)
+        )
+    elif (name := naming.assigned_name(caller)) and not naming.is_taken(name):
+        yield name
 
 
 def _use(
@@ -117,19 +162,17 @@ def _use(
             "m.fit(model), not m.fit(model())."
         )
 
-    name = site["name"]
-    if name is None and "obs" in given:
-        name = naming.observed_name(site["obs"])
-    elif name is None:
-        name = naming.assigned_name(caller)
-        if name is None or naming.is_taken(name):
-            cause = f"the name {name!r} is taken" if name else "is not assigned to a variable"
-            raise ValueError(
-                f"{label} on line {caller.f_lineno} has no name, and {cause}. Give it name=."
-            )
     if distribution.event_shape == (1,) and np.ndim(obs) == 1 and np.size(obs) > 1:
         obs = obs[:, None]  # one column, given as a vector
-    return numpyro.sample(name, distribution, obs=obs)
+    for name in _names(given, caller):
+        try:
+            return numpyro.sample(name, distribution, obs=obs)
+        except AssertionError as error:  # only thus does NumPyro's trace tell of a taken name
+            if site["name"] is not None or f"`{name}` duplicated" not in str(error):
+                raise
+    name = naming.assigned_name(caller)
+    cause = f"the name {name!r} is taken" if name else "is not assigned to a variable"
+    raise ValueError(f"{label} on line {caller.f_lineno} has no name, and {cause}. Give it name=.")
 
 
 def _shaped(label: str, distribution: Any, site: dict[str, Any], obs: Any) -> dist.Distribution:
@@ -149,7 +192,8 @@ def _shaped(label: str, distribution: Any, site: dict[str, Any], obs: Any) -> di
         )
     if site["mask"] is None:
         return distribution.to_event(event)
-    mask = jnp.asarray(as_model_value(site["mask"]), dtype=bool)
+    mask = as_model_value(site["mask"])
+    mask = mask.astype(bool) if isinstance(mask, jax.Array) else np.asarray(mask, bool)
     batch_axes = max(len(distribution.batch_shape), np.ndim(obs) - distribution.event_dim)
     if mask.ndim > batch_axes:
         raise ValueError(

@@ -23,6 +23,11 @@ MAX_FEATURE_CELLS = 50_000_000
 # The rounding error that the feature form may make in one row's log density.
 TOLERANCE = {"float64": 1e-10, "float32": 1e-4}
 IMPOSSIBLE = -1e30  # a log probability of zero that keeps gradients finite
+# Pinned labels that name no component: the row follows the mixture, or is left out.
+FREE, IGNORED = -1, -2
+
+# A GPU would otherwise round float32 products to 10 bits, which the feature form cannot bear.
+_product = partial(jnp.matmul, precision="highest")
 
 
 class Gaussians(NamedTuple):
@@ -38,12 +43,21 @@ class MixtureRows(NamedTuple):
     Attributes:
         values: `(D, N)`.
         counts: `(N,)`, how much each row counts; 0 for a masked one.
-        pinned: `(N,)`, the component that each row is held in, or a negative number for none.
+        pinned: `(N,)`, the component that each row is held in, `FREE` or `IGNORED`.
     """
 
-    values: Array
-    counts: Array
-    pinned: Array
+    values: Any
+    counts: Any
+    pinned: Any
+
+    @property
+    def weights(self) -> Array:
+        return jnp.where(self.pinned == IGNORED, 0, self.counts)
+
+
+def namespace(*arrays: Any) -> Any:
+    """NumPy, unless one of these is known only when the compiled code runs."""
+    return jnp if any(isinstance(each, jax.core.Tracer) for each in arrays) else np
 
 
 def as_gaussians(components: dist.Distribution) -> Gaussians | None:
@@ -73,7 +87,7 @@ def log_weights(mixing: dist.Distribution) -> Array:
 
 def component_log_densities(gaussians: Gaussians, values: Array) -> Array:
     """`(K, N)` log densities of `(D, N)` values."""
-    standard, centred, log_normalisers = _standardise(gaussians, values, jnp.ones(values.shape[1]))
+    standard, centred, log_normalisers = _standardise(gaussians, values, np.ones(values.shape[1]))
     return _whitened_logits(log_normalisers, *centred, standard)
 
 
@@ -88,13 +102,15 @@ def log_likelihood(log_weight: Array, gaussians: Gaussians, rows: MixtureRows) -
     if too_wide or len(first) * size > MAX_FEATURE_CELLS:
         return _whitened_total(parameters, rows)
     products = standard[first] * standard[second]
-    features = lax.stop_gradient(jnp.concatenate([jnp.ones_like(standard[:1]), standard, products]))
-    return _fastest_total(parameters, rows, features, features.T * rows.counts[:, None])
+    xp = namespace(standard)
+    features = xp.concatenate([xp.ones_like(standard[:1]), standard, products])
+    counted = xp.array(features.T * rows.counts[:, None], order="K" if xp is jnp else "C")
+    return _fastest_total(parameters, rows, *lax.stop_gradient((features, counted)))
 
 
 def sum_over_labels(logits: Array, rows: MixtureRows) -> Array:
     """The total log likelihood from `(K, N)` joint log densities of label and row."""
-    return _log_sum_exp(_pin(logits, rows.pinned)) @ rows.counts
+    return (_log_sum_exp(_pin(logits, rows.pinned)) * rows.weights).sum()
 
 
 def _floats(values: Any) -> Array:
@@ -105,17 +121,20 @@ def _standardise(
     gaussians: Gaussians, values: Array, counts: Array
 ) -> tuple[Array, tuple[Array, Array], Array]:
     """Rows, `(means, whiteners)` and log normalisers, in units where the data are near 1."""
-    share = counts / jnp.maximum(counts.sum(), 1e-30)
-    centre = lax.stop_gradient(values @ share)
-    spread = lax.stop_gradient(jnp.sqrt((values - centre[:, None]) ** 2 @ share))
-    spread = jnp.where(spread > 0, spread, 1)
+    xp = namespace(values, counts)
+    share = counts / xp.maximum(counts.sum(), 1e-30)
+    centre = (values * share).sum(axis=1)
+    spread = xp.sqrt(((values - centre[:, None]) ** 2 * share).sum(axis=1))
+    spread = xp.where(spread > 0, spread, 1)
+    if xp is jnp:
+        centre, spread = lax.stop_gradient((centre, spread))
     if gaussians.scales.ndim == 3:
         sds = jnp.sum(gaussians.scales * np.eye(len(centre)), axis=-1)
         whiteners = inverse_triangular(gaussians.scales / spread[:, None])
     else:
         sds, whiteners = gaussians.scales, spread / gaussians.scales
     log_normalisers = -jnp.log(sds).sum(axis=1) - len(centre) * float(np.log(2 * np.pi)) / 2
-    standard = jnp.where(counts > 0, (values - centre[:, None]) / spread[:, None], 0)
+    standard = xp.where(counts > 0, (values - centre[:, None]) / spread[:, None], 0)
     return standard, ((gaussians.means - centre) / spread, whiteners), log_normalisers
 
 
@@ -130,7 +149,7 @@ def _whitened_logits(offsets: Array, means: Array, whiteners: Array, standard: A
         residuals = (standard - means[:, :, None]) * whiteners[:, :, None]
     else:
         shifts = (whiteners * means[:, None, :]).sum(axis=2, keepdims=True)
-        residuals = whiteners @ standard - shifts
+        residuals = _product(whiteners, standard) - shifts
     return offsets[:, None] - (residuals**2).sum(axis=1) / 2
 
 
@@ -157,8 +176,9 @@ def _feature_total_and_gradient(
     parameters: tuple, rows: MixtureRows, features: Array, counted_features: Array
 ) -> tuple[Array, tuple]:
     coefficients, pull_back = jax.vjp(_coefficients, *parameters)
-    totals, responsibilities = _normalise(_pin(coefficients @ features, rows.pinned))
-    return totals @ rows.counts, pull_back(responsibilities @ counted_features)
+    totals, responsibilities = _normalise(_pin(_product(coefficients, features), rows.pinned))
+    pulls = _product(responsibilities * (rows.pinned != IGNORED), counted_features)
+    return (totals * rows.weights).sum(), pull_back(pulls)
 
 
 @jax.custom_jvp

@@ -18,8 +18,8 @@ _NOT_DISTRIBUTIONS = {"Distribution"}
 class Distributions:
     """Each method makes a site of a model, or with `sample=True` draws at once."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
+    def __init__(self, rng: np.random.Generator, platform: str) -> None:
+        self._rng, self._platform = rng, platform
 
     @staticmethod
     def plate(name: str, size: int, **options: Any) -> Any:
@@ -33,6 +33,9 @@ class Distributions:
 
     def _key(self, seed: int | None) -> jax.Array:
         return jax.random.key(int(self._rng.integers(2**31)) if seed is None else seed)
+
+    def _on_platform(self) -> Any:
+        return jax.default_device(jax.devices(self._platform)[0])
 
     if TYPE_CHECKING:
 

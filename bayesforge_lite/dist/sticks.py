@@ -2,7 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
+
+MAX_PRODUCT_TERMS = 4096
 
 
 def mix_weights(beta: ArrayLike) -> jax.Array:
@@ -12,5 +15,23 @@ def mix_weights(beta: ArrayLike) -> jax.Array:
     """
     fractions = jnp.atleast_1d(jnp.asarray(beta))
     whole = jnp.ones((*fractions.shape[:-1], 1), fractions.dtype)
-    left = jnp.concatenate([whole, jnp.cumprod(1 - fractions, axis=-1)], axis=-1)
+    is_small = fractions.size * fractions.shape[-1] ** 2 <= MAX_PRODUCT_TERMS
+    rest = 1.0 - fractions
+    products = _running_product(rest) if is_small else jnp.cumprod(rest, axis=-1)
+    left = jnp.concatenate([whole, products], axis=-1)
     return left * jnp.concatenate([fractions, whole], axis=-1)
+
+
+@jax.custom_jvp
+def _running_product(series: jax.Array) -> jax.Array:
+    """`cumprod` in one operation, where JAX's own takes many, and its gradient more."""
+    return jnp.where(np.tri(series.shape[-1], dtype=bool), series[..., None, :], 1).prod(axis=-1)
+
+
+@_running_product.defjvp
+def _running_product_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+    (series,), (change,) = primals, tangents
+    up_to = np.tri(series.shape[-1], dtype=bool)
+    all_but_one = up_to[:, None, :] & ~np.eye(len(up_to), dtype=bool)
+    slopes = jnp.where(all_but_one, series[..., None, None, :], 1).prod(axis=-1) * up_to
+    return _running_product(series), (slopes * change[..., None, :]).sum(axis=-1)

@@ -1,8 +1,10 @@
 """See through what plates, `shape=`, `event=` and `mask=` wrap around a distribution."""
 
+import copy
 from typing import Any
 
-import jax.numpy as jnp
+import jax
+import numpy as np
 import numpyro.distributions as dist
 
 
@@ -11,11 +13,21 @@ def unwrap(distribution: Any) -> tuple[Any, Any]:
     masks = []
     wrappers = (dist.ExpandedDistribution, dist.Independent, dist.MaskedDistribution)
     while type(distribution) in wrappers:
-        if isinstance(distribution, dist.MaskedDistribution) and distribution._mask is not True:
-            masks.append((distribution._mask, distribution.event_dim))
+        if isinstance(distribution, dist.MaskedDistribution):
+            masks.append((_mask_of(distribution), distribution.event_dim))
         distribution = distribution.base_dist
     combined: Any = True
     for mask, event_dim in masks:
         extra_axes = (1,) * (event_dim - distribution.event_dim)
-        combined = combined & jnp.reshape(mask, jnp.shape(mask) + extra_axes)
+        combined = combined & mask.reshape(mask.shape + extra_axes)
     return distribution, combined
+
+
+def _mask_of(masked: Any) -> Any:
+    """NumPyro has no public name for it, but it is the one leaf that is not the base's."""
+    bare = copy.copy(masked)
+    bare.base_dist = None
+    if leaves := jax.tree.leaves(bare):
+        return leaves[0]
+    unmasked = dist.MaskedDistribution(masked.base_dist, True)
+    return np.array(jax.tree.structure(masked) == jax.tree.structure(unmasked))

@@ -1,6 +1,7 @@
 """Mistakes in a model or its data that would otherwise fit silently, or fail obscurely."""
 
 import math
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import constraints
 
-from bayesforge_lite.dist.wrappers import unwrap
+from bayesforge_lite.handwritten.validity import Argument
 
 _MASK_REMEDY = (
     "Drop those rows, or leave them out of the likelihood with mask=, which is True for the rows "
     "that count: for example mask=~np.isnan({name})."
 )
+_ARGUMENT_REMEDIES = {
+    ("probs", "UnitInterval"): "If these are log odds, write logits=.",
+    ("probs", "Simplex"): "Divide by the sum; or if these are log odds, write logits=.",
+    ("scale_tril", "LowerCholesky"): "Give a Cholesky factor, or write covariance_matrix=.",
+}
 
 
 def check_latent(site: dict[str, Any]) -> None:
@@ -31,24 +36,34 @@ def check_site(site: dict[str, Any], is_observation: bool) -> None:
     """What can be seen from shapes and from constants."""
     if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
         raise ValueError(f"NUTS needs all the rows. Remove subsample_size from {site['name']!r}.")
-    if site["type"] == "sample":
-        _check_constant_parameters(site["name"], unwrap(site["fn"])[0])
     if is_observation:
         check_observed_shape(site)
 
 
-def _check_constant_parameters(name: str, distribution: Any) -> None:
-    for parameter, constraint in distribution.arg_constraints.items():
-        value = vars(distribution).get(parameter)
-        is_constant = value is not None and not isinstance(value, jax.core.Tracer)
-        if not is_constant or constraints.is_dependent(constraint) or np.isnan(value).any():
-            continue
-        valid = constraint(np.asarray(value))
-        if not isinstance(valid, jax.core.Tracer) and not np.all(valid):
-            raise ValueError(
-                f"The site {name!r} has an invalid {parameter}: {type(distribution).__name__} "
-                f"needs it to be {constraint}."
-            )
+def lacks_plate(site: dict[str, Any]) -> bool:
+    """Whether a site has batch axes and no plate. Enumeration needs to know what each axis is."""
+    value_shape = jnp.shape(site["value"])
+    shape = value_shape[: len(value_shape) - site["fn"].event_dim]
+    shape = np.broadcast_shapes(shape, site["fn"].batch_shape)
+    plated = {frame.dim for frame in site["cond_indep_stack"]}
+    bare = [axis for axis in range(-len(shape), 0) if shape[axis] > 1 and axis not in plated]
+    if bare and (plated or site["is_observed"] or site["fn"].support.is_discrete):
+        raise ValueError(
+            f"The site {site['name']!r} has an axis of length {shape[bare[0]]} outside any plate, "
+            "so the model's discrete unknowns cannot be summed out. Put the site inside `with "
+            f"m.dist.plate('rows', {shape[bare[0]]}):`, or make that axis part of it with event=1."
+        )
+    return bool(bare)
+
+
+def invalid_argument(argument: Argument) -> str:
+    remedy = _ARGUMENT_REMEDIES.get(
+        (argument.name, argument.constraint), "Give it a prior or a link that keeps it so."
+    )
+    return (
+        f"The site {argument.site!r} has an invalid {argument.name}: {argument.family} needs it to "
+        f"meet the constraint {argument.constraint}. {remedy}"
+    )
 
 
 def check_observed_shape(site: dict[str, Any]) -> None:
@@ -84,6 +99,7 @@ def explaining() -> Iterator[None]:
         yield
     except AssertionError as error:
         first_line = str(error).partition("\n")[0]
+        first_line = first_line or f"`{traceback.extract_tb(error.__traceback__)[-1].line}`"
         remedy = " Give each site its own name=." if "unique names" in first_line else ""
         raise ValueError(f"The model failed a check: {first_line}.{remedy}") from error
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
@@ -111,32 +127,26 @@ def check_observations(
     )
 
 
-def check_index(lowest: int, highest: int, length: int, arguments: Mapping[str, Any]) -> None:
-    """JAX would silently use the nearest valid index."""
-    if lowest >= 0 and highest < length:
-        return
-    index = highest if highest >= length else lowest - length
+def out_of_range(index: int, length: int, arguments: Mapping[str, Any]) -> IndexError:
     holders = [
         repr(name)
         for name, value in arguments.items()
-        if np.ndim(value)
-        if isinstance(value, np.ndarray | jax.Array)
-        if value.dtype.kind in "iu"
-        and index in (np.max(np.asarray(value)), np.min(np.asarray(value)))
+        if _is_array_of(jnp.integer, value) and index in np.asarray(value).ravel()
     ]
     source = f" (from {' or '.join(holders)})" if holders else ""
-    raise IndexError(
+    return IndexError(
         f"The index {index}{source} is out of range for an axis of length {length}. Indexes count "
         f"from 0, so they must lie between 0 and {length - 1}: subtract 1 from group numbers that "
         "start at 1, or give the effects a larger shape=."
     )
 
 
-def no_finite_start(sites: list[str], arguments: Mapping[str, Any]) -> ValueError:
+def no_finite_start(
+    sites: list[str], invalid: list[Argument], arguments: Mapping[str, Any]
+) -> ValueError:
     """Why the density is nowhere finite, given the sites at which it was not."""
     for name, value in arguments.items():
-        is_floats = isinstance(value, np.ndarray | jax.Array) and value.dtype.kind == "f"
-        if is_floats and np.isnan(np.asarray(value)).any():
+        if _is_array_of(jnp.floating, value) and np.isnan(np.asarray(value)).any():
             return _missing_values(name, np.isnan(np.asarray(value)))
     if not sites:
         return ValueError(
@@ -147,7 +157,12 @@ def no_finite_start(sites: list[str], arguments: Mapping[str, Any]) -> ValueErro
         f"The density of {', '.join(map(repr, sites))} is not finite at any starting point. Check "
         "that its data are finite and inside its support, and that its parameters are valid (a "
         "scale must be positive); or choose the start with init_strategy=."
+        + "".join(f" {invalid_argument(each)}" for each in invalid[:1])
     )
+
+
+def _is_array_of(kind: type, value: Any) -> bool:
+    return isinstance(value, np.ndarray | jax.Array) and jnp.issubdtype(value.dtype, kind)
 
 
 def _missing_values(name: str, is_missing: np.ndarray) -> ValueError:

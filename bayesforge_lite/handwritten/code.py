@@ -33,7 +33,6 @@ class TracedModel:
     ) -> None:
         self.function, self._model = model.function, model
         self._source, self._unknowns, self._traced = source, unknowns, traced
-        self._pointwise: Callable[[np.ndarray], Any] | None = None
 
     @property
     def traced(self) -> tuple[Target, np.ndarray]:
@@ -47,19 +46,18 @@ class TracedModel:
     @property
     def n_draws(self) -> int:
         target, positions = self.traced
-        return positions[..., 0].size if target.outputs.pointwise else 0
+        return positions[..., 0].size if target.shapes.pointwise else 0
 
     def pointwise(self, every: int) -> dict[str, np.ndarray]:
         target, positions = self.traced
-        self._pointwise = self._pointwise or target.compiled(target.outputs.pointwise)
         some = positions[:, ::every]
-        found = self._pointwise(np.concatenate(list(some)))
+        found = target.at_each(lambda outputs: outputs.pointwise, np.concatenate(list(some)))
         return {
             name: each.reshape(*some.shape[:2], *each.shape[1:]) for name, each in found.items()
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_traced": None, "_pointwise": None}
+        return vars(self) | {"_traced": None}
 
     def __deepcopy__(self, memo: dict) -> "TracedModel":
         return self  # nothing in it can be edited
@@ -78,12 +76,13 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
     target, positions = code.traced
     fit = replace(fit, source=replace(source, code=code))
 
-    family = target.outputs.mixture and target.outputs.mixture.components
+    family = target.shapes.mixture and target.shapes.mixture.components
     if not (isinstance(fit, MixtureFit) and isinstance(family, FlatDistribution)):
         return fit
     stride = positions.shape[1] // fit.partitions.shape[1]
-    draws = target.compiled(family)(np.concatenate(list(positions[:, stride - 1 :: stride])))
-    components = NumPyroComponents(draws, int(fit.mixture.lengths[0]), source.bits == 64)
+    stored = np.concatenate(list(positions[:, stride - 1 :: stride]))
+    draws = target.at_each(lambda outputs: outputs.mixture and outputs.mixture.components, stored)
+    components = NumPyroComponents.like(target.program, draws, int(fit.mixture.lengths[0]))
     return replace(fit, mixture=replace(fit.mixture, components=components, site_values={}))
 
 
@@ -115,7 +114,7 @@ def _at_draws(
 
 
 def _log_densities(target: Target, positions: np.ndarray) -> np.ndarray:
-    return target.compiled(target.outputs.log_density)(positions[:CHECKED_DRAWS])
+    return target.at_each(lambda outputs: outputs.log_density, positions[:CHECKED_DRAWS])
 
 
 def _check(found: np.ndarray, saved: np.ndarray) -> None:

@@ -1,25 +1,27 @@
-"""Trace a model into one program: its log density, and all that is recorded or checked."""
+"""Trace a model into one program: NumPyro's log density, and all that is recorded or checked."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
 import numpyro.distributions as dist
 from jax import Array
 from numpyro import handlers
 from numpyro.distributions import constraints
+from numpyro.infer.util import log_density, potential_energy
 
+from bayesforge_lite.dist.gaussian_mixture import FREE
 from bayesforge_lite.dist.wrappers import unwrap
-from bayesforge_lite.handwritten import sites
-from bayesforge_lite.handwritten.mixtures import site as mixture_site
-from bayesforge_lite.handwritten.program import Program
+from bayesforge_lite.handwritten import discrete, sites, validity
+from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs, MixtureSites
+from bayesforge_lite.handwritten.program import Program, compile_for
 from bayesforge_lite.handwritten.sites import Layout, Model, Site
-from bayesforge_lite.handwritten.unconstrained import Constrainer
+from bayesforge_lite.handwritten.sticks import Sticks
 
 
 class Observation(NamedTuple):
@@ -31,22 +33,24 @@ class Observation(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """The program's results; each leaf is a slot.
+    """The program's results.
 
     Attributes:
-        log_prior: The part of `log_density` that is not the likelihood, if there is one.
+        log_likelihood: The part of `log_density` that observations and factors give, if any.
         log_jacobian: What `log_density` holds beyond the model's own joint density.
+        values: The recorded sites, but for unknowns that are just their part of the position.
+        invalid: Whether each argument of each distribution breaks its constraint.
     """
 
     log_density: Any
-    log_prior: Any
+    log_likelihood: Any
     log_jacobian: Any
     values: dict[str, Any]
-    site_densities: dict[str, Any]
     pointwise: dict[str, Any]
     observations: dict[str, Observation]
+    invalid: dict[validity.Argument, Any]
     concentrations: dict[str, Any]
-    mixture: mixture_site.MixtureOutputs | None
+    mixture: MixtureOutputs | None
 
 
 @dataclass(frozen=True)
@@ -63,98 +67,139 @@ class Target:
     distributions: dict[str, Any]
 
     @property
-    def outputs(self) -> Outputs:
-        return self.program.outputs
+    def shapes(self) -> Outputs:
+        return self.program.shapes
 
     @property
     def dtype(self) -> np.dtype:
-        return self.program.types[self.program.inputs[0]].dtype
+        return self.program.dtype
 
-    def compiled(self, wanted: Any) -> Callable[[np.ndarray], Any]:
-        """A function that evaluates `wanted` at a stack of positions, with no row pinned."""
-        evaluate = self.program.compiled(wanted)
-        unpinned = np.full(self.layout.mixture_rows, mixture_site.FREE, np.int32)
-        return lambda positions: evaluate(positions, unpinned)
+    @property
+    def unpinned(self) -> np.ndarray:
+        return np.full(self.layout.mixture_rows, FREE, np.int32)
+
+    def at_each(self, pick: Callable[[Outputs], Any], positions: np.ndarray) -> Any:
+        """What `pick` takes from the outputs, at a stack of positions."""
+
+        def run(constants: Any, stack: Array, pinned: Array) -> Any:
+            return jax.lax.map(lambda one: pick(self.program(constants, one, pinned)), stack)
+
+        with self.program.computing():
+            arguments = (self.program.large_constants(), positions, self.unpinned)
+            compiled = compile_for(jax.jit(run).lower(*arguments), self.program.device)
+            return jax.device_get(compiled(*arguments))
 
 
 def trace_target(model: Model, is_constrained: bool = False) -> Target:
-    """Run the user's function twice, on shapes alone: to find its unknowns, then to record it.
+    """Run the user's function on shapes alone: to find its unknowns, then to record it.
 
     With `is_constrained`, a position holds the unknowns' own values, untransformed.
     """
     layout = sites.find_layout(model)
     if is_constrained:
-        layout = replace(layout, shapes={name: layout.recorded[name] for name in layout.shapes})
-    distributions = {}
+        shapes = {name: layout.recorded[name] for name in layout.shapes}
+        layout = replace(layout, shapes=shapes, sticks=())
+    distributions: dict[str, Any] = {}
+    evaluate = partial(_evaluate, model, layout, is_constrained, distributions)
 
-    def evaluate(position: Array, pinned: Array) -> Outputs:
-        constrain = Constrainer(layout.split(position), layout.mixture is not None, is_constrained)
-        trace = sites.run_with(model, constrain)
-        samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
-        distributions.update({name: unwrap(site["fn"])[0] for name, site in samples.items()})
-        outputs = _outputs(trace, layout, constrain.already_counted, pinned)
-        if not layout.enumerated:
-            return outputs
-        return _summed_out(outputs, model, constrain, layout)
+    def traced(setting: Callable[[], Any]) -> Program:
+        def run(position: Array, pinned: Array) -> Outputs:
+            with setting():
+                return evaluate(position, pinned)
 
-    with sites.staged_only():
-        program = Program(
-            evaluate,
-            jax.ShapeDtypeStruct((layout.size,), jnp.result_type(float)),
-            jax.ShapeDtypeStruct((layout.mixture_rows,), np.int32),
-        )
+        with sites.tracing():
+            return Program(
+                run,
+                jax.ShapeDtypeStruct((layout.size,), jnp.result_type(float)),
+                jax.ShapeDtypeStruct((layout.mixture_rows,), np.int32),
+            )
+
+    program = traced(nullcontext)
+    if not is_constrained and any(np.isnan(each).any() for each in program.numbers("f").values()):
+        # A mask that is worked out now stays as it is when the gaps behind it are filled.
+        program = traced(jax.ensure_compile_time_eval)
     return Target(model, layout, program, distributions)
 
 
-def _outputs(trace: dict[str, Site], layout: Layout, skipped: set[str], pinned: Array) -> Outputs:
-    densities, pointwise, observations, mixture = {}, {}, {}, None
-    for name, site in trace.items():
-        if site["type"] != "sample" or name in skipped:
-            continue
-        if sites.is_mixture(site):
-            is_main = name == layout.mixture
-            total, entries, found = mixture_site.evaluate(site, pinned if is_main else None)
-            mixture = found if is_main else mixture
-        else:
-            entries = _log_probs(site)
-            total = entries.sum()
-        densities[name] = total
-        if sites.is_observation(site):
-            pointwise[name], observations[name] = entries, _observation(site, entries.shape)
-    values = {name: jnp.asarray(trace[name]["value"]) for name in layout.recorded}
-    priors = {name: unwrap(trace[name]["fn"])[0] for name in layout.shapes}
-    concentrations = {
-        name: jnp.asarray(prior.concentration)
-        for name, prior in priors.items()
-        if mixture and isinstance(prior, dist.Dirichlet)
+def site_densities(target: Target, position: np.ndarray) -> dict[str, float]:
+    """The log density of each of the model's own sites, to explain a failure."""
+
+    def run(position: Array) -> dict[str, Array]:
+        trace = _run(target.model, target.layout, position, False)[1]
+        own = [name for name in target.distributions if name in trace]
+        return {name: _log_probs(trace[name]).sum() for name in own}
+
+    with sites.tracing():
+        return jax.device_get(jax.jit(run)(position))
+
+
+def _run(
+    model: Callable[[], None], layout: Layout, position: Array, is_constrained: bool
+) -> tuple[Array, dict[str, Site], Array]:
+    """NumPyro's density, its trace, and the Jacobian's term. Discrete unknowns are all 0."""
+    free = layout.split(position)
+    sticks = Sticks({name: free.pop(name) for name in layout.sticks})
+    prepared = sticks(sites.with_placeholders(model, but=layout.shapes))
+    with handlers.trace() as trace, handlers.seed(rng_seed=0):
+        total = _joint(prepared, free, is_constrained)
+    added = [site for name, site in trace.items() if name not in layout.names]
+    log_jacobian = sum((_log_probs(site).sum() for site in added), sticks.log_jacobian)
+    for name in [name for name in free if trace[name]["value"] is free[name]]:
+        trace[name]["is_position"] = True
+    return total + sticks.log_density, trace, log_jacobian
+
+
+def _joint(model: Callable[[], None], values: dict[str, Array], is_constrained: bool) -> Array:
+    if is_constrained:
+        return log_density(model, (), {}, values)[0]
+    return -potential_energy(model, (), {}, values)
+
+
+def _evaluate(
+    model: Model,
+    layout: Layout,
+    is_constrained: bool,
+    distributions: dict[str, Any],
+    position: Array,
+    pinned: Array,
+) -> Outputs:
+    mixtures = MixtureSites(layout.mixture, pinned)
+    total, trace, log_jacobian = _run(mixtures(model), layout, position, is_constrained)
+    trace = {name: trace[name] for name in layout.names} | mixtures.sites
+    samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
+    distributions |= {name: unwrap(site["fn"])[0] for name, site in samples.items()}
+
+    observed = {name: site for name, site in samples.items() if site["is_observed"]}
+    entries = mixtures.entries | {
+        name: _log_probs(site) for name, site in observed.items() if name not in mixtures.entries
     }
-    added = [f"_{name}_log_det" for name in layout.shapes if f"_{name}_log_det" in densities]
-    of_prior = [name for name in densities if name in added or sites.is_latent(trace[name])]
-    log_prior = (
-        sum(densities[name] for name in of_prior) if len(of_prior) < len(densities) else None
+    pointwise = {name: entries[name] for name in observed if sites.is_observation(observed[name])}
+    recorded = [name for name in layout.recorded if "is_position" not in trace[name]]
+    outputs = Outputs(
+        log_density=total,
+        log_likelihood=sum(each.sum() for each in entries.values()) if entries else None,
+        log_jacobian=log_jacobian,
+        values={name: sites.recorded_value(trace[name]) for name in recorded},
+        pointwise=pointwise,
+        observations={name: _observation(trace[name], pointwise[name].shape) for name in pointwise},
+        invalid=validity.invalid_arguments(samples),
+        concentrations={
+            name: jnp.asarray(distributions[name].concentration)
+            for name in layout.shapes
+            if layout.mixture and isinstance(distributions[name], dist.Dirichlet)
+        },
+        mixture=mixtures.main,
     )
-    log_jacobian = sum((densities[name] for name in added), jnp.zeros(()))
-    log_jacobian -= sum(_log_probs(trace[name]).sum() for name in sorted(skipped))
-    joint = sum(densities.values())
-    return Outputs(
-        joint,
-        log_prior,
-        log_jacobian,
-        values,
-        densities,
-        pointwise,
-        observations,
-        concentrations,
-        mixture,
-    )
+    if not layout.enumerated:
+        return outputs
+    total = discrete.summed_out(model, layout, layout.split(position), is_constrained)
+    # A tracked value may depend on a discrete unknown, and is drawn along with those.
+    values = {name: value for name, value in outputs.values.items() if name in layout.shapes}
+    return outputs._replace(log_density=total, log_likelihood=None, values=values, pointwise={})
 
 
 def _log_probs(site: Site) -> Array:
-    # A transformed unknown lies in its support, unless that is only a bound on the true one.
-    is_loose = type(unwrap(site["fn"])[0]) in (dist.TransformedDistribution, dist.MixtureGeneral)
-    needs_check = site["is_observed"] or is_loose
-    with nullcontext() if needs_check else numpyro.validation_enabled(False):
-        log_probs = jnp.asarray(site["fn"].log_prob(jnp.asarray(site["value"])))
+    log_probs = jnp.asarray(site["fn"].log_prob(site["value"]))
     return log_probs if site["scale"] is None else site["scale"] * log_probs
 
 
@@ -168,26 +213,3 @@ def _observation(site: Site, batch_shape: tuple[int, ...]) -> Observation:
     counted = jnp.broadcast_to(mask, batch_shape + refused.shape[len(batch_shape) :])
     counted = counted.any(axis=tuple(range(len(batch_shape), counted.ndim)))
     return Observation(value, counted, refused)
-
-
-def _summed_out(
-    outputs: Outputs, model: Model, constrain: Callable[[Site], Any], layout: Layout
-) -> Outputs:
-    """Replace the density by the one with the discrete unknowns enumerated."""
-    from numpyro.contrib.funsor import config_enumerate, enum, log_density
-
-    def continuous(site: Site) -> Any:
-        return None if site.get("name") in layout.enumerated else constrain(site)
-
-    substituted = handlers.substitute(model, substitute_fn=continuous)
-    enumerated = enum(config_enumerate(substituted), -layout.plate_depth - 1)
-    total, trace = log_density(enumerated, (), {}, {})
-    # Whatever depends on a discrete unknown has grown an axis, and has no single value.
-    values = {
-        name: value
-        for name, value in outputs.values.items()
-        if name in layout.shapes or jnp.shape(trace[name]["value"]) == value.shape
-    }
-    return outputs._replace(
-        log_density=total, log_prior=None, values=values, pointwise={}, site_densities={}
-    )

@@ -10,17 +10,25 @@ import joblib
 import numpy as np
 
 from bayesforge_lite.data.arguments import model_arguments
-from bayesforge_lite.handwritten import start
+from bayesforge_lite.handwritten import discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
 from bayesforge_lite.handwritten.density import Observation, Target, trace_target
+from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
 from bayesforge_lite.handwritten.mixtures.start import start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
-from bayesforge_lite.handwritten.nuts.executable import Executable
+from bayesforge_lite.handwritten.nuts.executable import Executable, Records
 from bayesforge_lite.handwritten.options import NutsOptions
+from bayesforge_lite.handwritten.restarts import restart_laggards
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
-from bayesforge_lite.handwritten.tuning import DRAWS, TYPICAL_STEPS
+from bayesforge_lite.handwritten.tuning import (
+    CHECKED_POINTS,
+    DRAWS,
+    SHORTEST_WINDOW_TO_RESTART,
+    TYPICAL_STEPS,
+)
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.results.source import Source
 from bayesforge_lite.run.length import Workload, first_span
@@ -33,22 +41,25 @@ def fit_model(
 ) -> Fit:
     """Run NUTS on `function(**data)`. The function is called on this thread only."""
     target = trace_target(Model(function, model_arguments(data)))
+    propose, rng = start.proposal(target, options.init_strategy), np.random.default_rng(run.seed)
+    inspector = Inspector(target, np.array([propose(rng) for _ in range(CHECKED_POINTS)]))
+    target = inspector.target
     executable = Executable(target, options)
-    _import_while_compiling(will_plot=target.layout.mixture is not None)
-    executable.wait()
+    if target.layout.mixture:
+        _import_while_compiling()
 
     cancelled = threading.Event()
-    chains = [NutsChain(executable, options, rng, cancelled) for rng in run.generators()]
-    probe = NutsChain(executable, options, np.random.default_rng(run.seed), cancelled)
-    observations = start.check_data(probe)
-    start.place(chains)
+    chains = [NutsChain(executable, options, each, cancelled) for each in run.generators()]
+    if not all(start.place(chain, propose) for chain in chains):
+        raise inspector.no_finite_start()
 
-    mixture, starter, gradient_work = None, None, 1.0
+    mixture, gradient_work = None, 1.0
+    starter: Callable[[NutsChain], NutsChain] = start.climb
     if target.layout.mixture:
-        mixture = mixture_result.describe(probe, observations[target.layout.mixture], data)
+        probe = NutsChain(executable, options, rng, cancelled)
+        mixture = mixture_result.describe(probe, inspector.seen, data)
         gradient_work = mixture.size * mixture.table.values.size / 2
-        if options.init_strategy is None:
-            starter = partial(start_from_data, mixture=mixture)
+        starter = partial(start_from_data, mixture=mixture)
     workload = Workload(
         warmup=DRAWS,
         work=TYPICAL_STEPS * gradient_work,
@@ -58,12 +69,25 @@ def fit_model(
         runs_on=mixture is not None,  # only a mixture's slow side modes are known to yield to it
     )
     warmup = first_span(workload, run).warmup
-    samplers = [NutsSampler(chain, warmup, gradient_work, starter) for chain in chains]
+    is_ours_to_start = options.init_strategy is None
+    samplers = [
+        NutsSampler(chain, warmup, gradient_work, starter if is_ours_to_start else None)
+        for chain in chains
+    ]
+    notes: list[str] = []
+    # The last window is left out, so that a restarted chain has time to go its own way.
+    reviews = {
+        end: partial(restart_laggards, samplers, notes, end)
+        for end in samplers[0].window_ends[-3:-1]
+        if is_ours_to_start and end >= 2 * SHORTEST_WINDOW_TO_RESTART
+    }
 
     def build(done: Run) -> Fit:
-        found = executable.unpack(done.draws["records"])
-        fields = _fields(target, found, observations)
-        fields["run"] = done.record
+        found = samplers[0].records(done.draws)
+        positions = found["point"].position.reshape(-1, target.layout.size)
+        inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
+        fields = _fields(target, found, inspector.seen[0].observations, run.seed)
+        fields |= {"run": done.record, "notes": tuple(notes)}
         if mixture is None:
             return Fit(**fields)
         return mixture.fit(fields, found["mixture"], np.array(done.snapshots))
@@ -71,25 +95,33 @@ def fit_model(
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.
         with joblib.parallel_config("threading"):
-            return run_chains(samplers, run, workload, build)
+            return run_chains(samplers, run, workload, build, reviews)
     finally:
         cancelled.set()
 
 
-def _import_while_compiling(will_plot: bool) -> None:
-    """The run needs these next, and the compiler leaves a core idle."""
-    import scipy.optimize
-    import scipy.stats  # noqa: F401
+def _import_while_compiling() -> None:
+    """A mixture needs these next, and the compiler leaves a core idle."""
+    import matplotlib.figure  # noqa: F401
+    import scipy.optimize  # noqa: F401
 
-    if will_plot:
-        import matplotlib.figure  # noqa: F401
+
+def _draws(target: Target, found: Records, seed: int) -> dict[str, np.ndarray]:
+    layout, positions = target.layout, found["point"].position
+    values = {
+        name: positions[..., place].reshape(*positions.shape[:2], *layout.shapes[name])
+        for name, place in layout.places.items()
+    } | found["values"]
+    if layout.enumerated:
+        rng = np.random.default_rng([seed, 1])
+        values |= discrete.draw_given(target.model, layout, values, rng)
+    return sites.flattened({name: values[name] for name in layout.recorded})
 
 
 def _fields(
-    target: Target, found: dict[str, Any], observations: dict[str, Observation]
+    target: Target, found: Records, observations: dict[str, Observation], seed: int
 ) -> dict[str, Any]:
-    layout, values, point = target.layout, found["values"], found["point"]
-    draws = {name: values[name] for name in layout.recorded if name in values}
+    layout, point, draws = target.layout, found["point"], _draws(target, found, seed)
     unknowns = {name: draws[name] for name in layout.shapes}
     log_joint = point.log_density - found["log_jacobian"]
     source = Source(
@@ -101,8 +133,8 @@ def _fields(
     )
     code = TracedModel(target.model, source, unknowns, (target, point.position))
     totals = {"log_density": point.log_density}
-    if found["log_prior"] is not None:
-        totals["deviance"] = -2 * (point.log_density - found["log_prior"])
+    if found["log_likelihood"] is not None:
+        totals["deviance"] = -2 * found["log_likelihood"]
     return {
         "model": getattr(target.model.function, "__name__", "model"),
         "draws": draws,

@@ -1,47 +1,127 @@
-"""Find the indexes that a model takes from its data, so that their range can be checked."""
+"""Refuse an index out of range, which JAX would silently clamp or drop.
 
-from collections.abc import Iterator
-from typing import NamedTuple
+JAX's `checkify` finds them. One is let through where it changes nothing that counts, as in a masked
+row, or where the model itself said what to do with it, by `mode=`.
+"""
 
-import jax.numpy as jnp
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jax
 import numpy as np
-from jax import Array
+from jax.experimental import checkify
+from jax.extend.core import jaxprs_in_params
 from jax.lax import GatherScatterMode
 
-from bayesforge_lite.handwritten.program import Program, Step, Values
+from bayesforge_lite.handwritten import checks
+from bayesforge_lite.handwritten.program import Constants, Program, compile_for
+
+# Arrays that an index must not change, each with the entries of it that count.
+Stakes = list[tuple[np.ndarray, Any]]
+
+_REPORT = re.compile(r"shape (\(.*?\)): index (-?\d+) .* with size (\d+)")
 
 
-class Lookup(NamedTuple):
-    """The indexes in `slot` (in `column` of its last axis, if any) address `length` places."""
+class CheckedProgram:
+    """A program compiled to report its first index out of range, and what `pick` takes from it."""
 
-    slot: int
-    column: int | None
-    length: int
+    def __init__(self, program: Program, pick: Callable[[Any], Any], *example: Any) -> None:
+        self._program = program
+        self._lookups = set(_lookups(program.jaxpr))
+        self._constants = program.numbers("biuf")
 
-    def extremes(self, fixed: Values) -> Array:
-        indexes = jnp.asarray(fixed[self.slot])
-        indexes = indexes if self.column is None else indexes[..., self.column]
-        return jnp.stack([indexes.min(), indexes.max()])
+        def run(constants: Constants, *arguments: Any) -> Any:
+            return pick(program(constants, *arguments))
+
+        def unchecked(*arguments: Any) -> tuple[None, Any]:
+            return None, run(*arguments)
+
+        # `checkify` cannot pass a mutable reference through.
+        is_checked = self._lookups and not _has_references(program.jaxpr)
+        checked = checkify.checkify(run, checkify.index_checks) if is_checked else unchecked
+        lowered = jax.jit(checked).lower(self._constants, *example)
+        self._compiled = compile_for(lowered, program.device, runs_often=False)
+
+    def __call__(self, replaced: Constants, *arguments: Any) -> Any:
+        return self._run(replaced, arguments)[1]
+
+    def check_indexes(
+        self,
+        inputs: list[tuple],
+        stakes: Callable[[Any], Stakes],
+        arguments: Mapping[str, Any],
+    ) -> Constants:
+        """Raise for an index that matters, or return the constants with harmless ones mended."""
+        mended: dict[int, np.ndarray] = {}
+        fault, first = self._run(mended, inputs[0])
+        while fault:
+            shape, index, length = fault
+            if (shape, "chosen") in self._lookups and (shape, "read") not in self._lookups:
+                break
+            if index < 0 and (shape, "read") not in self._lookups:
+                break  # a negative segment is the usual way to drop a row
+            index -= length * (index < 0)  # as it was before JAX counted it from the end
+            repair, next_fault, after = self._repair(mended, inputs[0], fault, index)
+            if not repair:
+                # It is computed, and so a mistake only if it comes whatever the unknowns are.
+                is_constant = all(self._run(mended, each)[0] == fault for each in inputs[1:])
+                if is_constant and (shape, "read") in self._lookups:
+                    raise checks.out_of_range(index, length, arguments)
+                break
+            if not all(map(_is_unchanged, stakes(first), stakes(after))):
+                raise checks.out_of_range(index, length, arguments)
+            mended, fault = mended | repair, next_fault
+        return mended
+
+    def _repair(
+        self, mended: Constants, inputs: tuple, fault: tuple, index: int
+    ) -> tuple[dict[int, np.ndarray], tuple | None, Any]:
+        """The array of the data that holds the index, with 0 in its place; and what that gives."""
+        length = fault[2]
+        for number, values in (self._constants | dict(mended)).items():
+            if values.dtype.kind in "iu" and np.any(values == index):
+                repair = {number: np.where((values >= length) | (values < -length), 0, values)}
+                next_fault, after = self._run({**mended, **repair}, inputs)
+                is_holder = next_fault != fault or (fault[0], "read") in self._lookups
+                if is_holder and np.any(repair[number] != values):
+                    return repair, next_fault, after
+        return {}, None, None
+
+    def _run(self, replaced: Constants, arguments: tuple) -> tuple[tuple | None, Any]:
+        error, results = self._compiled(self._constants | dict(replaced), *arguments)
+        found = _REPORT.search((error and error.get()) or "")
+        return found and (found[1], int(found[2]), int(found[3])), jax.device_get(results)
 
 
-def find_lookups(program: Program, wanted: object) -> list[Lookup]:
-    """Every lookup behind `wanted` whose indexes do not depend on the unknowns."""
-    found = (lookup for step in program.steps_for(wanted) for lookup in _lookups(program, step))
-    fixed = [lookup for lookup in found if lookup.slot not in program.varying]
-    return [lookup for lookup in dict.fromkeys(fixed) if program.types[lookup.slot].size]
+def has_lookups(program: Program) -> bool:
+    return any(_lookups(program.jaxpr))
 
 
-def _lookups(program: Program, step: Step) -> Iterator[Lookup]:
-    if step.primitive.name not in ("gather", "dynamic_slice"):
-        return
-    shape, sizes = program.types[step.inputs[0]].shape, step.params["slice_sizes"]
-    if step.primitive.name == "dynamic_slice":
-        for axis, slot in enumerate(step.inputs[1:]):
-            if sizes[axis] == 1:
-                yield Lookup(slot, None, shape[axis])
-        return
-    fill = step.params["fill_value"]
-    chose_a_fill = fill is not None and not np.isnan(fill)
-    if step.params["mode"] != GatherScatterMode.CLIP and not chose_a_fill:
-        for column, axis in enumerate(step.params["dimension_numbers"].start_index_map):
-            yield Lookup(step.inputs[1], column, shape[axis] - sizes[axis] + 1)
+def _is_unchanged(before: tuple[np.ndarray, Any], after: tuple[np.ndarray, Any]) -> bool:
+    (old, counted), (new, _) = before, after
+    return bool(np.all((old == new) | ((old != old) & (new != new)) | np.logical_not(counted)))
+
+
+def _lookups(jaxpr: Any, is_looped: bool = False) -> Iterator[tuple[str, str]]:
+    """The shape of each indexed array, and whether it is plainly read or its `mode=` was chosen."""
+    for equation in jaxpr.eqns:
+        name, options = equation.primitive.name, equation.params
+        if name in ("gather", "dynamic_slice") or name.startswith("scatter"):
+            fill = options.get("fill_value")
+            has_fill = fill is not None and not np.isnan(fill)
+            is_chosen = has_fill or options.get("mode") == GatherScatterMode.CLIP
+            is_read = not is_looped and not name.startswith("scatter")
+            is_read &= name == "gather" or 1 in options.get("slice_sizes", ())
+            use = "chosen" if is_chosen else "read" if is_read else "other"
+            yield str(equation.invars[0].aval.shape), use
+        for inner in jaxprs_in_params(options):
+            yield from _lookups(inner, is_looped or name != "jit")
+
+
+def _has_references(jaxpr: Any) -> bool:
+    return any(
+        equation.primitive.name in ("get", "swap", "addupdate")
+        or any(map(_has_references, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )

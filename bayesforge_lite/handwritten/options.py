@@ -18,8 +18,8 @@ class NutsOptions:
     Attributes:
         dense_mass: `True`, `False` or a list of tuples of site names. By default the mass matrix
             is dense for a model of at most 30 unknowns that is no mixture.
-        init_strategy: By default a mixture starts from its data, and any other model uniformly
-            between -2 and 2 on the unconstrained scale.
+        init_strategy: By default a mixture starts from its data, and any other model from a
+            climb. With a strategy, chains start where it says and are never restarted.
         find_heuristic_step_size: Has no effect: the first warm-up draws find the step size.
         trajectory_length: Has no effect, as in NumPyro.
     """

@@ -6,70 +6,89 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
+from numpyro.infer import Predictive
 from numpyro.primitives import Messenger
 
 from bayesforge_lite.data.arguments import as_mapping, check_keys, model_arguments
+from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten import checks, sites
-from bayesforge_lite.handwritten.indexing import find_lookups
+from bayesforge_lite.handwritten.indexing import CheckedProgram, has_lookups
 from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sites import Model, Site
 from bayesforge_lite.results.source import Source
 
 
 class _Unobserve(Messenger):
-    """Draw each observed site afresh, in the shape of its observations."""
+    """Draw each observed site afresh, in the shape of its observations.
+
+    Attributes:
+        masks: By observed site, the entries that count.
+    """
+
+    def __init__(self, model: Model, fitted: dict[str, tuple[int, ...]]) -> None:
+        super().__init__()
+        self.fn, self._fitted = model, fitted
+        self.masks: dict[str, Any] = {}
 
     def process_message(self, site: Site) -> None:
         if sites.is_observation(site):
             checks.check_observed_shape(site)
+            base, mask = unwrap(site["fn"])
+            self.masks[site["name"]] = jnp.reshape(mask, jnp.shape(mask) + (1,) * base.event_dim)
             shape = np.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
             site["fn"] = site["fn"].expand(shape[: len(shape) - site["fn"].event_dim])
             site["value"], site["is_observed"] = None, False
+        elif sites.is_latent(site) and site["value"] is None and site["name"] in self._fitted:
+            checks.check_fitted_shape(site, self._fitted[site["name"]])
 
 
 def predict(
     model: Model, posterior: dict[str, np.ndarray], count: int, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """`count` draws of every site, with those in `posterior` taken from its `count` draws."""
+    forwards = _Unobserve(model, {name: values.shape[1:] for name, values in posterior.items()})
+    seeds = rng.integers(2**32, size=2, dtype=np.uint32)
+    with sites.tracing(), checks.explaining():
+        names = _checked_sites(forwards, posterior, seeds, model)
 
-    def run(inputs: tuple[jax.Array, dict[str, jax.Array]]) -> dict[str, jax.Array]:
-        seed, known = inputs
+        @jax.jit
+        def run(seed: jax.Array, known: dict[str, jax.Array]) -> dict[str, Any]:
+            predictive = Predictive(forwards, known, num_samples=count, return_sites=names)
+            return predictive(jax.random.key(seed))
 
-        def value(site: Site) -> jax.Array | None:
-            drawn = known.get(site["name"]) if sites.is_latent(site) else None
-            is_scanned = "_scan_current_index" in site.get("infer", {})
-            if drawn is not None and not is_scanned:
-                checks.check_fitted_shape(site, drawn.shape)
-            return drawn
+        found = run(seeds[0], posterior)
+    ordered = {name: sites.recorded_value({"value": found[name]}) for name in names}
+    return {name: np.array(values) for name, values in sites.flattened(ordered).items()}
 
-        forwards = handlers.substitute(_Unobserve(model), substitute_fn=value)
-        trace = handlers.trace(handlers.seed(forwards, jax.random.key(seed))).get_trace()
-        return {
-            name: jnp.asarray(site["value"])
-            for name, site in trace.items()
-            if site["type"] == "deterministic" or sites.is_latent(site)
-        }
 
-    stack = (rng.integers(2**32, size=count, dtype=np.uint32), posterior)
-    types = jax.tree.map(lambda each: jax.ShapeDtypeStruct(each.shape[1:], each.dtype), stack)
-    leaves, structure = jax.tree.flatten(types)
-    with sites.staged_only(), checks.explaining():
-        program = Program(lambda *parts: run(jax.tree.unflatten(structure, parts)), *leaves)
-    lookups = find_lookups(program, program.outputs)
+def _checked_sites(
+    forwards: _Unobserve, posterior: dict[str, np.ndarray], seeds: np.ndarray, model: Model
+) -> list[str]:
+    """The sites to draw, once a draw has shown that no index is out of range."""
+    names: list[str] = []
 
-    @jax.jit
-    def at_each(constants: dict[int, Any], stack: list[jax.Array]) -> tuple:
-        def one(parts: list[jax.Array]) -> tuple:
-            fixed = program.fixed_part(constants, program.outputs, *parts[1:])
-            ranges = [lookup.extremes(fixed) for lookup in lookups]
-            return program.evaluate(fixed, program.outputs, parts[0]), ranges
+    def one(seed: jax.Array, known: dict[str, jax.Array]) -> list[tuple[Any, Any]]:
+        given = handlers.substitute(
+            forwards, substitute_fn=lambda s: known.get(s["name"]) if sites.is_latent(s) else None
+        )
+        trace = handlers.trace(handlers.seed(given, jax.random.key(seed))).get_trace()
+        drawn = [name for name, site in trace.items() if sites.is_latent(site)]
+        names.extend(n for n in trace if n in drawn or trace[n]["type"] == "deterministic")
+        # The density shows a changed mean even where the drawn value is the same.
+        stakes = [(trace[n]["fn"].log_prob(trace[n]["value"]), True) for n in drawn]
+        stakes += [(trace[n]["value"], forwards.masks.get(n, True)) for n in drawn]
+        if not any(mask.size > 1 for mask in forwards.masks.values()):
+            tracked = [sites.recorded_value(trace[name]) for name in names if name not in drawn]
+            stakes += [(value, True) for value in jax.tree.leaves(tracked)]
+        return stakes
 
-        return jax.lax.map(one, stack)
-
-    found, ranges = jax.device_get(at_each(program.constants, jax.tree.leaves(stack)))
-    for lookup, extremes in zip(lookups, ranges, strict=True):
-        checks.check_index(int(extremes.min()), int(extremes.max()), lookup.length, model.arguments)
-    return {name: np.array(values) for name, values in found.items()}
+    known = [{name: values[row] for name, values in posterior.items()} for row in (0, -1)]
+    inputs = list(zip(seeds, known, strict=True))
+    program = Program(one, *inputs[0])
+    if has_lookups(program):
+        checked = CheckedProgram(program, lambda stakes: stakes, *inputs[0])
+        checked.check_indexes(inputs, lambda stakes: stakes, model.arguments)
+    return names
 
 
 def on_new_data(source: Source, data: Any) -> Model:

@@ -1,41 +1,57 @@
 """One NUTS chain from its start to its last draw."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from bayesforge_lite.handwritten.mixtures import start as mixture_starts
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
-from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
+from bayesforge_lite.handwritten.nuts.chain import NutsChain, joined
+from bayesforge_lite.handwritten.nuts.executable import Records
 from bayesforge_lite.handwritten.tuning import FIRST_DEPTH, LEAST_TRAVEL, SHORTEST_WINDOW_TO_REORDER
 from bayesforge_lite.run.sampler import Quantities, Sampler
 
 WINDOW_LABEL_CELLS = 10_000_000
 
 
+class WindowLevel(NamedTuple):
+    """The later half of a window of the warm-up, its step size, and the log of its scale's size."""
+
+    log_density: np.ndarray
+    log_likelihood: np.ndarray | None
+    step: float
+    log_volume: float
+
+
 class NutsSampler(Sampler):
-    """Its quantities are each draw's packed record, and its snapshots a mixture's labels."""
+    """Its quantities are the leaves of each draw's record, and its snapshots a mixture's labels."""
 
     moves = ("nuts",)
+    last_window: WindowLevel
 
     def __init__(
         self,
         chain: NutsChain,
         warmup: int,
         gradient_work: float,
-        start_from_data: Callable[[NutsChain], NutsChain] | None,
+        starter: Callable[[NutsChain], NutsChain] | None,
     ) -> None:
         self.chain, self.tally = chain, np.zeros((1, 2))
-        self._warmup, self._gradient_work = warmup, gradient_work
-        self._start_from_data, self._origin = start_from_data, chain.point.position
-        self._window_ends = window_ends(warmup) if chain.options.adapt_mass_matrix else []
-        self._window: list[Draws] = []
+        self._warmup, self._gradient_work, self._starter = warmup, gradient_work, starter
+        self.window_ends = window_ends(warmup) if chain.options.adapt_mass_matrix else []
+        self._window: list[Records] = []
+        self._labels: list[np.ndarray] = []
         self._tuned_steps: list[float] = []
         self._clock = 0
 
     @property
     def has_moved(self) -> bool:
-        return bool(np.abs(self.chain.point.position - self._origin).max() > LEAST_TRAVEL)
+        scale = self.chain.scale
+        sds = scale if scale.ndim == 1 else np.linalg.norm(scale, axis=1)
+        travel = np.abs(self.chain.point.position - self._origin)
+        return bool(np.any(travel > LEAST_TRAVEL * np.minimum(sds, 1)))
 
     def warm_up(self, count: int) -> None:
         if self._clock == 0:
@@ -47,32 +63,47 @@ class NutsSampler(Sampler):
     def sample(self, count: int, stops: Sequence[int]) -> tuple[Quantities, list[np.ndarray]]:
         if self._clock == 0:
             self._start()
-        draws = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
+        records = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
         self._clock += count
-        stats = self.chain.read(draws)["stats"]
-        self.tally += count, stats["accept_prob"].sum(dtype=float)
-        quantities = {"records": draws.records, "work": self._gradient_work * stats["num_steps"]}
-        return quantities, list(draws.labels[np.array(stops, int) - 1])
+        self.tally += count, records["stats"]["accept_prob"].sum(dtype=float)
+        labels = records.pop("labels", np.zeros((count, 0), np.int8))
+        records["point"] = records["point"]._replace(gradient=None)
+        leaves, self._structure = jax.tree.flatten(records)
+        quantities = {str(number): leaf for number, leaf in enumerate(leaves)}
+        quantities["work"] = self._gradient_work * records["stats"]["num_steps"]
+        return quantities, list(labels[np.array(stops, int) - 1])
+
+    def records(self, quantities: dict[str, Any]) -> Records:
+        """The tree that `sample` took these from."""
+        return jax.tree.unflatten(self._structure, quantities.values())
+
+    def restart_from(self, donor: "NutsSampler") -> None:
+        """Take another chain's place and tuning. Their own random numbers soon part them."""
+        self.chain.point, self.chain.scale = donor.chain.point, donor.chain.scale
+        self.chain.step_size, self._tuned_steps = donor.chain.step_size, [*donor._tuned_steps]
 
     def _start(self) -> None:
-        if self._start_from_data:
-            self.chain = self._start_from_data(self.chain)
-        elif self._window_ends and self.chain.options.inverse_mass_matrix is None:
+        if self._starter:
+            self.chain = self._starter(self.chain)
+        elif self.window_ends and self.chain.options.inverse_mass_matrix is None:
             self.chain.guess_scale()
         self.chain.restore_fixed_tuning()
+        self._origin = self.chain.point.position
 
     def _warm_up(self, until: int) -> None:
         options = self.chain.options
-        later = [end for end in self._window_ends if end > self._clock]
+        later = [end for end in self.window_ends if end > self._clock]
         until, depth = min([until, *later]), options.depths[0]
         if len(later) > 2:
-            depth = min(depth, FIRST_DEPTH + len(self._window_ends) - len(later))
-        draws = self.chain.draw(until - self._clock, depth, adapts=options.adapt_step_size)
+            depth = min(depth, FIRST_DEPTH + len(self.window_ends) - len(later))
+        records = self.chain.draw(until - self._clock, depth, adapts=options.adapt_step_size)
         if later:
+            self._window.append({name: records[name] for name in ("point", "log_likelihood")})
+        if later and "labels" in records:
             # Only the window's last labels are needed, and a million rows' would fill the memory.
-            remembered = max(2, WINDOW_LABEL_CELLS // max(1, draws.labels.shape[1]))
+            remembered = max(2, WINDOW_LABEL_CELLS // records["labels"].shape[1])
             unneeded = max(0, later[0] - remembered - self._clock)
-            self._window.append(draws._replace(labels=draws.labels[unneeded:].copy()))
+            self._labels.append(records["labels"][unneeded:].copy())
         self._clock = until
         if until in later:
             self._end_window()
@@ -84,9 +115,17 @@ class NutsSampler(Sampler):
             )
 
     def _end_window(self) -> None:
-        window, self._window = Draws.join(self._window), []
-        self._tuned_steps.append(self.chain.step)
-        self.chain.retune(window)
-        if self._start_from_data and len(window.records) >= SHORTEST_WINDOW_TO_REORDER:
-            self.chain = mixture_starts.reorder(self.chain, window)
+        window, labels, self._window, self._labels = joined(self._window), self._labels, [], []
+        points, step = window["point"], self.chain.step
+        self._tuned_steps.append(step)
+        self.chain.retune(points)
+        scale = self.chain.scale
+        log_volume = np.log(scale).sum() if scale.ndim == 1 else np.linalg.slogdet(scale)[1]
+        levels = jax.tree.map(
+            lambda each: each[len(each) // 2 :], (points.log_density, window["log_likelihood"])
+        )
+        self.last_window = WindowLevel(levels[0], levels[1], step, log_volume)
+        if self._starter and labels and len(points.position) >= SHORTEST_WINDOW_TO_REORDER:
+            level = self.last_window.log_density.mean()
+            self.chain = mixture_starts.reorder(self.chain, np.concatenate(labels), level)
         self.chain.restore_fixed_tuning()

@@ -3,7 +3,7 @@
 import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
+from numpyro.primitives import Messenger
 
 from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.dist.naming import ModelArguments
@@ -41,6 +42,7 @@ class Model:
         """The argument that holds these numbers, if any."""
         for key, argument in self.arguments.items():
             is_alike = isinstance(argument, np.ndarray | jax.Array) and argument.size == value.size
+            is_alike = is_alike and isinstance(argument.dtype, np.dtype)  # not a random key
             if is_alike and np.can_cast(argument.dtype, value.dtype, "same_kind"):
                 rounded = np.asarray(argument).astype(value.dtype).reshape(value.shape)
                 if np.array_equal(rounded, value, equal_nan=True):
@@ -49,20 +51,11 @@ class Model:
 
 
 @contextmanager
-def staged_only() -> Iterator[None]:
-    """Stop NumPyro from validating parameters, which it does eagerly, one compilation an operation.
-
-    `checks` does that work instead. Densities still vanish outside their support. One thread at a
-    time may be in here, since NumPyro keeps one stack of handlers for the whole process.
-    """
-    family: Any = dist.Distribution
+def tracing() -> Iterator[None]:
+    """One thread at a time may run a model: NumPyro keeps one stack of handlers for the process."""
     with _TRACING, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Out-of-support values")
-        validate, family.validate_args = family.validate_args, lambda self, strict=True: None
-        try:
-            yield
-        finally:
-            family.validate_args = validate
+        warnings.filterwarnings("ignore", "Out-of-support values")  # `checks` names the site
+        yield
 
 
 @dataclass(frozen=True)
@@ -71,18 +64,24 @@ class Layout:
 
     Attributes:
         shapes: Each continuous unknown's unconstrained shape, in the order of the vector.
+        names: All the sites, in the model's order.
         recorded: The shapes of the unknowns and tracked values, in the model's order.
         mixture: The observed mixture with the most rows, if any.
         mixture_rows: Its number of rows.
+        sticks: The Beta sites of a model that has one.
         enumerated: The discrete unknowns, which are summed out.
+        unplated: If there are any, the sites that have batch axes and no plate.
         plate_depth: How many batch axes the model uses.
     """
 
     shapes: dict[str, tuple[int, ...]]
-    recorded: dict[str, tuple[int, ...]]
+    names: tuple[str, ...]
+    recorded: dict[str, Any]
     mixture: str | None
     mixture_rows: int
+    sticks: tuple[str, ...]
     enumerated: tuple[str, ...]
+    unplated: tuple[str, ...]
     plate_depth: int
 
     @property
@@ -125,17 +124,64 @@ def fixed_value(site: Site) -> jax.Array | None:
     return jnp.broadcast_to(base.v, site["fn"].shape(site["kwargs"].get("sample_shape", ())))
 
 
-def run_with(model: Callable[[], None], values: Callable[[Site], Any]) -> dict[str, Site]:
-    """The model's sites, with `values(site)` at each latent one."""
-    substituted = handlers.substitute(model, substitute_fn=values)
-    return handlers.trace(handlers.seed(substituted, jax.random.key(0))).get_trace()
+def recorded_value(site: Site) -> Any:
+    """An array, or for a tracked mapping a dict of them."""
+
+    def arrays(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): arrays(each) for key, each in value.items()}
+        return jnp.asarray(value)
+
+    return arrays(site["value"])
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Recorded values, with a tracked mapping's entries under `name.key`."""
+    found = {}
+    for name, value in values.items():
+        is_nested = isinstance(value, Mapping)
+        found |= flattened(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
+    return found
+
+
+def with_placeholders(model: Callable[[], None], but: Collection[str]) -> Callable[[], None]:
+    """The model with a fixed value at each latent site but these."""
+    return handlers.substitute(
+        model, substitute_fn=lambda site: None if site.get("name") in but else placeholder(site)
+    )
+
+
+class _ScanWatcher(Messenger):
+    """Gives placeholders, and notes the sites that asked for theirs from inside NumPyro's scan."""
+
+    def __init__(self) -> None:
+        self.scanned: set[str] = set()
+        self._depth = 0
+        super().__init__()
+
+    def process_message(self, site: Site) -> None:
+        self._depth += site["type"] == "control_flow"
+
+    def postprocess_message(self, site: Site) -> None:
+        self._depth -= site["type"] == "control_flow"
+
+    def value(self, site: Site) -> jax.Array | None:
+        if self._depth and site["type"] == "sample":
+            self.scanned.add(site["name"])
+        return placeholder(site)
 
 
 def find_layout(model: Model) -> Layout:
     """Run the model on shapes alone, and refuse what NUTS could only get wrong."""
-    found = []
-    with staged_only(), checks.explaining():
-        jax.eval_shape(lambda: found.append(_layout_of(run_with(model, placeholder))))
+    found, watcher = [], _ScanWatcher()
+
+    def run() -> None:
+        substituted = handlers.substitute(watcher(model), substitute_fn=watcher.value)
+        trace = handlers.trace(handlers.seed(substituted, 0)).get_trace()
+        found.append(_layout_of(trace, watcher.scanned))
+
+    with tracing(), checks.explaining():
+        jax.eval_shape(run)
     return found[0]
 
 
@@ -150,7 +196,14 @@ def placeholder(site: Site) -> jax.Array | None:
     return jnp.zeros(shape, int if site["fn"].support.is_discrete else float)
 
 
-def _layout_of(sites: dict[str, Site]) -> Layout:
+def _is_stick(site: Site) -> bool:
+    """Whether the site is a plain Beta, as the fractions of a stick-breaking prior are."""
+    base, mask = unwrap(site["fn"])
+    is_plain = mask is True and site["scale"] is None and not site["kwargs"].get("sample_shape")
+    return type(base) is dist.Beta and is_plain
+
+
+def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
     shapes, recorded, enumerated, mixtures, depth = {}, {}, [], {}, 0
     for name, site in sites.items():
         checks.check_site(site, is_observation(site))
@@ -160,10 +213,11 @@ def _layout_of(sites: dict[str, Site]) -> Layout:
         if is_latent(site) and fixed_value(site) is None:
             if site["fn"].support.is_discrete:
                 enumerated.append(name)
-                continue
-            shapes[name] = biject_to(site["fn"].support).inverse_shape(jnp.shape(site["value"]))
+            else:
+                transform = biject_to(site["fn"].support)
+                shapes[name] = transform.inverse_shape(jnp.shape(site["value"]))
         if is_latent(site) or site["type"] == "deterministic":
-            recorded[name] = jnp.shape(site["value"])
+            recorded[name] = jax.tree.map(jnp.shape, recorded_value(site))
         if is_mixture(site):
             mixtures[name] = jnp.size(site["value"]) // math.prod(unwrap(site["fn"])[0].event_shape)
     if not sum(map(math.prod, shapes.values())):
@@ -172,5 +226,15 @@ def _layout_of(sites: dict[str, Site]) -> Layout:
             "a = m.dist.normal(0, 1), without obs=, sample=True or create_obj=True."
         )
     mixture = None if enumerated else max(mixtures, key=mixtures.__getitem__, default=None)
-    rows = mixtures[mixture] if mixture else 0
-    return Layout(dict(sorted(shapes.items())), recorded, mixture, rows, tuple(enumerated), depth)
+    plain = {n: site for n, site in sites.items() if site["type"] == "sample" and n not in scanned}
+    return Layout(
+        shapes=dict(sorted(shapes.items())),
+        names=tuple(sites),
+        recorded=recorded,
+        mixture=mixture,
+        mixture_rows=mixtures[mixture] if mixture else 0,
+        sticks=tuple(n for n in plain if mixture and n in shapes and _is_stick(plain[n])),
+        enumerated=tuple(enumerated),
+        unplated=tuple(n for n, site in plain.items() if enumerated and checks.lacks_plate(site)),
+        plate_depth=depth,
+    )

@@ -1,6 +1,6 @@
-"""Check the data against the compiled model, and find each chain a point of finite density."""
+"""Find each chain a start of its own: a point of finite density, and a climb from there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,63 +8,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
+from numpyro.distributions.transforms import biject_to
 
-from bayesforge_lite.handwritten import checks, sites
-from bayesforge_lite.handwritten.density import Observation, Target
+from bayesforge_lite.handwritten import pathfinder, sites
+from bayesforge_lite.handwritten.density import Target
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
-from bayesforge_lite.handwritten.tuning import RADIUS, TRIES
-from bayesforge_lite.handwritten.unconstrained import free_value
+from bayesforge_lite.handwritten.nuts.kernel import Point
+from bayesforge_lite.handwritten.sticks import free_stick
+from bayesforge_lite.handwritten.tuning import (
+    CLEARLY_BETTER,
+    FAR_OUT,
+    PATHS,
+    RADIUS,
+    SHRINKAGES,
+    START_SPREAD,
+    TRIES,
+)
+
+Proposal = Callable[[np.random.Generator], np.ndarray]
 
 
-def check_data(chain: NutsChain) -> dict[str, Observation]:
-    """Refuse impossible observations and indexes out of range; return the observations."""
-    target = chain.executable.target
-    chunk = chain.look(np.zeros(target.layout.size))
-    for name, found in chunk.observations.items():
-        slots = target.outputs.observations[name]
-        if slots.refused not in target.program.varying:
-            distribution = target.distributions[name]
-            event_shape = found.value.shape[found.value.ndim - distribution.event_dim :]
-            values = np.broadcast_to(found.value, found.refused.shape + event_shape)
-            checks.check_observations(
-                target.model.key_of(found.value) or name, name, values, found.refused, distribution
-            )
-    for lookup, (lowest, highest) in zip(chain.executable.lookups, chunk.index_ranges, strict=True):
-        checks.check_index(int(lowest), int(highest), lookup.length, target.model.arguments)
-    return chunk.observations
-
-
-def place(chains: list[NutsChain]) -> None:
-    """Move each chain to a start of its own."""
-    target, strategy = chains[0].executable.target, chains[0].options.init_strategy
-    draw = None if strategy is None else _compile_strategy(target, strategy)
-    for chain in chains:
-        if not any(_stands(chain, position) for position in _candidates(chain, draw)):
-            raise checks.no_finite_start(_failing_sites(chain), target.model.arguments)
-
-
-def _candidates(chain: NutsChain, draw: Callable[[Any], Any] | None) -> Iterator[np.ndarray]:
-    for _ in range(TRIES):
-        if draw is None:
-            yield chain.rng.uniform(-RADIUS, RADIUS, chain.layout.size)
-        else:
-            yield np.asarray(draw(np.uint32(chain.rng.integers(2**32))))
-
-
-def _stands(chain: NutsChain, position: np.ndarray) -> bool:
-    if chain.move_to(position):
-        return True
-    # NaNs that a mask keeps out of the density may be filled in, if the density stays the same.
-    log_density = chain.point.log_density
-    if chain.executable.has_gaps and np.isfinite(log_density):
-        chain.fills_gaps = True
-        chain.fills_gaps = chain.move_to(position) and chain.point.log_density == log_density
-    return chain.fills_gaps
-
-
-def _compile_strategy(target: Target, strategy: Callable[..., Any]) -> Callable[[Any], Any]:
-    """One of NumPyro's `init_to_*` strategies, as a function from a seed to a position."""
+def proposal(target: Target, strategy: Callable[..., Any] | None) -> Proposal:
+    """Random points: uniform ones as in NumPyro, or those of one of its `init_to_*` strategies."""
     layout = target.layout
+    if strategy is None:
+        return lambda rng: rng.uniform(-RADIUS, RADIUS, layout.size).astype(target.dtype)
     strategy = strategy if isinstance(strategy, partial) else strategy()
 
     def value(site: sites.Site) -> Any:
@@ -72,25 +40,58 @@ def _compile_strategy(target: Target, strategy: Callable[..., Any]) -> Callable[
             return strategy(site)
         return sites.placeholder(site)
 
+    def free(site: sites.Site) -> jax.Array:
+        is_stick = site["name"] in layout.sticks
+        return (free_stick if is_stick else biject_to(site["fn"].support).inv)(site["value"])
+
     def draw(seed: jax.Array) -> jax.Array:
         seeded = handlers.seed(target.model, jax.random.key(seed))
         trace = handlers.trace(handlers.substitute(seeded, substitute_fn=value)).get_trace()
-        parts = [
-            jnp.broadcast_to(free_value(trace[name], layout.mixture is not None), shape).ravel()
-            for name, shape in layout.shapes.items()
-        ]
+        parts = [jnp.broadcast_to(free(trace[n]), s).ravel() for n, s in layout.shapes.items()]
         return jnp.concatenate(parts)
 
-    with sites.staged_only():
-        return jax.jit(draw).lower(np.uint32(0)).compile()
+    with sites.tracing():
+        compiled = jax.jit(draw).lower(np.uint32(0)).compile()
+    return lambda rng: np.asarray(compiled(np.uint32(rng.integers(2**32))), target.dtype)
 
 
-def _failing_sites(chain: NutsChain) -> list[str]:
-    target = chain.executable.target
-    evaluate = target.compiled(target.outputs.site_densities)
-    densities = evaluate(chain.point.position[None])
-    return [
-        name
-        for name, density in densities.items()
-        if not np.isfinite(density).all() and not name.endswith("_log_det")
-    ]
+def place(chain: NutsChain, propose: Proposal) -> bool:
+    """Move the chain to a point of finite density, if any is found."""
+    if chain.options.init_strategy is not None:
+        return any(chain.move_to(propose(chain.rng)) for _ in range(TRIES))
+    point = _random_point(chain)
+    return point is not None and chain.move_to(point.position)
+
+
+def climb(chain: NutsChain) -> NutsChain:
+    """The chain at a wide draw from its own approximation of the posterior, and with its scales."""
+    best = pathfinder.approximate(chain.slope, chain.slope(chain.point.position), chain.rng)
+    for start in filter(None, (_random_point(chain) for _ in range(PATHS - 1))):
+        rival = pathfinder.approximate(chain.slope, start, chain.rng)
+        # Modes of like mass must each keep their chains, for R-hat to show them.
+        best = rival if rival.elbo > best.elbo + CLEARLY_BETTER else best
+
+    size = chain.layout.size
+    offset = START_SPREAD * best.offsets(chain.rng.standard_normal(size))
+    floor = best.top.log_density - START_SPREAD**2 * (size + CLEARLY_BETTER)
+    for share in (*0.5 ** np.arange(10), 0):
+        if chain.move_to(best.top.position + share * offset) and chain.point.log_density >= floor:
+            break
+    if chain.options.adapt_mass_matrix and chain.options.inverse_mass_matrix is None:
+        scale = best.marginal_sds if chain.scale.ndim == 1 else np.diag(best.marginal_sds)
+        for block in chain.options.dense_blocks(chain.layout):
+            scale[np.ix_(block, block)] = np.linalg.qr(best.offsets(np.eye(size))[:, block], "r").T
+        chain.scale = scale
+    return chain
+
+
+def _random_point(chain: NutsChain) -> Point | None:
+    """A uniform point, drawn in towards 0 if the density is astronomically lower out there."""
+    for attempt in range(TRIES):
+        reach = RADIUS * 10 ** (attempt % 3) if attempt > TRIES // 2 else RADIUS
+        position = chain.rng.uniform(-reach, reach, chain.layout.size)
+        ray = [chain.slope(share * position) for share in SHRINKAGES]
+        if finite := list(filter(pathfinder.is_finite, ray)):
+            top = max(point.log_density for point in finite)
+            return next(p for p in finite if top - p.log_density < FAR_OUT * (1 + abs(top)))
+    return None

@@ -5,23 +5,40 @@
 DRAWS = 1000  # of the warm-up, and after it
 TYPICAL_STEPS = 30  # gradients in a draw, for a first guess of its cost
 
+LARGEST_EMBEDDED = 50_000  # numbers in an array of the data that is compiled into the sampler
+
+# ---- Checks
+
+CHECKED_POINTS = 16  # starts, and later draws, at which arguments and observations are checked
+INVALID_SHARE = 0.25  # of those, for an error; rounding alone can break a constraint at a few
+
 # ---- The start
 
 TRIES, RADIUS = 100, 2.0  # uniform points of the unconstrained space, until one has a density
-LEAST_TRAVEL = 1e-3  # on that scale; a chain that is nearer its start has never left it
+SHRINKAGES = (1, 1 / 8, 1 / 64, 1 / 4096)  # of such a point, tried in turn
+FAR_OUT = 1e4  # it is shrunk while its log density is this many times lower than theirs
+PATHS = 3  # climbs for each chain
+CLEARLY_BETTER = 10.0  # in log mass: the margin by which one mode displaces another
+CLIMB_STEPS, CLIMB_TOLERANCE = 150, 1e-3  # a climb ends sooner if it gains less than this a step
+HISTORY, LINE_STEPS = 10, 25  # the steps that L-BFGS remembers; the tries for each
+FITS_A_PATH, ELBO_DRAWS = 4, 4  # normal approximations along a climb; the draws that judge each
+START_SPREAD = 2.0  # chains start this many times wider apart than draws from that normal
+LEAST_TRAVEL = 1e-3  # in units of its scale; a chain that is nearer its start has never left it
+SHORTEST_WINDOW_TO_RESTART = 40  # draws on which a chain may be judged to lag
 
 # ---- NUTS
 
 MOST_UNKNOWNS_FOR_DENSE_MASS = 30
 SHORTEST_WINDOW = 8  # draws from which the mass matrix is estimated
+OVERREACH = 50  # a scale from n draws is at most 1 + this / n times their own spread
 FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
 # Varying the step a little stops trajectories from resonating with the posterior's period.
 STEP_JITTER = 0.1
-DIVERGENT_ENERGY = 1000.0
 ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it errs by less
 
 # ---- Mixtures
 
+DISTANT = 100.0  # minus the log prior of a start, for each unknown, past which it first climbs
 RESTARTS, MOST_ROWS = 4, 5000  # k-means solutions, and the rows that they see
 ROUND, MAX_ROUNDS = 15, 20  # draws between retunings while a start settles, and rounds of them
 DEPTH, FIRST_STEP = 5, 0.25  # the tree depth and first step size of those draws

@@ -1,6 +1,6 @@
 """The one run loop: sample until the fit's own verdict passes, or the budget is spent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -37,10 +37,12 @@ def run_chains(
     options: RunOptions,
     workload: Workload,
     build: Callable[[Run], Result],
+    reviews: Mapping[int, Callable[[], None]] | None = None,
 ) -> Result:
     """Warm up, then sample, and return what `build` makes of the run.
 
-    A chain that is stuck, or far below the others in density, is left out of that.
+    A chain that is stuck, or far below the others in density, is left out of that. Each review
+    is called when all chains have done so many sweeps of the warm-up, and may change the samplers.
     """
     span = length.first_span(workload, options)
     histories = [_History() for _ in samplers]
@@ -53,10 +55,14 @@ def run_chains(
         return Run(draws, [list(each.snapshots.values()) for each in kept], record)
 
     with ChainPool(recorders, options, span.warmup + span.end) as pool:
+        for sweeps, review in sorted((reviews or {}).items()):
+            pool.advance(sweeps - span.warmup - pool.chains[0].clock)
+            review()
         while True:
             stretches = pool.advance(span.end - pool.chains[0].clock)
             for history, new in zip(histories, stretches, strict=True):
                 history.update(new, span)
+                new.clear()  # or the draws would be held three times over
             fit = build(gather(range(len(samplers))))
             work = np.mean([recorder.work for recorder in pool.chains]) / span.end
             longer = length.next_span(span, workload, options, float(work) or workload.work)

@@ -178,13 +178,9 @@ class Evidence:
             return {}
         density = self.stats["log_density"]
         best = max(sound, key=lambda chain: np.median(density[chain]))
-        is_low = np.ones(len(density), bool)
-        for level in (
-            density,
-            *([-self.stats["deviance"] / 2] if "deviance" in self.stats else []),
-        ):
-            floor = np.median(level[best]) - FAR_BELOW * max(level[best].std(), 1)
-            is_low &= np.quantile(level, 0.9, axis=1) < floor
+        is_low = far_below(density, best)
+        if "deviance" in self.stats:
+            is_low &= far_below(-self.stats["deviance"] / 2, best)
         gaps = np.median(density[best]) - np.median(density, axis=1)
         return {
             chain: Finding(
@@ -236,6 +232,12 @@ class Evidence:
             "or a non-centred form of any hierarchical effects."
         )
         return [Finding("divergences", message)] if diverging.any() else []
+
+
+def far_below(levels: np.ndarray, best: int) -> np.ndarray:
+    """Which chains of a `(chains, draws)` log density or likelihood lie far below chain `best`."""
+    floor = np.median(levels[best]) - FAR_BELOW * max(levels[best].std(), 1)
+    return np.quantile(levels, 0.9, axis=1) < floor
 
 
 def _are_in_modes(worst: _Worst) -> bool:

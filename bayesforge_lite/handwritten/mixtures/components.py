@@ -12,7 +12,7 @@ import numpyro.distributions as dist
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.dist.wrappers import unwrap
-from bayesforge_lite.handwritten.sites import staged_only
+from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.results.components import Components, blocks
 
 
@@ -41,6 +41,12 @@ class NumPyroComponents(Components):
     draws: FlatDistribution
     count: int
     is_64_bit: bool
+    platform: str
+
+    @staticmethod
+    def like(program: Program, draws: FlatDistribution, count: int) -> "NumPyroComponents":
+        """Components that compute in the precision of `program`, and on its platform."""
+        return NumPyroComponents(draws, count, program.dtype == np.float64, program.device.platform)
 
     @property
     def is_discrete(self) -> bool:
@@ -88,7 +94,7 @@ class NumPyroComponents(Components):
         return jax.tree.map(lambda leaf: leaf[draws], self.draws)
 
     def _apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        with jax.enable_x64(self.is_64_bit), staged_only():
+        with jax.enable_x64(self.is_64_bit), jax.default_device(jax.devices(self.platform)[0]):
             return jax.device_get(function(*arguments))
 
 

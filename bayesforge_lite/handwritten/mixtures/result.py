@@ -11,10 +11,10 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from bayesforge_lite.data.table import Table, read_table
-from bayesforge_lite.dist.gaussian_mixture import Gaussians
-from bayesforge_lite.handwritten.density import Observation, Target
+from bayesforge_lite.dist.gaussian_mixture import IGNORED, Gaussians
+from bayesforge_lite.handwritten.density import Observation, Outputs, Target
 from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
-from bayesforge_lite.handwritten.mixtures.site import IGNORED, MixtureOutputs
+from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
@@ -81,14 +81,14 @@ class MixtureModel:
         )
 
 
-def describe(chain: NutsChain, observed: Observation, data: Mapping[str, Any]) -> MixtureModel:
-    """Learn the mixture's structure by probing its compiled density."""
+def describe(chain: NutsChain, seen: list[Outputs], data: Mapping[str, Any]) -> MixtureModel:
+    """Learn the mixture's structure by probing its density, and from its outputs at some points."""
     target = chain.executable.target
     size = target.distributions[str(target.layout.mixture)].mixture_size
     weight_sites, component_sites = _label_bound_sites(chain, size)
-    is_truncated = any(_is_truncation(chain, name, size) for name in weight_sites)
+    is_truncated = any(_is_truncation(target, seen, name, size) for name in weight_sites)
     is_exchangeable = _is_exchangeable(chain, component_sites, size)
-    table = _table(target, observed, data)
+    table = _table(target, seen[0].observations[str(target.layout.mixture)], data)
     return MixtureModel(
         target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable
     )
@@ -111,7 +111,7 @@ def _components(recorded: Any, count: int, target: Target) -> Components | None:
     if recorded is None:
         return None
     if not isinstance(recorded, Gaussians):
-        return NumPyroComponents(recorded, count, target.dtype == np.float64)
+        return NumPyroComponents.like(target.program, recorded, count)
     means, scales = (part.reshape(-1, *part.shape[2:]).astype(float) for part in recorded)
     family = GaussianComponents if scales.ndim == 3 else DiagonalGaussianComponents
     return family(means, scales)
@@ -155,15 +155,13 @@ def _is_exchangeable(origin: NutsChain, component_sites: set[str], count: int) -
     )
 
 
-def _is_truncation(chain: NutsChain, name: str, count: int) -> bool:
+def _is_truncation(target: Target, seen: list[Outputs], name: str, count: int) -> bool:
     """Whether a prior on the weights stands in for an infinite one, so that K is only a cap.
 
     Sticks do, and so does a Dirichlet whose concentration is learned or below 1.
     """
-    target = chain.executable.target
     prior, shape = target.distributions[name], target.layout.recorded[name]
     if isinstance(prior, dist.Dirichlet):
-        slot = target.outputs.concentrations[name]
-        fixed = chain.look(np.zeros(chain.layout.size)).concentrations[name]
-        return slot in target.program.varying or bool(fixed.min() < 1)
+        first, last = seen[0].concentrations[name], seen[-1].concentrations[name]
+        return bool(np.any(first != last) or first.min() < 1)
     return isinstance(prior, dist.Beta) and shape[-1:] in ((count,), (count - 1,))

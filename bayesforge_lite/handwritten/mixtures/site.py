@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 from jax import Array
+from numpyro.primitives import Messenger
 
 from bayesforge_lite.dist import gaussian_mixture
-from bayesforge_lite.dist.gaussian_mixture import MixtureRows
+from bayesforge_lite.dist.gaussian_mixture import FREE, MixtureRows
 from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten.mixtures.components import FlatDistribution
-from bayesforge_lite.handwritten.sites import Site
-
-# Pinned labels that name no component: the row follows the mixture, or is left out.
-FREE = -1
-IGNORED = -2
+from bayesforge_lite.handwritten.sites import Site, is_mixture
 
 
 class MixtureOutputs(NamedTuple):
@@ -37,26 +35,55 @@ class MixtureOutputs(NamedTuple):
     components: Any
 
 
-def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOutputs]:
+class MixtureSites(Messenger):
+    """Puts a factor that holds the fast density in the place of each observed mixture.
+
+    Attributes:
+        sites: Those sites as they were.
+        entries: Their log densities by row.
+        main: The draw of the one that is named.
+    """
+
+    def __init__(self, name: str | None, pinned: Array) -> None:
+        self._name, self._pinned = name, pinned
+        self.sites: dict[str, Site] = {}
+        self.entries: dict[str, Array] = {}
+        self.main: MixtureOutputs | None = None
+        super().__init__()
+
+    def process_message(self, site: Site) -> None:
+        if self._name is None or not is_mixture(site):
+            return
+        name, is_main = site["name"], site["name"] == self._name
+        total, self.entries[name], draw = _evaluate(site, self._pinned if is_main else None)
+        self.sites[name], self.main = dict(site), draw if is_main else self.main
+        site.update(fn=dist.Unit(total, validate_args=False), value=np.zeros(0), scale=None)
+
+
+def _evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOutputs]:
     """The site's total log density, its log density by row, and the draw's description."""
     mixture, mask = unwrap(site["fn"])
     family, size = mixture.component_distribution, mixture.mixture_size
-    value = jnp.asarray(site["value"])
+    # What NumPy can work out from the data now need not be worked out again for each gradient.
+    xp = gaussian_mixture.namespace(site["value"], mask, site["scale"])
+    value = xp.asarray(site["value"])
     batch_shape = np.broadcast_shapes(
         value.shape[: value.ndim - mixture.event_dim], jnp.shape(mask)
     )
     batch_shape = np.broadcast_shapes(batch_shape, mixture.batch_shape)
     count = math.prod(batch_shape)
-    value = jnp.broadcast_to(value, batch_shape + mixture.event_shape)
-    counted = jnp.broadcast_to(mask, batch_shape)
+    value = xp.broadcast_to(value, batch_shape + mixture.event_shape)
+    counted = xp.broadcast_to(mask, batch_shape)
     if mask is not True:
         is_kept = counted.reshape(batch_shape + (1,) * mixture.event_dim)
-        value = jnp.where(is_kept, value, mixture.support.feasible_like(value))
+        # Any row that counts is in the support.
+        stand_in = value.reshape(count, *mixture.event_shape)[counted.argmax()]
+        value = xp.where(is_kept, value, stand_in)
     counts = (counted * (1.0 if site["scale"] is None else site["scale"])).reshape(count)
     if pinned is None or len(pinned) != count:
         pinned = jnp.full(count, FREE)
-    counts = jnp.where(pinned == IGNORED, 0, counts)
-    rows = MixtureRows(value.reshape(count, -1).T.astype(float), counts.astype(float), pinned)
+    counts = xp.asarray(counts, float)
+    rows = MixtureRows(value.reshape(count, -1).T.astype(float), counts, pinned)
 
     def by_component(array: Array) -> Array:
         return jnp.broadcast_to(array, (*batch_shape, size)).reshape(count, size).T
@@ -76,7 +103,7 @@ def evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOut
 
     densities = jnp.where(counted.reshape(count), densities, 0)
     logits = densities + by_component(log_weights)
-    pointwise = (jax.nn.logsumexp(logits, axis=0) * rows.counts).reshape(batch_shape)
+    pointwise = (jax.nn.logsumexp(logits, axis=0) * rows.weights).reshape(batch_shape)
     if log_weights.ndim > 1:
         log_weights = jnp.log(jnp.exp(log_weights).reshape(-1, size).mean(axis=0))
     components = None if varies_by_row else gaussians or FlatDistribution.of(family)

@@ -11,12 +11,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesforge_lite.data.kmeans import k_means, nearest_centre
+from bayesforge_lite.dist.gaussian_mixture import FREE, IGNORED
+from bayesforge_lite.handwritten import pathfinder
 from bayesforge_lite.handwritten.mixtures.result import MixtureModel
-from bayesforge_lite.handwritten.mixtures.site import FREE, IGNORED
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize
-from bayesforge_lite.handwritten.nuts.chain import Draws, NutsChain
+from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.tuning import (
     DEPTH,
+    DISTANT,
     FIRST_STEP,
     MAX_ROUNDS,
     MOST_ROWS,
@@ -34,6 +36,7 @@ from bayesforge_lite.partitions.point_estimate import (
 
 def start_from_data(chain: NutsChain, mixture: MixtureModel) -> NutsChain:
     """The chain, moved to a mode that a k-means++ solution of its own leads to."""
+    chain = _near_the_prior(chain)
     candidates = _candidates(chain, mixture)
     best, best_level = _settle(chain, next(candidates))
     for labels in candidates:
@@ -41,6 +44,15 @@ def start_from_data(chain: NutsChain, mixture: MixtureModel) -> NutsChain:
         if level > best_level + _noise(chain):
             best, best_level = rival, level
     return best
+
+
+def _near_the_prior(origin: NutsChain) -> NutsChain:
+    """The chain at the top of its prior, if that is too far from its start for draws to reach."""
+    chain = copy.copy(origin)
+    if not chain.pin(IGNORED) or chain.point.log_density > -DISTANT * chain.layout.size:
+        return origin
+    top = pathfinder.approximate(chain.slope, chain.slope(chain.point.position), chain.rng).top
+    return chain if chain.move_to(top.position) and chain.pin(FREE) else origin
 
 
 def _candidates(chain: NutsChain, mixture: MixtureModel) -> Iterator[np.ndarray]:
@@ -68,17 +80,16 @@ def _candidates(chain: NutsChain, mixture: MixtureModel) -> Iterator[np.ndarray]
         yield _by_prior(chain, for_all_rows(by_size), mixture.size)
 
 
-def reorder(chain: NutsChain, recent: Draws) -> NutsChain:
+def reorder(chain: NutsChain, recent: np.ndarray, level: float) -> NutsChain:
     """The chain with its clusters first, by falling size, unless that fits worse.
 
     A spare component left early in a stick-breaking prior would inflate alpha for good, and two
     components that share one cluster would take long to settle which of them keeps it.
+    `recent` are the labels that it last sampled, and `level` its mean log density then.
     """
-    sampled = recent.labels[len(recent.labels) // 2 :]
+    sampled = recent[len(recent) // 2 :]
     sampled = sampled[evenly_spaced(len(sampled), RECENT_DRAWS)]
     sizes = np.bincount(sampled.ravel()) / len(sampled)
-    log_densities = chain.read(recent)["point"].log_density
-    level = log_densities[len(log_densities) // 2 :].mean()
 
     proposals = []
     merged = point_partition(sampled)
@@ -108,7 +119,7 @@ def _by_prior(origin: NutsChain, labels: np.ndarray, components: int) -> np.ndar
     chain = copy.copy(origin)
     chain.pin(IGNORED)
     _climb(chain)
-    sampled = chain.draw(ROUND, DEPTH, adapts=True).labels[:, labels != FREE]
+    sampled = chain.draw(ROUND, DEPTH, adapts=True)["labels"][:, labels != FREE]
     votes = np.zeros((labels.max() + 1, components))
     np.add.at(votes, (labels[labels != FREE], sampled), 1)
     return np.where(labels == FREE, FREE, linear_sum_assignment(-votes)[1][labels])
@@ -135,9 +146,9 @@ def _climb(chain: NutsChain) -> None:
 
 
 def _round(chain: NutsChain) -> float:
-    draws = chain.draw(ROUND, min(DEPTH, *chain.options.depths), adapts=True)
-    chain.retune(draws)
-    return float(chain.read(draws)["point"].log_density[ROUND // 2 :].mean())
+    points = chain.draw(ROUND, min(DEPTH, *chain.options.depths), adapts=True)["point"]
+    chain.retune(points)
+    return float(points.log_density[ROUND // 2 :].mean())
 
 
 def _noise(chain: NutsChain) -> float:

@@ -2,34 +2,31 @@
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpyro.infer.hmc_util import dual_averaging
 
-from bayesforge_lite.handwritten.tuning import SHORTEST_WINDOW
+from bayesforge_lite.handwritten.tuning import OVERREACH, SHORTEST_WINDOW
 
 
 class StepSize(NamedTuple):
-    """The state of dual averaging (Hoffman & Gelman 2014, with their constants)."""
+    """The state of NumPyro's dual averaging."""
 
     log_step: Any
     log_average: Any
-    log_centre: Any
     mean_shortfall: Any
     count: Any
+    log_centre: Any
 
     @classmethod
     def starting_at(cls, step: float, dtype: np.dtype) -> "StepSize":
         log_step = np.log(step) if step else -np.inf
-        return cls(*np.array([log_step, log_step, log_step + np.log(2), 0, 0], dtype))
+        return cls(*np.array([log_step, log_step, 0, 0, log_step + np.log(2)], dtype))
 
 
-def adapt_step_size(state: StepSize, accept_prob: Array, target: Array) -> StepSize:
-    count = state.count + 1
-    shortfall = state.mean_shortfall + (target - accept_prob - state.mean_shortfall) / (count + 10)
-    log_step = state.log_centre - jnp.sqrt(count) / 0.05 * shortfall
-    log_average = state.log_average + count**-0.75 * (log_step - state.log_average)
-    return StepSize(log_step, log_average, state.log_centre, shortfall, count)
+def adapt_step_size(state: StepSize, shortfall: Array) -> StepSize:
+    """`shortfall` is the target acceptance probability less the last draw's."""
+    return StepSize(*dual_averaging()[1](shortfall, state))
 
 
 def window_ends(warmup: int) -> list[int]:
@@ -53,27 +50,31 @@ def estimate_scale(
     It is the geometric mean of the draws' covariance and the gradients' inverse covariance, as in
     nutpie. For a normal posterior that is exact after a handful of draws, even far from the mode.
     """
-    positions, gradients = positions.astype(float), gradients.astype(float)
-    with np.errstate(all="ignore"):
-        sds = np.sqrt(positions.std(axis=0) / gradients.std(axis=0))
-    has_moved = np.ptp(positions, axis=0) > 0
-    fallback = previous if previous.ndim == 1 else np.linalg.norm(previous, axis=1)
-    is_known = np.isfinite(sds) & (sds > 0) & has_moved & (np.ptp(gradients, axis=0) > 0)
-    sds = np.where(is_known, sds, fallback)
     if previous.ndim == 1:
-        return sds.astype(previous.dtype)
-
-    scale = np.diag(sds)
+        return previous * _stretches(positions / previous, gradients * previous)
+    sds = np.linalg.norm(previous, axis=1)
+    scale = np.diag(sds * _stretches(positions / sds, gradients * sds))
     for block in dense_blocks:
-        if is_known[block].all():
-            shrink = ridge * np.eye(len(block))
-            covariance = np.cov(positions[:, block] / sds[block], rowvar=False) + shrink
-            root = _matrix_power(
-                np.cov(gradients[:, block] * sds[block], rowvar=False) + shrink, 0.5
-            )
-            half = np.linalg.solve(root, _matrix_power(root @ covariance @ root, 0.25))
-            scale[np.ix_(block, block)] = sds[block, None] * half
-    return scale.astype(previous.dtype)
+        # In the units of the old scale, which thus stands wherever the draws say nothing.
+        old = previous[np.ix_(block, block)]
+        moves, slopes = np.linalg.solve(old, positions[:, block].T).T, gradients[:, block] @ old
+        stretches = _stretches(moves, slopes)
+        shrink = ridge * np.eye(len(block))
+        covariance = np.cov(moves / stretches, rowvar=False) + shrink
+        root = _matrix_power(np.cov(slopes * stretches, rowvar=False) + shrink, 0.5)
+        half = np.linalg.solve(root, _matrix_power(root @ covariance @ root, 0.25))
+        scale[np.ix_(block, block)] = old * stretches @ half
+    return scale
+
+
+def _stretches(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    spreads = positions.std(axis=0)
+    with np.errstate(all="ignore"):
+        # In a straight tail the gradient never changes, and would ask for an endless scale.
+        most = spreads * (1 + OVERREACH / len(positions))
+        stretches = np.minimum(np.sqrt(spreads / gradients.std(axis=0)), most)
+    has_moved = np.ptp(positions, axis=0) > 0
+    return np.where(np.isfinite(stretches) & (stretches > 0) & has_moved, stretches, 1)
 
 
 def _matrix_power(symmetric: np.ndarray, power: float) -> np.ndarray:

@@ -1,0 +1,93 @@
+"""Check a traced model against its data, before any draw and again at the last ones."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from bayesforge_lite.handwritten import checks
+from bayesforge_lite.handwritten.density import Outputs, Target, site_densities
+from bayesforge_lite.handwritten.indexing import CheckedProgram, Stakes
+from bayesforge_lite.handwritten.program import Constants
+from bayesforge_lite.handwritten.tuning import INVALID_SHARE
+
+
+class Inspector:
+    """A model that has passed its checks at some points.
+
+    Attributes:
+        target: The model to sample, with numbers in the place of masked gaps and indexes.
+        seen: The outputs at those points, from the data as they were given.
+    """
+
+    def __init__(self, target: Target, points: np.ndarray) -> None:
+        self.target, self._points = target, points
+        inputs = [(point, target.unpinned) for point in points]
+        self._evaluate = CheckedProgram(target.program, _inspected, *inputs[0])
+        self.seen: list[Outputs] = [self._evaluate({}, *each) for each in inputs]
+        finite = [i for i, each in enumerate(self.seen) if np.isfinite(each.log_density)]
+
+        self._check_observations(is_final=bool(finite))
+        inputs = [inputs[i] for i in finite] or inputs
+        mended = self._evaluate.check_indexes(inputs, _stakes, target.model.arguments)
+        self._check_arguments(self.seen)
+        gaps = {
+            number: np.where(np.isnan(values), 1, values)
+            for number, values in target.program.numbers("f").items()
+            if np.isnan(values).any()
+        }
+        # A masked NaN adds nothing to the density, but zero times NaN spoils its gradient.
+        for repair in filter(None, (mended, gaps)):
+            self._adopt_if_neutral(repair, inputs[0], self.seen[finite[0] if finite else 0])
+
+    def check_draws(self, positions: np.ndarray) -> None:
+        self._check_arguments([self._evaluate({}, x, self.target.unpinned) for x in positions])
+
+    def no_finite_start(self) -> ValueError:
+        """Why no chain could start."""
+        self._check_observations(is_final=True)
+        densities = site_densities(self.target, self._points[0])
+        failing = [name for name, density in densities.items() if not np.isfinite(density)]
+        invalid = [each for each, is_invalid in self.seen[0].invalid.items() if is_invalid]
+        return checks.no_finite_start(failing, invalid, self.target.model.arguments)
+
+    def _adopt_if_neutral(self, repair: Constants, inputs: tuple, before: Outputs) -> None:
+        if self._evaluate(repair, *inputs).log_density == before.log_density:
+            program = self.target.program.with_constants(repair)
+            self.target = replace(self.target, program=program)
+
+    def _check_observations(self, is_final: bool) -> None:
+        """A support that moves with the unknowns may yet be met elsewhere, unless `is_final`."""
+        for name, found in self.seen[0].observations.items():
+            distribution = self.target.distributions[name]
+            bounds = jax.tree.leaves(distribution.support)
+            if is_final or not any(isinstance(each, jax.core.Tracer) for each in bounds):
+                refused = np.all([each.observations[name].refused for each in self.seen], axis=0)
+                event_shape = found.value.shape[found.value.ndim - distribution.event_dim :]
+                values = np.broadcast_to(found.value, refused.shape + event_shape)
+                key = self.target.model.key_of(found.value) or name
+                checks.check_observations(key, name, values, refused, distribution)
+
+    @staticmethod
+    def _check_arguments(seen: list[Outputs]) -> None:
+        """An invalid argument distorts the posterior; but if it leaves no density, only bounds it."""
+        finite = [each.invalid for each in seen if np.isfinite(each.log_density)]
+        for argument in finite[0] if finite else ():
+            if np.mean([each[argument] for each in finite]) >= INVALID_SHARE:
+                raise ValueError(checks.invalid_argument(argument))
+
+
+def _inspected(outputs: Outputs) -> Outputs:
+    return outputs._replace(log_jacobian=None, mixture=None)
+
+
+def _stakes(outputs: Outputs) -> Stakes:
+    masks = {name: each.counted for name, each in outputs.observations.items()}
+    if all(mask.all() for mask in masks.values()):
+        return [(each, True) for each in jax.tree.leaves((outputs.log_density, outputs.values))]
+    if not outputs.pointwise:
+        return [(outputs.log_density, True)]
+    # The mask may itself come from the index, so only the entries that counted at first are held.
+    rest = outputs.log_density - sum(each.sum() for each in outputs.pointwise.values())
+    rounded = np.round(rest / (1 + abs(rest)) ** 0.5, 2)
+    return [(rounded, True), *((outputs.pointwise[name], masks[name]) for name in masks)]
