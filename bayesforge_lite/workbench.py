@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bayesforge_lite.prebuilt import PrebuiltModel
     from bayesforge_lite.results.fit import Fit
     from bayesforge_lite.results.sampler_view import SamplerView
+    from bayesforge_lite.results.summary import Rounding
 
 
 class bf(DataHelpers):
@@ -181,7 +182,7 @@ class bf(DataHelpers):
         self,
         var_names: str | Iterable[str] | None = None,
         hdi_prob: float = 0.89,
-        round_to: int | None = 2,
+        round_to: "Rounding" = "auto",
     ) -> "pd.DataFrame":
         """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
         return self.result.summary(var_names, hdi_prob, round_to)

@@ -12,7 +12,7 @@ import numpy as np
 from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.handwritten import discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
-from bayesforge_lite.handwritten.density import Observation, Target, trace_target
+from bayesforge_lite.handwritten.density import Target, trace_target
 from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
 from bayesforge_lite.handwritten.mixtures.start import start_from_data
@@ -86,7 +86,7 @@ def fit_model(
         found = samplers[0].records(done.draws)
         positions = found["point"].position.reshape(-1, target.layout.size)
         inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
-        fields = _fields(target, found, inspector.seen[0].observations, run.seed)
+        fields = _fields(inspector, found, run.seed)
         fields |= {"run": done.record, "notes": tuple(notes)}
         if mixture is None:
             return Fit(**fields)
@@ -118,18 +118,16 @@ def _draws(target: Target, found: Records, seed: int) -> dict[str, np.ndarray]:
     return sites.flattened({name: values[name] for name in layout.recorded})
 
 
-def _fields(
-    target: Target, found: Records, observations: dict[str, Observation], seed: int
-) -> dict[str, Any]:
+def _fields(inspector: Inspector, found: Records, seed: int) -> dict[str, Any]:
+    target, observations = inspector.target, inspector.seen[0].observations
     layout, point, draws = target.layout, found["point"], _draws(target, found, seed)
     unknowns = {name: draws[name] for name in layout.shapes}
-    log_joint = point.log_density - found["log_jacobian"]
     source = Source(
         arguments=dict(target.model.arguments),
         observations={name: each.value for name, each in observations.items()},
         counted={name: each.counted for name, each in observations.items()},
         unknowns=tuple(unknowns),
-        log_joint=log_joint[0, :CHECKED_DRAWS],
+        log_joint=inspector.log_joint(point.position[0, :CHECKED_DRAWS]),
     )
     code = TracedModel(target.model, source, unknowns, (target, point.position))
     totals = {"log_density": point.log_density}

@@ -43,6 +43,11 @@ class Inspector:
     def check_draws(self, positions: np.ndarray) -> None:
         self._check_arguments([self._evaluate({}, x, self.target.unpinned) for x in positions])
 
+    def log_joint(self, positions: np.ndarray) -> np.ndarray:
+        """The model's own joint density, without the Jacobian's term."""
+        seen = [self._evaluate({}, each, self.target.unpinned) for each in positions]
+        return np.array([each.log_density - each.log_jacobian for each in seen], self.target.dtype)
+
     def no_finite_start(self) -> ValueError:
         """Why no chain could start."""
         self._check_observations(is_final=True)
@@ -78,7 +83,7 @@ class Inspector:
 
 
 def _inspected(outputs: Outputs) -> Outputs:
-    return outputs._replace(log_jacobian=None, mixture=None)
+    return outputs._replace(mixture=None)
 
 
 def _stakes(outputs: Outputs) -> Stakes:

@@ -80,7 +80,7 @@ def plot_pairs(fit: "Fit", var_names: Names = None) -> np.ndarray:
     for (row, column), ax in np.ndenumerate(axes):
         x, y = draws[column], draws[row]
         if row == column:
-            ax.hist(x, 30, color=COLOURS[4])
+            ax.hist(x, 30 if np.ptp(x) > 1e-12 * np.abs(x).max() else 1, color=COLOURS[4])
             ax.set_yticks([])
         else:
             ax.plot(x[shown], y[shown], ".", c=COLOURS[0], ms=3, alpha=0.3)

@@ -19,13 +19,17 @@ if TYPE_CHECKING:
 MAX_INTERVALS = 40
 MAX_TRACES = 8
 MAX_TRACE_POINTS = 2000
+_TOTALS = ("log_density", "deviance")
 
 
 def plot_posterior(
     fit: "Fit", ax: Axes | None = None, var_names: str | Iterable[str] | None = None
 ) -> Axes:
     """Each quantity's posterior mean, with its 50% and 89% intervals."""
-    series, note = elements(fit.quantities(var_names), MAX_INTERVALS)
+    quantities = fit.quantities(var_names)
+    if var_names is None:  # these would stretch the axis until no other interval showed
+        quantities = {name: each for name, each in quantities.items() if name not in _TOTALS}
+    series, note = elements(quantities, MAX_INTERVALS)
     ax = axes_or_new(ax, (8, 1.6 + 0.32 * len(series)))
     for place, values in enumerate(series.values()):
         for probability, width in ((HDI_PROB, 1.5), (0.5, 4.5)):

@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation and model comparison, with one set of names under any ArviZ."""
+"""Leave-one-out cross-validation and model comparison."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesforge_lite.results import arviz_bridge
+from bayesforge_lite.results import psis
 from bayesforge_lite.results.fit import LOG_LIKELIHOOD_BUDGET, Fit
 from bayesforge_lite.run.verdict import warn_of
 
@@ -36,17 +36,16 @@ def compare(fits: Mapping[str, Any]) -> pd.DataFrame:
         )
     table = pd.DataFrame({name: _totals(each) for name, each in found.items()}).T
     table = table.sort_values("elpd_loo", ascending=False, kind="stable")
-    gaps = np.array(
-        [found[table.index[0]].pointwise - found[name].pointwise for name in table.index]
-    )
+    pointwise = np.array([found[name].pointwise for name in table.index])
+    gaps = pointwise[0] - pointwise
     table.insert(0, "rank", range(len(table)))
     table.insert(4, "elpd_diff", gaps.sum(axis=1))
     table.insert(5, "dse", np.sqrt(gaps.shape[1] * gaps.var(axis=1)))
-    table.insert(6, "weight", arviz_bridge.stacking_weights(found))
+    table.insert(6, "weight", psis.stacking_weights(pointwise))
     return table.drop(columns=["n_draws", "n_observations"]).astype({"n_high_pareto_k": int})
 
 
-def _totals(found: arviz_bridge.Loo) -> dict[str, float]:
+def _totals(found: psis.Loo) -> dict[str, float]:
     return {
         "elpd_loo": found.pointwise.sum(),
         "se": np.sqrt(len(found.pointwise) * found.pointwise.var()),
@@ -73,9 +72,9 @@ def _log_likelihood(fit: Any, name: str) -> list[np.ndarray]:
     return list(fit.log_likelihood(every).values())
 
 
-def _loo(fit: Any, name: str) -> arviz_bridge.Loo:
+def _loo(fit: Any, name: str) -> psis.Loo:
     by_site = [values.reshape(*values.shape[:2], -1) for values in _log_likelihood(fit, name)]
-    found = arviz_bridge.loo(np.concatenate(by_site, axis=2, dtype=float))
+    found = psis.loo(np.concatenate(by_site, axis=2) if len(by_site) > 1 else by_site[0])
     if high := np.sum(found.pareto_k > HIGH_PARETO_K):
         warn_of(
             [

@@ -14,7 +14,7 @@ from bayesforge_lite.data.wording import counted, element_names
 from bayesforge_lite.results.arviz_bridge import to_trace
 from bayesforge_lite.results.report import MAX_ROWS, Report
 from bayesforge_lite.results.source import Source
-from bayesforge_lite.results.summary import HDI_PROB, elements, summary_table
+from bayesforge_lite.results.summary import HDI_PROB, Rounding, elements, summary_table
 from bayesforge_lite.run.record import Finding, RunRecord
 from bayesforge_lite.run.verdict import Evidence, Remedies
 
@@ -118,7 +118,7 @@ class Fit:
         self,
         var_names: str | Iterable[str] | None = None,
         hdi_prob: float = HDI_PROB,
-        round_to: int | None = 2,
+        round_to: Rounding = "auto",
     ) -> pd.DataFrame:
         """Posterior means, intervals and diagnostics, one row a quantity.
 
@@ -126,7 +126,8 @@ class Fit:
             var_names: The sites to show. By default all, but for a mixture only what label
                 switching cannot touch.
             hdi_prob: The probability inside the highest-density interval.
-            round_to: Decimal places, or `None` to keep all.
+            round_to: Decimal places, or `None` to keep all. By default two, and more in a row
+                whose sd needs them.
         """
         return summary_table(self.quantities(var_names), hdi_prob, round_to)
 
@@ -245,8 +246,8 @@ class Fit:
         return {"posterior": draws.plot_posterior, "trace": draws.plot_trace}
 
     def _headline(self) -> str:
-        count = sum(values[0, 0].size for values in self.draws.values())
-        rest = f"; summary() shows all {count:,} rows" if count > MAX_ROWS else ""
+        is_cut = elements(self.draws, MAX_ROWS)[1]
+        rest = "; summary() shows all the rows" if is_cut else ""
         return f"{self.model}: {counted(len(self.draws), 'site')}{rest}"
 
     def _table(self) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """The table of posterior means, intervals and diagnostics."""
 
-from collections.abc import Mapping
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,54 +11,74 @@ from bayesforge_lite.data.wording import element_names
 from bayesforge_lite.run import diagnostics
 
 HDI_PROB = 0.89
+Rounding = int | Literal["auto"] | None
 
 
 def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np.ndarray], str]:
     """Up to `most` `(chains, draws)` series, small sites first, and a note if some are left out."""
-    series = {
-        row: values[(..., *index)].astype(float)
-        for name, values in quantities.items()
-        for row, index in zip(
-            element_names(name, values.shape[2:])[:most], np.ndindex(values.shape[2:]), strict=False
-        )
-    }
-    sizes = {name: values[0, 0].size for name, values in quantities.items()}
-    kept = sorted(series, key=lambda row: sizes.get(row.rpartition("[")[0], 1))[:most]
-    total = sum(sizes.values())
+    series, sizes, total = {}, {}, 0
+    for names, values in _columns(quantities):
+        total += len(names)
+        for place, name in enumerate(names[:most]):
+            series[name], sizes[name] = values[..., place].astype(float), len(names)
+    kept = sorted(series, key=sizes.__getitem__)[:most]
     note = f" ({most} of {total}; choose with var_names=)" if total > most else ""
     return {row: values for row, values in series.items() if row in kept}, note
 
 
-def flatten(draws: Mapping[str, np.ndarray]) -> tuple[list[str], np.ndarray]:
-    """Names and `(chains, draws, elements)` values of equally long quantities."""
-    names = [row for name, values in draws.items() for row in element_names(name, values.shape[2:])]
-    columns = [np.reshape(values, (*values.shape[:2], -1)) for values in draws.values()]
-    return names, np.concatenate(columns, axis=2, dtype=float)
-
-
 def summary_table(
-    draws: Mapping[str, np.ndarray], hdi_prob: float = HDI_PROB, round_to: int | None = 2
+    draws: Mapping[str, np.ndarray], hdi_prob: float = HDI_PROB, round_to: Rounding = "auto"
 ) -> pd.DataFrame:
     """One row for each element of each `(chains, draws, ...)` quantity."""
     if not 0 < hdi_prob < 1:
         raise ValueError(f"hdi_prob must lie between 0 and 1, such as 0.89, not {hdi_prob!r}.")
-    runs = groupby(draws.items(), key=lambda item: item[1].shape[:2])
-    table = pd.concat([_rows(*flatten(dict(run)), hdi_prob) for _, run in runs])
+    tail, rows, blocks = 50 * (1 - hdi_prob), [], []
+    for names, values in _columns(draws):
+        rows += names
+        blocks += [_statistics(block, hdi_prob) for block in diagnostics.blocks(values)]
+    bounds = [f"hdi_{tail:g}%", f"hdi_{100 - tail:g}%"]
+    columns = ["mean", "sd", *bounds, "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+    table = pd.DataFrame(np.concatenate(blocks), rows, columns)
+    if round_to == "auto":
+        return _rounded_by_spread(table)
     return table if round_to is None else table.round(round_to)
 
 
-def _rows(names: list[str], values: np.ndarray, hdi_prob: float) -> pd.DataFrame:
-    tail = 50 * (1 - hdi_prob)
+def _columns(quantities: Mapping[str, np.ndarray]) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Each quantity's row names and `(chains, draws, rows)` real values."""
+    for name, values in quantities.items():
+        if np.iscomplexobj(values):
+            yield from _columns({f"{name}.real": values.real, f"{name}.imag": values.imag})
+            continue
+        names, flat = element_names(name, values.shape[2:]), values.reshape(*values.shape[:2], -1)
+        if values.ndim >= 4 and values.shape[-1] == values.shape[-2] and values.dtype.kind == "f":
+            # A correlation matrix, or its Cholesky factor, has cells that only rounding moves.
+            rounding = 100 * np.finfo(values.dtype).eps * np.abs(flat[0, 0])
+            varies = ~(np.ptp(flat, axis=(0, 1)) <= rounding)
+            if varies.any() and not varies.all():
+                names, flat = list(compress(names, varies)), flat[..., varies]
+        yield names, flat
+
+
+def _statistics(values: np.ndarray, hdi_prob: float) -> np.ndarray:
     with np.errstate(invalid="ignore"):  # a tracked quantity may be infinite
-        low, high = diagnostics.hdi(values, hdi_prob)
-        columns = {
-            "mean": values.mean(axis=(0, 1)),
-            "sd": values.std(axis=(0, 1), ddof=min(1, values[..., 0].size - 1)),
-            f"hdi_{tail:g}%": low,
-            f"hdi_{100 - tail:g}%": high,
-            "mcse_mean": diagnostics.mcse_mean(values),
-            "ess_bulk": diagnostics.ess_bulk(values).round(),
-            "ess_tail": diagnostics.ess_tail(values).round(),
-            "r_hat": diagnostics.rhat(values),
-        }
-    return pd.DataFrame(columns, index=names)
+        columns = [
+            values.mean(axis=(0, 1)),
+            values.std(axis=(0, 1), ddof=min(1, values.shape[0] * values.shape[1] - 1)),
+            *diagnostics.hdi(values, hdi_prob),
+            diagnostics.mcse_mean(values),
+            diagnostics.ess_bulk(values).round(),
+            diagnostics.ess_tail(values).round(),
+            diagnostics.rhat(values),
+        ]
+    return np.column_stack(columns)
+
+
+def _rounded_by_spread(table: pd.DataFrame) -> pd.DataFrame:
+    """Two decimal places, or in a row's own units as many as give its sd two digits."""
+    sds = table["sd"].to_numpy()
+    places = np.maximum(2, 1 - np.floor(np.log10(np.where(sds > 0, sds, 1)))).astype(int)
+    rounded = table.round(2)
+    for count in np.unique(places[places > 2]):
+        rounded.iloc[places == count, :5] = table.iloc[places == count, :5].round(count)
+    return rounded

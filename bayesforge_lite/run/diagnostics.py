@@ -4,12 +4,37 @@ Every function takes `(chains, draws, ...)` and reduces the first two axes. A qu
 changes counts as perfectly mixed.
 """
 
+from collections.abc import Callable, Iterator
+from functools import lru_cache, wraps
+
 import numpy as np
 from scipy import fft, special
 
 MIN_DRAWS = 4
+BLOCK_NUMBERS = 200_000  # worked on at once, so that they stay in the cache
+
+Measure = Callable[[np.ndarray], np.ndarray]
 
 
+def blocks(draws: np.ndarray) -> Iterator[np.ndarray]:
+    """`(chains, draws, few)` parts, each element's draws lying together in memory."""
+    flat = draws.reshape(*draws.shape[:2], -1)
+    width = max(1, BLOCK_NUMBERS // (draws.shape[0] * draws.shape[1]))
+    for start in range(0, flat.shape[2], width):
+        part = flat[..., start : start + width]
+        yield np.ascontiguousarray(part.transpose(2, 0, 1), float).transpose(1, 2, 0)
+
+
+def _by_blocks(measure: Measure) -> Measure:
+    @wraps(measure)
+    def blockwise(draws: np.ndarray) -> np.ndarray:
+        parts = [measure(block) for block in blocks(draws)]
+        return np.concatenate([np.zeros(0), *parts]).reshape(draws.shape[2:])[()]
+
+    return blockwise
+
+
+@_by_blocks
 def rhat(draws: np.ndarray) -> np.ndarray:
     """The larger of the rank-normalised split R-hats of location and of spread."""
     if draws.shape[1] < MIN_DRAWS:
@@ -19,6 +44,7 @@ def rhat(draws: np.ndarray) -> np.ndarray:
     return np.maximum(_plain_rhat(_normal_scores(halves)), _plain_rhat(_normal_scores(folded)))
 
 
+@_by_blocks
 def ess_bulk(draws: np.ndarray) -> np.ndarray:
     """The effective sample size for the centre of the distribution."""
     return _plain_ess(_normal_scores(_split(draws)))
@@ -60,11 +86,24 @@ def _split(draws: np.ndarray) -> np.ndarray:
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
-    from scipy.stats import rankdata
+    """Each draw's rank among all, tied ones sharing their mean, as a normal quantile."""
+    pooled = draws.reshape(-1, draws.shape[2]).T
+    order, places = pooled.argsort(axis=1), np.arange(pooled.shape[1])
+    ordered = np.take_along_axis(pooled, order, axis=1)
+    twice_ranks, is_new = 2 * places, ordered[:, 1:] != ordered[:, :-1]
+    if not is_new.all():
+        first = np.maximum.accumulate(np.pad(is_new, [(0, 0), (1, 0)]) * places, axis=1)
+        last = np.where(np.pad(is_new, [(0, 0), (0, 1)]), places, places[-1])
+        twice_ranks = first + np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
+    scores = np.empty(pooled.shape)
+    np.put_along_axis(scores, order, _half_rank_scores(len(places))[twice_ranks], axis=1)
+    scores[np.isnan(ordered[:, -1])] = np.nan
+    return scores.T.reshape(draws.shape)
 
-    pooled = draws.reshape(-1, *draws.shape[2:])
-    ranks = rankdata(pooled, axis=0)
-    return special.ndtri((ranks - 3 / 8) / (len(pooled) + 1 / 4)).reshape(draws.shape)
+
+@lru_cache(4)
+def _half_rank_scores(count: int) -> np.ndarray:
+    return special.ndtri((1 + np.arange(2 * count - 1) / 2 - 3 / 8) / (count + 1 / 4))
 
 
 def _is_constant(draws: np.ndarray) -> np.ndarray:

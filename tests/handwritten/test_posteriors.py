@@ -10,7 +10,7 @@ from numpyro.contrib.control_flow import scan
 from numpyro.infer import init_to_median, init_to_value
 from scipy import stats
 
-from bayesforge_lite.handwritten.nuts import integrator, kernel
+from bayesforge_lite.handwritten.nuts import kernel, walnuts
 from bayesforge_lite.run.diagnostics import mcse_mean
 from tests.monte_carlo import Z_LIMIT
 

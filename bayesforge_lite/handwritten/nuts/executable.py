@@ -18,6 +18,7 @@ from bayesforge_lite.handwritten.program import Constants, compile_for
 
 CHUNK_NUMBERS = 2**17
 MAX_CHUNK = 128
+GENERATOR = "philox4x32"  # on a CPU, each call of the default generator is a loop of its own
 
 Records = dict[str, Any]  # a tree of arrays, each with one row a draw
 
@@ -120,7 +121,7 @@ class Executable:
         noise: Noise,
     ) -> tuple[Array, dict[str, Array]]:
         def draw(point: Point, step_size: StepSize, noise: Noise) -> tuple:
-            keys = jax.random.wrap_key_data(noise.keys, impl="threefry2x32")
+            keys = jax.random.wrap_key_data(noise.keys, impl=GENERATOR)
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
             point, outcome = kernel.transition(
                 lambda position: self._potential(constants, position, settings.pinned),
@@ -167,7 +168,6 @@ class Executable:
             "stats": stats,
             "values": outputs.values,
             "log_likelihood": outputs.log_likelihood,
-            "log_jacobian": outputs.log_jacobian,
         }
         if mixture := outputs.mixture:
             labels = records["labels"] = _sample_labels(mixture.logits, key)
