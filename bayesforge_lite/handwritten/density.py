@@ -192,9 +192,8 @@ def _evaluate(
     )
     if not layout.enumerated:
         return outputs
-    total = discrete.summed_out(model, layout, layout.split(position), is_constrained)
-    # A tracked value may depend on a discrete unknown, and is drawn along with those.
-    values = {name: value for name, value in outputs.values.items() if name in layout.shapes}
+    total, determined = discrete.summed_out(model, layout, layout.split(position), is_constrained)
+    values = {name: value for name, value in outputs.values.items() if name in determined}
     return outputs._replace(log_density=total, log_likelihood=None, values=values, pointwise={})
 
 

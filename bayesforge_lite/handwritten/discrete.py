@@ -28,21 +28,30 @@ class _AsEvents(Messenger):
 
 def summed_out(
     model: Model, layout: Layout, values: dict[str, Array], is_constrained: bool
-) -> Array:
-    """The log density of the continuous unknowns alone."""
+) -> tuple[Array, set[str]]:
+    """The log density of the continuous unknowns alone, and the sites that those determine."""
     from numpyro.contrib.funsor import enum, log_density
 
     enumerated = enum(_prepared(model, layout), -layout.plate_depth - 1)
-    with handlers.seed(rng_seed=0):
+    with handlers.trace() as trace, handlers.seed(rng_seed=0):
         if is_constrained:
-            return log_density(enumerated, (), {}, values)[0]
-        return -potential_energy(enumerated, (), {}, values, enum=True)
+            total = log_density(enumerated, (), {}, values)[0]
+        else:
+            total = -potential_energy(enumerated, (), {}, values, enum=True)
+    # Whatever depends on a discrete unknown has grown an axis.
+    tracked = {
+        name
+        for name, shape in layout.recorded.items()
+        if name not in layout.enumerated
+        if jax.tree.map(np.shape, sites.recorded_value(trace[name])) == shape
+    }
+    return total, tracked | set(layout.shapes)
 
 
 def draw_given(
-    model: Model, layout: Layout, unknowns: dict[str, np.ndarray], rng: np.random.Generator
+    model: Model, layout: Layout, known: dict[str, Any], rng: np.random.Generator
 ) -> dict[str, Any]:
-    """The discrete and the tracked sites, given the data and each `(chains, draws, ...)` draw."""
+    """The other recorded sites, given the data and each `(chains, draws, ...)` known draw."""
     from numpyro.contrib.funsor import infer_discrete
 
     def one(inputs: tuple[Array, dict[str, Array]]) -> dict[str, Any]:
@@ -57,11 +66,11 @@ def draw_given(
                 layout.recorded[name],
             )
             for name in layout.recorded
-            if name not in values
+            if name not in known
         }
 
-    shape = next(iter(unknowns.values())).shape[:2]
-    pooled = {name: np.concatenate(list(values)) for name, values in unknowns.items()}
+    shape = known[next(iter(layout.shapes))].shape[:2]
+    pooled = {name: np.concatenate(list(known[name])) for name in layout.shapes}
     seeds = rng.integers(2**32, size=np.prod(shape), dtype=np.uint32)
     with sites.tracing():
         found = jax.jit(lambda stack: jax.lax.map(one, stack))((seeds, pooled))

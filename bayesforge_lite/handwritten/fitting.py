@@ -87,7 +87,7 @@ def fit_model(
         positions = found["point"].position.reshape(-1, target.layout.size)
         inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
         fields = _fields(inspector, found, run.seed)
-        fields |= {"run": done.record, "notes": tuple(notes)}
+        fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)
         return mixture.fit(fields, found["mixture"], np.array(done.snapshots))
@@ -106,21 +106,30 @@ def _import_while_compiling() -> None:
     import scipy.optimize  # noqa: F401
 
 
-def _draws(target: Target, found: Records, seed: int) -> dict[str, np.ndarray]:
+def _draws(target: Target, found: Records, seed: int) -> tuple[dict[str, np.ndarray], list[str]]:
+    """Each recorded site's draws, and a note if some have none."""
     layout, positions = target.layout, found["point"].position
     values = {
         name: positions[..., place].reshape(*positions.shape[:2], *layout.shapes[name])
         for name, place in layout.places.items()
     } | found["values"]
+    notes = []
     if layout.enumerated:
-        rng = np.random.default_rng([seed, 1])
-        values |= discrete.draw_given(target.model, layout, values, rng)
-    return sites.flattened({name: values[name] for name in layout.recorded})
+        try:
+            rng = np.random.default_rng([seed, 1])
+            values |= discrete.draw_given(target.model, layout, values, rng)
+        except (AssertionError, NotImplementedError, ValueError, KeyError):
+            notes.append(
+                f"{', '.join(layout.enumerated)}: summed out, with no draws. NumPyro cannot draw "
+                "discrete unknowns back from a model of this form, such as one with scan."
+            )
+    return sites.flattened({n: values[n] for n in layout.recorded if n in values}), notes
 
 
 def _fields(inspector: Inspector, found: Records, seed: int) -> dict[str, Any]:
     target, observations = inspector.target, inspector.seen[0].observations
-    layout, point, draws = target.layout, found["point"], _draws(target, found, seed)
+    layout, point = target.layout, found["point"]
+    draws, notes = _draws(target, found, seed)
     unknowns = {name: draws[name] for name in layout.shapes}
     source = Source(
         arguments=dict(target.model.arguments),
@@ -136,6 +145,7 @@ def _fields(inspector: Inspector, found: Records, seed: int) -> dict[str, Any]:
     return {
         "model": getattr(target.model.function, "__name__", "model"),
         "draws": draws,
+        "notes": notes,
         "stats": found["stats"] | totals,
         "judged": tuple(dict.fromkeys([*(name for name in draws if name in unknowns), *totals])),
         "priors": {

@@ -33,8 +33,7 @@ class _Unobserve(Messenger):
     def process_message(self, site: Site) -> None:
         if sites.is_observation(site):
             checks.check_observed_shape(site)
-            base, mask = unwrap(site["fn"])
-            self.masks[site["name"]] = jnp.reshape(mask, jnp.shape(mask) + (1,) * base.event_dim)
+            self.masks[site["name"]] = jnp.asarray(unwrap(site["fn"])[1])
             shape = np.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
             site["fn"] = site["fn"].expand(shape[: len(shape) - site["fn"].event_dim])
             site["value"], site["is_observed"] = None, False
@@ -74,9 +73,13 @@ def _checked_sites(
         trace = handlers.trace(handlers.seed(given, jax.random.key(seed))).get_trace()
         drawn = [name for name, site in trace.items() if sites.is_latent(site)]
         names.extend(n for n in trace if n in drawn or trace[n]["type"] == "deterministic")
-        # The density shows a changed mean even where the drawn value is the same.
-        stakes = [(trace[n]["fn"].log_prob(trace[n]["value"]), True) for n in drawn]
-        stakes += [(trace[n]["value"], forwards.masks.get(n, True)) for n in drawn]
+        stakes = []
+        for name in drawn:
+            base, value = unwrap(trace[name]["fn"])[0], trace[name]["value"]
+            mask = forwards.masks.get(name, jnp.asarray(True))
+            # The density shows a changed mean even where the drawn value is the same.
+            stakes.append((base.log_prob(value), mask))
+            stakes.append((value, mask.reshape(mask.shape + (1,) * base.event_dim)))
         if not any(mask.size > 1 for mask in forwards.masks.values()):
             tracked = [sites.recorded_value(trace[name]) for name in names if name not in drawn]
             stakes += [(value, True) for value in jax.tree.leaves(tracked)]

@@ -107,7 +107,8 @@ class Reader:
         for group, held in self._file.items():
             texts |= {(group, name): text for name, text in _attributes(held).items()}
             for name, stored in held.items():
-                if not stored.is_scale:
+                # The type of complex numbers is listed beside the arrays.
+                if not isinstance(stored, h5py.Datatype) and not stored.is_scale:
                     arrays[f"{group}/{name}"] = self.array(f"{group}/{name}")
         if texts.pop((MAIN, "checksum"), None) != _checksum(texts, arrays):
             raise DamagedFileError

@@ -40,20 +40,31 @@ def test_each_rows_group_is_drawn_given_the_data(m):
 
 
 @pytest.mark.slow
-def test_a_markov_chains_states_are_drawn_jointly(m):
-    y, moves = np.array([0.2, 0.9, 0.4, 0.6]), np.array([[0.9, 0.1], [0.2, 0.8]])
+def test_linked_unknowns_are_drawn_jointly_and_those_in_a_scan_are_said_not_to_be(m):
+    y, moves = np.array([0.2, 0.9, 0.4]), jnp.array([[0.9, 0.1], [0.2, 0.8]])
 
-    def model(y):
-        def step(last, seen):
-            state = m.dist.categorical(jnp.asarray(moves)[last], name="state")
-            m.dist.normal(1.0 * state, 0.5, obs=seen, name="y")
-            return state, None
+    def step(last, seen, label=""):
+        state = m.dist.categorical(moves[last], name=f"state{label}")
+        m.dist.normal(1.0 * state, 0.5, obs=seen, name=f"y{label}")
+        return state, None
 
+    def unrolled():
+        state = 0
         m.dist.normal(name="spare")
+        for time, seen in enumerate(y):
+            state = step(state, seen, time)[0]
+
+    m.fit(unrolled, **QUICK)
+    states = np.column_stack([m.posteriors[f"state{time}"] for time in range(3)])
+    paths = np.array(list(itertools.product([0, 1], repeat=3)))
+    before = np.pad(paths[:, :-1], [(0, 0), (1, 0)])
+    exact = (np.asarray(moves)[before, paths] * stats.norm.pdf(y, paths, 0.5)).prod(axis=1)
+    assert_shares((states[:, None] == paths).all(axis=2), exact / exact.sum())
+
+    def scanned():
+        m.dist.track("twice", 2 * m.dist.normal(name="spare"))
         scan(step, 0, y)
 
-    m.fit(model, {"y": y}, **QUICK)
-    paths = np.array(list(itertools.product([0, 1], repeat=4)))
-    before = np.pad(paths[:, :-1], [(0, 0), (1, 0)])
-    exact = (moves[before, paths] * stats.norm.pdf(y, paths, 0.5)).prod(axis=1)
-    assert_shares((m.posteriors["state"][:, None] == paths).all(axis=2), exact / exact.sum())
+    fit = m.fit(scanned, **QUICK)
+    assert list(fit.draws) == ["spare", "twice"]
+    assert "state: summed out, with no draws" in repr(fit)

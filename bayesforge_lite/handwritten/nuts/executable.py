@@ -18,7 +18,6 @@ from bayesforge_lite.handwritten.program import Constants, compile_for
 
 CHUNK_NUMBERS = 2**17
 MAX_CHUNK = 128
-GENERATOR = "philox4x32"  # on a CPU, each call of the default generator is a loop of its own
 
 Records = dict[str, Any]  # a tree of arrays, each with one row a draw
 
@@ -121,7 +120,7 @@ class Executable:
         noise: Noise,
     ) -> tuple[Array, dict[str, Array]]:
         def draw(point: Point, step_size: StepSize, noise: Noise) -> tuple:
-            keys = jax.random.wrap_key_data(noise.keys, impl=GENERATOR)
+            keys = jax.random.wrap_key_data(noise.keys, impl="threefry2x32")
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
             point, outcome = kernel.transition(
                 lambda position: self._potential(constants, position, settings.pinned),
