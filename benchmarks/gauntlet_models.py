@@ -124,18 +124,27 @@ def radon(rng):
     return Case(model)
 
 
-@case
-def rats(rng):
+def growth_curves(rng, sample_sds):
     days = np.arange(-14.0, 15, 7)
     y = rng.normal(rng.normal(242, 14, (30, 1)) + rng.normal(6.2, 0.6, (30, 1)) * days, 6)
 
     def model():
-        sds = sample("sds", dist.HalfCauchy(10.0).expand([3]))
+        sds = sample_sds()
         weight = normal("weight", normal("mean_weight", 0, 300), sds[0], 30, 1)
         growth = normal("growth", normal("mean_growth", 0, 100), sds[1], 30, 1)
         sample("y", dist.Normal(weight + growth * days, sds[2]), obs=y)
 
     return Case(model)
+
+
+@case
+def rats(rng):
+    return growth_curves(rng, lambda: sample("sds", dist.HalfCauchy(10.0).expand([3])))
+
+
+@case
+def rats_with_log_sds(rng):
+    return growth_curves(rng, lambda: jnp.exp(normal("log_sds", 0, 3, 3)))
 
 
 @case

@@ -78,6 +78,12 @@ class Target:
     def unpinned(self) -> np.ndarray:
         return np.full(self.layout.mixture_rows, FREE, np.int32)
 
+    @property
+    def is_real(self) -> np.ndarray:
+        """Which coordinates of a position are unknowns as they stand, with no transform."""
+        sizes = [place.stop - place.start for place in self.layout.places.values()]
+        return np.repeat([name not in self.shapes.values for name in self.layout.shapes], sizes)
+
     def at_each(self, pick: Callable[[Outputs], Any], positions: np.ndarray) -> Any:
         """What `pick` takes from the outputs, at a stack of positions."""
 

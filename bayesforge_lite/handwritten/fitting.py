@@ -26,6 +26,7 @@ from bayesforge_lite.handwritten.tuning import (
     CHECKED_POINTS,
     DRAWS,
     SHORTEST_WINDOW_TO_RESTART,
+    STEP_WORK,
     TYPICAL_STEPS,
 )
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
@@ -58,7 +59,7 @@ def fit_model(
     if target.layout.mixture:
         probe = NutsChain(executable, options, rng, cancelled)
         mixture = mixture_result.describe(probe, inspector.seen, data)
-        gradient_work = mixture.size * mixture.table.values.size / 2
+        gradient_work = STEP_WORK + mixture.size * mixture.table.values.size / 2
         starter = partial(start_from_data, mixture=mixture)
     workload = Workload(
         warmup=DRAWS,

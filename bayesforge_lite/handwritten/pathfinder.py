@@ -17,6 +17,7 @@ from bayesforge_lite.handwritten.tuning import (
     FITS_A_PATH,
     HISTORY,
     LINE_STEPS,
+    LONGEST_STEP,
 )
 
 Slope = Callable[[np.ndarray], Point]
@@ -54,11 +55,28 @@ def is_finite(point: Point) -> bool:
     return bool(np.isfinite(point.log_density) and np.isfinite(point.gradient).all())
 
 
-def approximate(slope: Slope, start: Point, rng: np.random.Generator) -> Approximation:
-    """The best of the approximations along the path from a finite start."""
+def approximate(
+    slope: Slope, start: Point, rng: np.random.Generator, is_real: np.ndarray, first: np.ndarray
+) -> Approximation:
+    """The best of the approximations along the path from a finite start.
+
+    Args:
+        is_real: Which coordinates are unknowns as they stand. The others take short steps, since a
+            transform is flat far out, where it rounds to its bound.
+        first: Which coordinates climb by themselves before the others join in. A scale that is free
+            from the start shrinks to nothing, or swallows the data, before the means have arrived.
+    """
+
+    def of_first(position: np.ndarray) -> Point:
+        point = slope(position)
+        return point._replace(gradient=point.gradient * first)
+
     noise = rng.standard_normal((ELBO_DRAWS // 2, len(start.position)))
     with np.errstate(all="ignore"):
-        path = list(_climb(slope, start))
+        if first.any() and not first.all():
+            *_, last = _climb(of_first, of_first(start.position), is_real)
+            start = slope(last.point.position)
+        path = list(_climb(slope, start, is_real))
         # Evenly spaced in the logarithm too, since a long path may be mostly its end.
         places = np.r_[np.linspace(1, len(path), FITS_A_PATH), np.geomspace(1, len(path), 5)]
         fits = [
@@ -68,13 +86,14 @@ def approximate(slope: Slope, start: Point, rng: np.random.Generator) -> Approxi
     return max(fits, key=lambda each: each.elbo)
 
 
-def _climb(slope: Slope, here: Point) -> Iterator[_Iterate]:
+def _climb(slope: Slope, here: Point, is_real: np.ndarray) -> Iterator[_Iterate]:
     variances = np.full(len(here.position), 1 / max(np.abs(here.gradient).max(), 1))
     history: list[tuple[np.ndarray, np.ndarray]] = []
     yield _Iterate(here, variances, history)
     small_gains = 0
     for _ in range(CLIMB_STEPS):
-        there = _line_search(slope, here, _direction(_Iterate(here, variances, history)))
+        reach = np.where(is_real, np.inf, LONGEST_STEP + np.abs(here.position) / 2)
+        there = _line_search(slope, here, _direction(_Iterate(here, variances, history)), reach)
         if there is None:
             return
         step, turn = there.position - here.position, here.gradient - there.gradient
@@ -101,14 +120,16 @@ def _direction(at: _Iterate) -> np.ndarray:
     return direction
 
 
-def _line_search(slope: Slope, here: Point, direction: np.ndarray) -> Point | None:
+def _line_search(
+    slope: Slope, here: Point, direction: np.ndarray, reach: np.ndarray
+) -> Point | None:
     """A higher point. SciPy's searches give up where the density overflows, as it does far out."""
     rise = here.gradient @ direction
     # No first try goes far beyond where the path has been: there a solver in the model may hang.
     size = min(1, (1 + np.abs(here.position).max()) / np.abs(direction).max())
     best, has_shrunk = None, False
     for _ in range(LINE_STEPS if rise > 0 else 0):
-        there = slope(here.position + size * direction)
+        there = slope(here.position + np.clip(size * direction, -reach, reach))
         if is_finite(there) and there.log_density > (best or here).log_density:
             # Down an exponential wall the slope halves with each step, so go on while it helps.
             if has_shrunk or there.gradient @ direction < (0 if best else 0.4 * rise):

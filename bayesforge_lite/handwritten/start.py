@@ -18,10 +18,10 @@ from bayesforge_lite.handwritten.sticks import free_stick
 from bayesforge_lite.handwritten.tuning import (
     CLEARLY_BETTER,
     FAR_OUT,
-    PATHS,
     RADIUS,
     SHRINKAGES,
     START_SPREAD,
+    STRAIGHT,
     TRIES,
 )
 
@@ -65,9 +65,11 @@ def place(chain: NutsChain, propose: Proposal) -> bool:
 
 def climb(chain: NutsChain) -> NutsChain:
     """The chain at a wide draw from its own approximation of the posterior, and with its scales."""
-    best = pathfinder.approximate(chain.slope, chain.slope(chain.point.position), chain.rng)
-    for start in filter(None, (_random_point(chain) for _ in range(PATHS - 1))):
-        rival = pathfinder.approximate(chain.slope, start, chain.rng)
+    is_real, start = chain.executable.target.is_real, chain.slope(chain.point.position)
+    best = pathfinder.approximate(chain.slope, start, chain.rng, is_real, first=is_real)
+    for first in (_is_normal(chain, start), np.zeros_like(is_real)):
+        point = _random_point(chain) or start
+        rival = pathfinder.approximate(chain.slope, point, chain.rng, is_real, first)
         # Modes of like mass must each keep their chains, for R-hat to show them.
         best = rival if rival.elbo > best.elbo + CLEARLY_BETTER else best
 
@@ -83,6 +85,19 @@ def climb(chain: NutsChain) -> NutsChain:
             scale[np.ix_(block, block)] = np.linalg.qr(best.offsets(np.eye(size))[:, block], "r").T
         chain.scale = scale
     return chain
+
+
+def _is_normal(chain: NutsChain, at: Point) -> np.ndarray:
+    """The coordinates of the sites that are normal given the rest, as means are and scales never."""
+    found = np.zeros(chain.layout.size, bool)
+    for place in chain.layout.places.values():
+        shift = np.zeros(chain.layout.size)
+        shift[place] = 1
+        above, below = (chain.slope(at.position + each).gradient[place] for each in (shift, -shift))
+        with np.errstate(all="ignore"):
+            bend = np.abs(above + below - 2 * at.gradient[place])
+            found[place] = np.all(bend <= STRAIGHT * np.abs(above - below))
+    return found
 
 
 def _random_point(chain: NutsChain) -> Point | None:

@@ -5,6 +5,7 @@
 DRAWS = 1000  # of the warm-up, and after it
 TYPICAL_STEPS = 30  # gradients in a draw, for a first guess of its cost
 
+STEP_WORK = 20_000  # of each, in multiplications: a mixture's priors and the tree, before any row
 LARGEST_EMBEDDED = 50_000  # numbers in an array of the data that is compiled into the sampler
 
 # ---- Checks
@@ -17,10 +18,11 @@ INVALID_SHARE = 0.25  # of those, for an error; rounding alone can break a const
 TRIES, RADIUS = 100, 2.0  # uniform points of the unconstrained space, until one has a density
 SHRINKAGES = (1, 1 / 8, 1 / 64, 1 / 4096)  # of such a point, tried in turn
 FAR_OUT = 1e4  # it is shrunk while its log density is this many times lower than theirs
-PATHS = 3  # climbs for each chain
 CLEARLY_BETTER = 10.0  # in log mass: the margin by which one mode displaces another
 CLIMB_STEPS, CLIMB_TOLERANCE = 150, 1e-3  # a climb ends sooner if it gains less than this a step
 HISTORY, LINE_STEPS = 10, 25  # the steps that L-BFGS remembers; the tries for each
+STRAIGHT = 0.01  # a gradient that bends less than this, for its slope, is a normal's
+LONGEST_STEP = 2.0  # of a transformed unknown near 0, in a climb
 FITS_A_PATH, ELBO_DRAWS = 4, 4  # normal approximations along a climb; the draws that judge each
 START_SPREAD = 2.0  # chains start this many times wider apart than draws from that normal
 LEAST_TRAVEL = 1e-3  # in units of its scale; a chain that is nearer its start has never left it

@@ -157,7 +157,9 @@ def test_an_index_with_a_mode_of_its_own_is_let_through(m):
     assert np.isfinite(inspected(model, group=GROUP + 1).seen[0].log_density)
 
 
-@pytest.mark.parametrize("as_array", [np.asarray, pytest.param(jnp.asarray, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "as_array", [np.asarray, pytest.param(jnp.asarray, marks=pytest.mark.slow)]
+)
 def test_an_odd_but_sound_model_fits_and_predicts(m, as_array, tmp_path):
     """A key, tracked values of any kind, masked indexes and scales, and 32 bits for the process."""
     key, group = jax.random.key(1), np.where(X > 0.9, 99, GROUP)

@@ -17,7 +17,8 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 def climbed(slope, start):
-    return pathfinder.approximate(slope, slope(np.array(start)), np.random.default_rng(0))
+    rng, is_real = np.random.default_rng(0), np.ones(len(start), bool)
+    return pathfinder.approximate(slope, slope(np.array(start)), rng, is_real, first=is_real)
 
 
 def test_a_climb_finds_a_narrow_distant_normal_and_its_scales():

@@ -51,7 +51,8 @@ def _near_the_prior(origin: NutsChain) -> NutsChain:
     chain = copy.copy(origin)
     if not chain.pin(IGNORED) or chain.point.log_density > -DISTANT * chain.layout.size:
         return origin
-    top = pathfinder.approximate(chain.slope, chain.slope(chain.point.position), chain.rng).top
+    start, is_real = chain.slope(chain.point.position), chain.executable.target.is_real
+    top = pathfinder.approximate(chain.slope, start, chain.rng, is_real, first=is_real).top
     return chain if chain.move_to(top.position) and chain.pin(FREE) else origin
 
 
