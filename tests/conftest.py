@@ -26,6 +26,15 @@ def dataset(shared):
     return lambda name: pd.read_csv(shared / "data" / f"{name}.csv")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _compile_once(tmp_path_factory):
+    """Many tests fit the same model to the same data."""
+    import jax
+
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
 @pytest.fixture
 def m():
     from bayesforge_lite import bf

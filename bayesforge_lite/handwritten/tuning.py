@@ -26,7 +26,7 @@ LONGEST_STEP = 2.0  # of a transformed unknown near 0, in a climb
 FITS_A_PATH, ELBO_DRAWS = 4, 4  # normal approximations along a climb; the draws that judge each
 START_SPREAD = 2.0  # chains start this many times wider apart than draws from that normal
 LEAST_TRAVEL = 1e-3  # in units of its scale; a chain that is nearer its start has never left it
-SHORTEST_WINDOW_TO_RESTART = 40  # draws on which a chain may be judged to lag
+SHORTEST_WINDOW_TO_RESTART = 40  # draws from which a chain may be judged to lag
 
 # ---- NUTS
 
@@ -36,7 +36,9 @@ OVERREACH = 50  # a scale from n draws is at most 1 + this / n times their own s
 FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
 # Varying the step a little stops trajectories from resonating with the posterior's period.
 STEP_JITTER = 0.1
-ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it errs by less
+# A step is halved until its energy errs by less. Outside mixtures that only averts a divergence:
+# a lower tolerance would cut trajectories short at a steep wall.
+ENERGY_TOLERANCE, MIXTURE_TOLERANCE, MOST_SUBSTEPS = 20.0, 2.0, 32
 
 # ---- Mixtures
 

@@ -31,6 +31,12 @@ def slope_of(m):
     return m.posteriors["slope"].mean()
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    m = bf(rand_seed=False)
+    return m, m.fit(line(m), {"x": X, "y": Y}, **QUICK)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
@@ -44,8 +50,8 @@ def slope_of(m):
         ({"x": X}, r"needs \['y'\]"),
     ],
 )
-def test_bad_data_is_named_and_the_last_good_fit_survives(m, data, message):
-    good = m.fit(line(m), {"x": X, "y": Y}, **QUICK)
+def test_bad_data_is_named_and_the_last_good_fit_survives(fitted, data, message):
+    m, good = fitted
     with pytest.raises(ValueError, match=message):
         m.fit(line(m), data, **QUICK)
     assert m.result is good
@@ -127,8 +133,8 @@ def test_a_closure_edited_between_fits_is_read_afresh(m):
         jnp.asarray,
     ],
 )
-def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, convert):
-    expected = m.fit(line(m), {"x": X, "y": Y}, **QUICK).draws["slope"]
+def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, fitted, convert):
+    expected = fitted[1].draws["slope"]
     m.data_on_model = {"x": convert(X), "y": convert(Y)}
     np.testing.assert_array_equal(m.fit(line(m), **QUICK).draws["slope"], expected)
 

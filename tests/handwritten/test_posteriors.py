@@ -152,19 +152,19 @@ def test_refined_steps_keep_the_posterior_only_with_their_reversibility_check(
     monkeypatch, checks_the_way_back
 ):
     """One draw from each of many exact samples must leave them exact."""
-    monkeypatch.setattr(integrator, "ENERGY_TOLERANCE", 0.5)
-    density = jax.value_and_grad(lambda x: (x - jnp.exp(x)).sum())
-    refined = integrator.refined(integrator.leapfrog(density, np.ones(1)))
+    if not checks_the_way_back:
+        attempt = walnuts._Attempt
+        monkeypatch.setattr(walnuts, "_Attempt", lambda *parts: attempt(*parts[:-1], True))
 
-    def step(state, size):
-        move = refined(state, size)
-        return move._replace(is_reversible=move.is_reversible | (not checks_the_way_back))
+    def density(x):
+        return (x - jnp.exp(x)).sum()
 
     def draw(inputs):
         position, momentum, seed = inputs
-        start = kernel.Point(position, *density(position))
-        options = {"step_size": 2.5, "max_depth": 4, "depth_limit": 4}
-        return kernel.transition(step, start, momentum, seed, **options)[0].position
+        start = kernel.Point(position, *jax.value_and_grad(density)(position))
+        options = {"step_size": 2.5, "inverse_mass": np.ones(1), "depths": (4, 4), "tolerance": 0.5}
+        key = jax.random.key(seed)
+        return kernel.transition(lambda x: -density(x), start, momentum, key, **options)[0].position
 
     rng, count = np.random.default_rng(0), 200_000
     seeds = rng.integers(2**32, size=count, dtype=np.uint32)

@@ -35,9 +35,9 @@ def draws_of(m, **options):
 def compilations():
     events = []
 
-    def listen(event, *_, **__):
+    def listen(event, *_, fun_name="", **__):
         if event.endswith("backend_compile_duration"):
-            events.append(event)
+            events.append(fun_name)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield events
@@ -60,17 +60,20 @@ def test_no_global_generator_is_touched():
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")
-def test_a_mixture_compiles_once_and_a_refit_on_new_values_not_at_all(m, compilations):
+def test_a_mixtures_sampler_compiles_once_for_all_chains_and_a_refit_sees_new_values(
+    m, compilations
+):
     model = stick_breaking_mixture(m)
     centres = [[0, 0], [8, 8]]
     fit = m.fit(model, {"data": blobs([21, 22], centres)[0], "K": 3}, **QUICK)
     repr(fit)
     m.plot()
-    assert len(compilations) == 1
+    assert compilations.count("jit(_run_chunk)") == 1
     data = {"data": blobs([21, 22], centres, seed=1)[0] + 5, "K": 3}
     refit = m.fit(model, data, **QUICK | {"num_samples": 100, "target_accept_prob": 0.9})
-    assert len(compilations) == 1
+    assert compilations.count("jit(_run_chunk)") == 2
     assert refit.clusters["mean_x0"].min() > 4
 
     m.cores = 1

@@ -9,6 +9,7 @@ import numpyro.distributions as dist
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpyro.infer import init_to_uniform
 from scipy.signal import lfilter
 
 from bayesforge_lite import FitWarning
@@ -106,11 +107,18 @@ def two_wells(depth):
 
 def test_a_chain_far_below_the_others_is_left_out_of_every_answer(m):
     with pytest.warns(FitWarning, match="below the best chain.*left out"):
-        fit = m.fit(two_wells(100), progress_bar=False, num_chains=8)
+        fit = m.fit(two_wells(100), progress_bar=False, num_chains=8, init_strategy=init_to_uniform)
     assert {finding.cause for finding in fit.findings} == {"low_density"}
     assert len(fit.draws["x"]) == len(fit.acceptance) == 8 - len(fit.findings)
     assert m.posteriors["x"].min() > 0.7
     assert not fit.converged
+
+
+def test_by_default_such_a_chain_is_restarted_and_the_report_says_so(m):
+    fit = m.fit(two_wells(100), progress_bar=False, num_chains=32, num_samples=100)
+    assert (fit.converged, len(fit.draws["x"])) == (True, 32)
+    assert m.posteriors["x"].min() > 0.7
+    assert re.search(r"Chain \d+ was restarted from chain \d+ at draw 225", repr(fit))
 
 
 def test_equal_modes_are_both_kept_and_named(m):

@@ -15,6 +15,7 @@ from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_siz
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.options import NutsOptions
 from bayesforge_lite.handwritten.program import Constants, compile_for
+from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE, MIXTURE_TOLERANCE
 
 CHUNK_NUMBERS = 2**17
 MAX_CHUNK = 128
@@ -49,6 +50,9 @@ class Executable:
         numbers = sum(math.prod(each.shape) for each in jax.tree.leaves(target.shapes.values))
         row = 3 * size + numbers + target.layout.mixture_rows // 8
         self.capacity = int(np.clip(CHUNK_NUMBERS // row, 1, MAX_CHUNK))
+        # A step size that the user fixed is taken as it is.
+        tolerance = MIXTURE_TOLERANCE if target.layout.mixture else ENERGY_TOLERANCE
+        self._tolerance = tolerance if options.adapt_step_size else None
         self._constants = program.large_constants()
         # Under its own `jit`, the density is differentiated once for both compiled functions.
         self._potential = jax.jit(
@@ -130,7 +134,7 @@ class Executable:
                 step_size=step * noise.jitters,
                 inverse_mass=settings.inverse_mass,
                 depths=(settings.max_depth, max(self._options.depths)),
-                refines=self.target.layout.mixture is not None,
+                tolerance=self._tolerance,
                 is_forward_mode=self._options.forward_mode_differentiation,
             )
             shortfall = self._options.target_accept_prob - outcome.accept_prob

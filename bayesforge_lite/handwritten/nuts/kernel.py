@@ -38,18 +38,23 @@ def transition(
     step_size: Array,
     inverse_mass: Array,
     depths: tuple[Any, int],
-    refines: bool = False,
+    tolerance: float | None,
     is_forward_mode: bool = False,
 ) -> tuple[Point, Transition]:
-    """`depths` are the deepest tree now, and the deepest that the compiled code can take."""
+    """The next point.
+
+    Args:
+        depths: The deepest tree now, and the deepest that the compiled code can take.
+        tolerance: The error in energy past which a step is divided, if any.
+    """
     step = velocity_verlet(potential, euclidean_kinetic_energy, is_forward_mode)[1]
     state = IntegratorState(start.position, momentum, -start.log_density, -start.gradient)
-    if refines:
-        step, state = walnuts.refined(step, state, inverse_mass)
+    if tolerance:
+        step, state = walnuts.refined(step, state, inverse_mass, tolerance)
     tree = build_tree(
         step, euclidean_kinetic_energy, state, inverse_mass, step_size, key, max_tree_depth=depths
     )
-    if refines:
+    if tolerance:
         gradient = tree.z_proposal_grad.gradient
         accepted, steps, diverging = walnuts.totals(tree)
     else:

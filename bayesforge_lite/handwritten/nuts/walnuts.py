@@ -1,8 +1,9 @@
 """Halve a leapfrog step until it keeps the energy, as in WALNUTS (Bou-Rabee et al. 2025).
 
 A mixture's spare component is as wide as its prior while empty and narrow once it takes rows, so no
-one step size suits it. The step is reversible, and the posterior kept, only if no coarser division
-would have passed on the way back; that is checked.
+one step size suits it; and a step that suits a posterior's bulk can diverge in a steep tail. The
+step is reversible, and the posterior kept, only if no coarser division would have passed on the way
+back; that is checked.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from numpyro.infer.hmc_util import IntegratorState, euclidean_kinetic_energy
 
-from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE, MOST_SUBSTEPS
+from bayesforge_lite.handwritten.tuning import MOST_SUBSTEPS
 
 Step = Callable[[Array, Array, Any], IntegratorState]
 
@@ -39,7 +40,7 @@ class _Attempt(NamedTuple):
 
 
 def refined(
-    plain: Step, start: IntegratorState, inverse_mass: Array
+    plain: Step, start: IntegratorState, inverse_mass: Array, tolerance: float
 ) -> tuple[Step, IntegratorState]:
     """The step, and the state to begin with, for NumPyro's `build_tree`."""
 
@@ -56,7 +57,7 @@ def refined(
                 0, now.substeps, lambda _, at: plain(part, inverse_mass, at), now.end
             )
             reached = energy_of(end)
-            passes = (jnp.abs(reached - now.energy) <= ENERGY_TOLERANCE) | (size == 0)
+            passes = (jnp.abs(reached - now.energy) <= tolerance) | (size == 0)
             arrives = ~now.is_retracing & (passes | (now.substeps == MOST_SUBSTEPS))
             is_reversible = ~(now.is_retracing & passes)
             is_retracing = now.is_retracing | arrives
