@@ -21,6 +21,13 @@ def dataset(name):
     return pd.read_csv(shared_file(f"data/{name}.csv"))
 
 
+def page_before_its_fit():
+    """The names that the DPMM page's listing has defined by then."""
+    names = {}
+    exec(shared_file("pages/dpmm_page.py").read_text("utf-8").partition("m.fit(")[0], names)
+    return names
+
+
 def timed(function, *args, **kwargs):
     """`(seconds, result)` of one call."""
     start = time.perf_counter()

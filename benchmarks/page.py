@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 
-from common import report, shared_file
+from common import page_before_its_fit, report, shared_file, timed
 
 CACHES = ("MPLCONFIGDIR", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
 
@@ -39,13 +39,28 @@ def measure(name, python, repeats):
     return seconds, megabytes
 
 
+def over_seeds(count):
+    """The fit alone, in this process."""
+    page, times = page_before_its_fit(), []
+    for seed in range(1, count + 1):
+        seconds, fit = timed(page["m"].fit, page["dpmm"], progress_bar=False, seed=seed)
+        times.append(seconds)
+        verdict = "converged" if fit.converged else "NOT converged"
+        found = f"{fit.n_clusters} clusters, {fit.run.sweeps} sweeps, {verdict}"
+        print(f"Seed {seed}: {seconds:.1f} s, {found}", flush=True)
+    report("The slowest over the median", max(times) / statistics.median(times), at_most=4)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer", help="a Python that has bayesforge==0.0.59")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seeds", type=int, help="fit with so many seeds instead")
     arguments = parser.parse_args()
+    if arguments.seeds:
+        sys.exit(over_seeds(arguments.seeds))
     ours = measure("bayesforge_lite", sys.executable, arguments.repeats)
     if arguments.peer:
         theirs = measure("BayesForge", arguments.peer, 1)
-        report("Times faster", theirs[0] / ours[0], at_least=10)
+        report("Times faster", theirs[0] / ours[0], at_least=14)
         report("Share of its memory", ours[1] / theirs[1], at_most=0.5)

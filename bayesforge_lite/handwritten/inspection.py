@@ -75,7 +75,7 @@ class Inspector:
 
     @staticmethod
     def _check_arguments(seen: list[Outputs]) -> None:
-        """An invalid argument distorts the posterior; but if it leaves no density, only bounds it."""
+        """An invalid argument distorts the posterior, or if it leaves no density just bounds it."""
         finite = [each.invalid for each in seen if np.isfinite(each.log_density)]
         for argument in finite[0] if finite else ():
             if np.mean([each[argument] for each in finite]) >= INVALID_SHARE:

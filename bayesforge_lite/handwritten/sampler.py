@@ -10,7 +10,12 @@ from bayesforge_lite.handwritten.mixtures import start as mixture_starts
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
 from bayesforge_lite.handwritten.nuts.chain import NutsChain, joined
 from bayesforge_lite.handwritten.nuts.executable import Records
-from bayesforge_lite.handwritten.tuning import FIRST_DEPTH, LEAST_TRAVEL, SHORTEST_WINDOW_TO_REORDER
+from bayesforge_lite.handwritten.tuning import (
+    FIRST_DEPTH,
+    LEAST_TRAVEL,
+    SHORTEST_WINDOW_TO_REORDER,
+    STEP_MARGIN,
+)
 from bayesforge_lite.run.sampler import Quantities, Sampler
 
 WINDOW_LABEL_CELLS = 10_000_000
@@ -107,12 +112,15 @@ class NutsSampler(Sampler):
         self._clock = until
         if until in later:
             self._end_window()
-        elif until == self._warmup and self.chain.layout.mixture:
-            # A mixture's brief excursions to a narrower state must not set the step for good.
-            steps = [*self._tuned_steps[-2:], self.chain.step]
-            self.chain.step_size = StepSize.starting_at(
-                sorted(steps)[len(steps) // 2], self.chain.dtype
-            )
+        elif until == self._warmup and options.adapt_step_size:
+            self.chain.step_size = StepSize.starting_at(self._final_step(), self.chain.dtype)
+
+    def _final_step(self) -> float:
+        if not self.chain.layout.mixture:
+            return STEP_MARGIN * self.chain.step
+        # A mixture's brief excursions to a narrower state must not set the step for good.
+        steps = [*self._tuned_steps[-2:], self.chain.step]
+        return sorted(steps)[len(steps) // 2]
 
     def _end_window(self) -> None:
         window, labels, self._window, self._labels = joined(self._window), self._labels, [], []

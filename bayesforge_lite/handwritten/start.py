@@ -88,7 +88,7 @@ def climb(chain: NutsChain) -> NutsChain:
 
 
 def _is_normal(chain: NutsChain, at: Point) -> np.ndarray:
-    """The coordinates of the sites that are normal given the rest, as means are and scales never."""
+    """The coordinates of sites that are normal given the rest, as no scale is."""
     found = np.zeros(chain.layout.size, bool)
     for place in chain.layout.places.values():
         shift = np.zeros(chain.layout.size)

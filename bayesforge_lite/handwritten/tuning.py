@@ -36,9 +36,9 @@ OVERREACH = 50  # a scale from n draws is at most 1 + this / n times their own s
 FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale becomes known
 # Varying the step a little stops trajectories from resonating with the posterior's period.
 STEP_JITTER = 0.1
-# A step is halved until its energy errs by less. Outside mixtures that only averts a divergence:
-# a lower tolerance would cut trajectories short at a steep wall.
-ENERGY_TOLERANCE, MIXTURE_TOLERANCE, MOST_SUBSTEPS = 20.0, 2.0, 32
+# The learned scales allow a step that is too long for a steep tail, so draws take this share of it.
+STEP_MARGIN = 0.75
+ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it errs by less
 
 # ---- Mixtures
 

@@ -64,7 +64,10 @@ def test_a_mask_leaves_out_missing_outcomes_and_predictors(m):
     assert fit.log_likelihood()["y"].shape == (4, 300, 28)
 
 
-@pytest.mark.parametrize("lookup", [lambda effects, group: effects[group], jnp.take])
+@pytest.mark.parametrize(
+    "lookup",
+    [lambda effects, group: effects[group], pytest.param(jnp.take, marks=pytest.mark.slow)],
+)
 def test_group_numbers_from_1_are_out_of_range(m, lookup):
     def model(group, y):
         effects = m.dist.normal(0, 50, shape=3)
@@ -106,6 +109,7 @@ def test_a_faulty_model_is_explained(m, body, error, message):
         m.fit(lambda: body(m.dist), **QUICK)
 
 
+@pytest.mark.slow
 def test_a_closure_edited_between_fits_is_read_afresh(m):
     y, shift = Y.copy(), 0.0
 
@@ -130,7 +134,7 @@ def test_a_closure_edited_between_fits_is_read_afresh(m):
         lambda v: pd.Series(v, index=range(100, 130)),
         lambda v: pd.Series(v, dtype="Float64"),
         list,
-        jnp.asarray,
+        pytest.param(jnp.asarray, marks=pytest.mark.slow),
     ],
 )
 def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, fitted, convert):
@@ -139,6 +143,7 @@ def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, fitted, convert):
     np.testing.assert_array_equal(m.fit(line(m), **QUICK).draws["slope"], expected)
 
 
+@pytest.mark.slow
 def test_the_data_are_never_modified_and_plain_values_stay_plain(m):
     def model(y, count, label):
         assert type(count) is int
@@ -151,6 +156,7 @@ def test_the_data_are_never_modified_and_plain_values_stay_plain(m):
     np.testing.assert_array_equal(m.data_on_model["y"], 1)
 
 
+@pytest.mark.slow
 def test_two_unnamed_likelihoods(m):
     def model(height, weight):
         level = m.dist.normal(0, 10)

@@ -105,7 +105,7 @@ def test_the_tuned_path_leaves_the_posterior_unchanged(m):
             assert abs(draws.mean() - exact) < Z_LIMIT * mcse_mean(draws)
 
 
-@pytest.mark.parametrize("as_column", [True, False])
+@pytest.mark.parametrize("as_column", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_one_dimensional_data_fit_and_plot(m, as_column):
     rows, truth = blobs([60, 40], [[0], [9]])
     if as_column:
@@ -119,6 +119,7 @@ def test_one_dimensional_data_fit_and_plot(m, as_column):
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_weight_of_exactly_zero_and_masked_rows(m):
     rows, truth = blobs([60, 40], [[0], [9]])
     y = np.r_[rows[:, 0], np.nan]
@@ -185,6 +186,7 @@ def test_parameters_that_vary_by_row_refuse_new_rows(m):
             refused(y)
 
 
+@pytest.mark.slow
 def test_a_truncation_that_the_posterior_fills_is_named(m):
     rows = blobs([84, 84, 83, 83, 83, 83], [[9 * i, 9 * (i % 2)] for i in range(6)])[0]
     with pytest.warns(FitWarning, match="fills the limit of K=6.*larger K") as caught:

@@ -45,8 +45,10 @@ def regression(m):
     "options",
     [
         {},
-        {"dense_mass": False},
-        {"dense_mass": [("a", "b")], "target_accept_prob": 0.95},
+        pytest.param({"dense_mass": False}, marks=pytest.mark.slow),
+        pytest.param(
+            {"dense_mass": [("a", "b")], "target_accept_prob": 0.95}, marks=pytest.mark.slow
+        ),
         {"init_strategy": init_to_value(values={"a": 3.0, "b": 2.0}), "thinning": 2},
         pytest.param({"init_strategy": init_to_median}, marks=pytest.mark.slow),
         pytest.param({"forward_mode_differentiation": True}, marks=pytest.mark.slow),
@@ -59,6 +61,7 @@ def test_linear_regression(m, regression, options):
     assert_moments(np.stack([fit.draws["a"], fit.draws["b"]], axis=-1), *exact)
 
 
+@pytest.mark.slow
 def test_a_given_step_size_and_mass_matrix_are_kept(m, regression):
     model, (_, variances) = regression
     options = {"adapt_step_size": False, "adapt_mass_matrix": False, "step_size": 0.03}
@@ -67,6 +70,7 @@ def test_a_given_step_size_and_mass_matrix_are_kept(m, regression):
     assert fit.stats["accept_prob"].mean() > 0.9
 
 
+@pytest.mark.slow
 def test_varying_intercepts(m):
     rng = np.random.default_rng(1)
     group = rng.integers(40, size=300)

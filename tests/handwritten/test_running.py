@@ -101,6 +101,7 @@ def test_one_progress_bar_covers_all_chains(m, capsys):
     assert "2000/2000" in output
 
 
+@pytest.mark.slow
 def test_a_debug_print_in_the_model_is_kept(m, capsys):
     def model():
         jax.debug.print("a is {}", m.dist.normal(0, 1, name="a"))

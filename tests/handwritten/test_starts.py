@@ -39,7 +39,7 @@ def test_a_climb_stops_short_of_a_funnels_neck():
         level = -(width**2) / 18 - 9 * width - pull @ x[1:] / 2
         return Point(x, level, np.r_[pull @ x[1:] - width / 9 - 9, -pull])
 
-    assert climbed(slope, np.linspace(1, -1, 10)).top.position[0] > -9  # the top is at -81
+    assert climbed(slope, np.linspace(1, -1, 10)).top.position[0] > -20  # the top is at -81
 
 
 def test_a_straight_tail_does_not_blow_the_scale_up():

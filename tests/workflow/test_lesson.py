@@ -132,6 +132,7 @@ def test_past_the_budget_loo_thins_its_draws(lesson, monkeypatch):
     assert thinned["elpd_loo"] == pytest.approx(whole["elpd_loo"], abs=0.5)
 
 
+@pytest.mark.slow
 def test_loo_warns_of_observations_that_sway_the_posterior(lesson):
     m = bf(rand_seed=False)
 

@@ -15,7 +15,7 @@ from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_siz
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.options import NutsOptions
 from bayesforge_lite.handwritten.program import Constants, compile_for
-from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE, MIXTURE_TOLERANCE
+from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE
 
 CHUNK_NUMBERS = 2**17
 MAX_CHUNK = 128
@@ -50,9 +50,8 @@ class Executable:
         numbers = sum(math.prod(each.shape) for each in jax.tree.leaves(target.shapes.values))
         row = 3 * size + numbers + target.layout.mixture_rows // 8
         self.capacity = int(np.clip(CHUNK_NUMBERS // row, 1, MAX_CHUNK))
-        # A step size that the user fixed is taken as it is.
-        tolerance = MIXTURE_TOLERANCE if target.layout.mixture else ENERGY_TOLERANCE
-        self._tolerance = tolerance if options.adapt_step_size else None
+        # Elsewhere a divided step would hide the divergence that warns of a funnel.
+        self._tolerance = ENERGY_TOLERANCE if target.layout.mixture else None
         self._constants = program.large_constants()
         # Under its own `jit`, the density is differentiated once for both compiled functions.
         self._potential = jax.jit(

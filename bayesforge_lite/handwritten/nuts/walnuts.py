@@ -1,9 +1,8 @@
 """Halve a leapfrog step until it keeps the energy, as in WALNUTS (Bou-Rabee et al. 2025).
 
 A mixture's spare component is as wide as its prior while empty and narrow once it takes rows, so no
-one step size suits it; and a step that suits a posterior's bulk can diverge in a steep tail. The
-step is reversible, and the posterior kept, only if no coarser division would have passed on the way
-back; that is checked.
+one step size suits it. The step is reversible, and the posterior kept, only if no coarser division
+would have passed on the way back; that is checked.
 """
 
 from collections.abc import Callable
