@@ -102,9 +102,10 @@ def _parameter(value: Any, mask: Any) -> Any:
     """Lists and pandas objects become arrays; tuples stay, since they may be shapes."""
     value = value if isinstance(value, tuple | dist.Distribution) else as_model_value(value)
     is_known = isinstance(value, np.ndarray | jax.Array) and not isinstance(value, jax.core.Tracer)
-    if mask is None or not is_known or not np.isnan(value := np.asarray(value)).any():
+    if mask is None or not is_known or not value.ndim or not np.isnan(np.asarray(value)).any():
         return value
     # NumPyro refuses a NaN even in a masked row, so that row borrows the values of a whole one.
+    value = np.asarray(value)
     is_counted = jnp.reshape(mask, np.shape(mask) + (1,) * (value.ndim - np.ndim(mask)))
     whole_row = value[np.isnan(value).reshape(len(value), -1).any(axis=1).argmin()]
     return jnp.where(np.isnan(value) & jnp.logical_not(is_counted), whole_row, value)
@@ -170,8 +171,8 @@ def _use(
         except AssertionError as error:  # only thus does NumPyro's trace tell of a taken name
             if site["name"] is not None or f"`{name}` duplicated" not in str(error):
                 raise
-    name = naming.assigned_name(caller)
-    cause = f"the name {name!r} is taken" if name else "is not assigned to a variable"
+    wanted = naming.assigned_name(caller)
+    cause = f"the name {wanted!r} is taken" if wanted else "is not assigned to a variable"
     raise ValueError(f"{label} on line {caller.f_lineno} has no name, and {cause}. Give it name=.")
 
 

@@ -118,7 +118,7 @@ def _floats(values: Any) -> Array:
 
 
 def _standardise(
-    gaussians: Gaussians, values: Array, counts: Array
+    gaussians: Gaussians, values: Any, counts: Any
 ) -> tuple[Array, tuple[Array, Array], Array]:
     """Rows, `(means, whiteners)` and log normalisers, in units where the data are near 1."""
     xp = namespace(values, counts)

@@ -29,5 +29,5 @@ def _mask_of(masked: Any) -> Any:
     bare.base_dist = None
     if leaves := jax.tree.leaves(bare):
         return leaves[0]
-    unmasked = dist.MaskedDistribution(masked.base_dist, True)
-    return np.array(jax.tree.structure(masked) == jax.tree.structure(unmasked))
+    structure: Any = jax.tree.structure(dist.MaskedDistribution(masked.base_dist, True))
+    return np.array(structure == jax.tree.structure(masked))

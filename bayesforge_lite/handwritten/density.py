@@ -145,7 +145,7 @@ def _run(
     """NumPyro's density, its trace, and the Jacobian's term. Discrete unknowns are all 0."""
     free = layout.split(position)
     sticks = Sticks({name: free.pop(name) for name in layout.sticks})
-    prepared = sticks(sites.with_placeholders(model, but=layout.shapes))
+    prepared = sticks(sites.for_density(model, free=layout.shapes))
     with handlers.trace() as trace, handlers.seed(rng_seed=0):
         total = _joint(prepared, free, is_constrained)
     added = [site for name, site in trace.items() if name not in layout.names]
@@ -185,7 +185,7 @@ def _evaluate(
         log_density=total,
         log_likelihood=sum(each.sum() for each in entries.values()) if entries else None,
         log_jacobian=log_jacobian,
-        values={name: sites.recorded_value(trace[name]) for name in recorded},
+        values={name: sites.as_arrays(trace[name]["value"]) for name in recorded},
         pointwise=pointwise,
         observations={name: _observation(trace[name], pointwise[name].shape) for name in pointwise},
         invalid=validity.invalid_arguments(samples),

@@ -43,7 +43,7 @@ def summed_out(
         name
         for name, shape in layout.recorded.items()
         if name not in layout.enumerated
-        if jax.tree.map(np.shape, sites.recorded_value(trace[name])) == shape
+        if jax.tree.map(np.shape, sites.as_arrays(trace[name]["value"])) == shape
     }
     return total, tracked | set(layout.shapes)
 
@@ -62,7 +62,7 @@ def draw_given(
         return {
             name: jax.tree.map(
                 lambda value, shape: value.reshape(shape),
-                sites.recorded_value(trace[name]),
+                sites.as_arrays(trace[name]["value"]),
                 layout.recorded[name],
             )
             for name in layout.recorded
@@ -80,5 +80,5 @@ def draw_given(
 def _prepared(model: Model, layout: Layout) -> Callable[[], None]:
     from numpyro.contrib.funsor import config_enumerate
 
-    known = sites.with_placeholders(model, but={*layout.shapes, *layout.enumerated})
+    known = sites.for_density(model, free={*layout.shapes, *layout.enumerated})
     return config_enumerate(_AsEvents(layout.unplated)(known))

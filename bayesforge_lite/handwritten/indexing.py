@@ -17,9 +17,6 @@ from jax.lax import GatherScatterMode
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.program import Constants, Program, compile_for
 
-# Arrays that an index must not change, each with the entries of it that count.
-Stakes = list[tuple[np.ndarray, Any]]
-
 _REPORT = re.compile(r"shape (\(.*?\)): index (-?\d+) .* with size (\d+)")
 
 
@@ -49,10 +46,13 @@ class CheckedProgram:
     def check_indexes(
         self,
         inputs: list[tuple],
-        stakes: Callable[[Any], Stakes],
+        is_harmless: Callable[[Any, Any], bool],
         arguments: Mapping[str, Any],
     ) -> Constants:
-        """Raise for an index that matters, or return the constants with harmless ones mended."""
+        """Raise for an index that matters, or return the constants with harmless ones mended.
+
+        `is_harmless` compares the results before and after an index is moved into range.
+        """
         mended: dict[int, np.ndarray] = {}
         fault, first = self._run(mended, inputs[0])
         while fault:
@@ -69,7 +69,7 @@ class CheckedProgram:
                 if is_constant and (shape, "read") in self._lookups:
                     raise checks.out_of_range(index, length, arguments)
                 break
-            if not all(map(_is_unchanged, stakes(first), stakes(after))):
+            if not is_harmless(first, after):
                 raise checks.out_of_range(index, length, arguments)
             mended, fault = mended | repair, next_fault
         return mended
@@ -98,8 +98,7 @@ def has_lookups(program: Program) -> bool:
     return any(_lookups(program.jaxpr))
 
 
-def _is_unchanged(before: tuple[np.ndarray, Any], after: tuple[np.ndarray, Any]) -> bool:
-    (old, counted), (new, _) = before, after
+def is_unchanged(old: np.ndarray, new: np.ndarray, counted: Any = True) -> bool:
     return bool(np.all((old == new) | ((old != old) & (new != new)) | np.logical_not(counted)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.density import Outputs, Target, site_densities
-from bayesforge_lite.handwritten.indexing import CheckedProgram, Stakes
+from bayesforge_lite.handwritten.indexing import CheckedProgram, is_unchanged
 from bayesforge_lite.handwritten.program import Constants
 from bayesforge_lite.handwritten.tuning import INVALID_SHARE
 
@@ -29,7 +29,7 @@ class Inspector:
 
         self._check_observations(is_final=bool(finite))
         inputs = [inputs[i] for i in finite] or inputs
-        mended = self._evaluate.check_indexes(inputs, _stakes, target.model.arguments)
+        mended = self._evaluate.check_indexes(inputs, _is_harmless, target.model.arguments)
         self._check_arguments(self.seen)
         gaps = {
             number: np.where(np.isnan(values), 1, values)
@@ -86,13 +86,17 @@ def _inspected(outputs: Outputs) -> Outputs:
     return outputs._replace(mixture=None)
 
 
-def _stakes(outputs: Outputs) -> Stakes:
-    masks = {name: each.counted for name, each in outputs.observations.items()}
-    if all(mask.all() for mask in masks.values()):
-        return [(each, True) for each in jax.tree.leaves((outputs.log_density, outputs.values))]
-    if not outputs.pointwise:
-        return [(outputs.log_density, True)]
+def _is_harmless(before: Outputs, after: Outputs) -> bool:
+    masks = {name: each.counted for name, each in before.observations.items()}
+    if is_unchanged(before.log_density, after.log_density):
+        has_mask = not all(mask.all() for mask in masks.values())
+        return has_mask or jax.tree.all(jax.tree.map(is_unchanged, before.values, after.values))
+    if not before.pointwise:
+        return False
     # The mask may itself come from the index, so only the entries that counted at first are held.
-    rest = outputs.log_density - sum(each.sum() for each in outputs.pointwise.values())
-    rounded = np.round(rest / (1 + abs(rest)) ** 0.5, 2)
-    return [(rounded, True), *((outputs.pointwise[name], masks[name]) for name in masks)]
+    rests = [
+        each.log_density - sum(map(np.sum, each.pointwise.values())) for each in (before, after)
+    ]
+    rounding = 100 * np.spacing(max(abs(before.log_density), abs(after.log_density)))
+    held = jax.tree.map(is_unchanged, before.pointwise, after.pointwise, masks)
+    return abs(rests[0] - rests[1]) <= rounding and all(held.values())

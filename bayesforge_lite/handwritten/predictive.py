@@ -12,7 +12,7 @@ from numpyro.primitives import Messenger
 from bayesforge_lite.data.arguments import as_mapping, check_keys, model_arguments
 from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten import checks, sites
-from bayesforge_lite.handwritten.indexing import CheckedProgram, has_lookups
+from bayesforge_lite.handwritten.indexing import CheckedProgram, has_lookups, is_unchanged
 from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sites import Model, Site
 from bayesforge_lite.results.source import Source
@@ -56,7 +56,7 @@ def predict(
             return predictive(jax.random.key(seed))
 
         found = run(seeds[0], posterior)
-    ordered = {name: sites.recorded_value({"value": found[name]}) for name in names}
+    ordered = {name: sites.as_arrays(found[name]) for name in names}
     return {name: np.array(values) for name, values in sites.flattened(ordered).items()}
 
 
@@ -81,7 +81,7 @@ def _checked_sites(
             stakes.append((base.log_prob(value), mask))
             stakes.append((value, mask.reshape(mask.shape + (1,) * base.event_dim)))
         if not any(mask.size > 1 for mask in forwards.masks.values()):
-            tracked = [sites.recorded_value(trace[name]) for name in names if name not in drawn]
+            tracked = [sites.as_arrays(trace[name]["value"]) for name in names if name not in drawn]
             stakes += [(value, True) for value in jax.tree.leaves(tracked)]
         return stakes
 
@@ -90,8 +90,14 @@ def _checked_sites(
     program = Program(one, *inputs[0])
     if has_lookups(program):
         checked = CheckedProgram(program, lambda stakes: stakes, *inputs[0])
-        checked.check_indexes(inputs, lambda stakes: stakes, model.arguments)
+        checked.check_indexes(inputs, _is_harmless, model.arguments)
     return names
+
+
+def _is_harmless(before: list[tuple], after: list[tuple]) -> bool:
+    """Each item is an array, and the entries of it that count."""
+    pairs = zip(before, after, strict=True)
+    return all(is_unchanged(old, new, counted) for (old, counted), (new, _) in pairs)
 
 
 def on_new_data(source: Source, data: Any) -> Model:

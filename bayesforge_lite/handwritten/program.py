@@ -27,7 +27,7 @@ class Program:
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         traced, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        self.jaxpr = traced.jaxpr
+        self.jaxpr: Any = traced.jaxpr
         self.constants = {
             number: np.array(value, variable.aval.dtype) if _is_numpy(value) else value
             for number, (variable, value) in enumerate(

@@ -124,30 +124,35 @@ def fixed_value(site: Site) -> jax.Array | None:
     return jnp.broadcast_to(base.v, site["fn"].shape(site["kwargs"].get("sample_shape", ())))
 
 
-def recorded_value(site: Site) -> Any:
-    """An array, or for a tracked mapping a dict of them."""
-
-    def arrays(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {str(key): arrays(each) for key, each in value.items()}
-        return jnp.asarray(value)
-
-    return arrays(site["value"])
+def as_arrays(value: Any) -> Any:
+    """A site's value as an array, or a tracked mapping as a dict of them."""
+    if isinstance(value, Mapping):
+        return {str(key): as_arrays(each) for key, each in value.items()}
+    return jnp.asarray(value)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Recorded values, with a tracked mapping's entries under `name.key`."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in values.items():
         is_nested = isinstance(value, Mapping)
         found |= flattened(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
     return found
 
 
-def with_placeholders(model: Callable[[], None], but: Collection[str]) -> Callable[[], None]:
-    """The model with a fixed value at each latent site but these."""
+class _ObserveJaxArrays(Messenger):
+    """NumPyro cannot test a NumPy array against a support that moves with the unknowns."""
+
+    def process_message(self, site: Site) -> None:
+        if is_observation(site):
+            site["value"] = jnp.asarray(site["value"])
+
+
+def for_density(model: Callable[[], None], free: Collection[str]) -> Callable[[], None]:
+    """The model as NumPyro's density takes it, with a placeholder at any other latent site."""
     return handlers.substitute(
-        model, substitute_fn=lambda site: None if site.get("name") in but else placeholder(site)
+        _ObserveJaxArrays(model),
+        substitute_fn=lambda site: None if site.get("name") in free else placeholder(site),
     )
 
 
@@ -217,7 +222,7 @@ def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
                 transform = biject_to(site["fn"].support)
                 shapes[name] = transform.inverse_shape(jnp.shape(site["value"]))
         if is_latent(site) or site["type"] == "deterministic":
-            recorded[name] = jax.tree.map(jnp.shape, recorded_value(site))
+            recorded[name] = jax.tree.map(jnp.shape, as_arrays(site["value"]))
         if is_mixture(site):
             mixtures[name] = jnp.size(site["value"]) // math.prod(unwrap(site["fn"])[0].event_shape)
     if not sum(map(math.prod, shapes.values())):

@@ -37,7 +37,7 @@ FIRST_DEPTH = 5  # early trees may deepen by one with each window, as the scale 
 # Varying the step a little stops trajectories from resonating with the posterior's period.
 STEP_JITTER = 0.1
 # The learned scales allow a step that is too long for a steep tail, so draws take this share of it.
-STEP_MARGIN = 0.75
+STEP_MARGIN = 0.85
 ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it errs by less
 
 # ---- Mixtures
