@@ -25,7 +25,7 @@ from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
     CHECKED_POINTS,
     DRAWS,
-    SHORTEST_WINDOW_TO_RESTART,
+    EARLIEST_RESTART,
     STEP_WORK,
     TYPICAL_STEPS,
 )
@@ -80,7 +80,7 @@ def fit_model(
     reviews = {
         end: partial(restart_laggards, samplers, notes, end)
         for end in samplers[0].window_ends[-3:-1]
-        if is_ours_to_start and end >= 2 * SHORTEST_WINDOW_TO_RESTART
+        if is_ours_to_start and end >= EARLIEST_RESTART
     }
 
     def build(done: Run) -> Fit:

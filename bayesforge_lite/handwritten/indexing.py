@@ -57,36 +57,32 @@ class CheckedProgram:
         fault, first = self._run(mended, inputs[0])
         while fault:
             shape, index, length = fault
-            if (shape, "chosen") in self._lookups and (shape, "read") not in self._lookups:
-                break
-            if index < 0 and (shape, "read") not in self._lookups:
-                break  # a negative segment is the usual way to drop a row
-            index -= length * (index < 0)  # as it was before JAX counted it from the end
-            repair, next_fault, after = self._repair(mended, inputs[0], fault, index)
-            if not repair:
+            uses = {use for each, use in self._lookups if each == shape}
+            is_meant = "chosen" in uses and "read" not in uses
+            # JAX counts a lookup's index from the end first, but a negative segment drops a row.
+            given = index - length * (index < 0 and "read" in uses)
+            is_meant |= index < 0 and "read" not in uses
+            for repair in self._repairs(mended, given, length):
+                next_fault, after = self._run(mended | repair, inputs[0])
+                if is_harmless(first, after) or (is_meant and next_fault != fault):
+                    mended, fault, first = mended | repair, next_fault, after
+                    break
+                if next_fault != fault:
+                    raise checks.out_of_range(given, length, arguments)
+            else:
                 # It is computed, and so a mistake only if it comes whatever the unknowns are.
                 is_constant = all(self._run(mended, each)[0] == fault for each in inputs[1:])
-                if is_constant and (shape, "read") in self._lookups:
-                    raise checks.out_of_range(index, length, arguments)
+                if is_constant and "read" in uses and not (index < 0 and "other" in uses):
+                    raise checks.out_of_range(given, length, arguments)
                 break
-            if not is_harmless(first, after):
-                raise checks.out_of_range(index, length, arguments)
-            mended, fault = mended | repair, next_fault
         return mended
 
-    def _repair(
-        self, mended: Constants, inputs: tuple, fault: tuple, index: int
-    ) -> tuple[dict[int, np.ndarray], tuple | None, Any]:
-        """The array of the data that holds the index, with 0 in its place; and what that gives."""
-        length = fault[2]
+    def _repairs(self, mended: Constants, index: int, length: int) -> Iterator[dict]:
+        """Each array of the data that holds the index, with 0 for it and for those beyond."""
         for number, values in (self._constants | dict(mended)).items():
-            if values.dtype.kind in "iu" and np.any(values == index):
-                repair = {number: np.where((values >= length) | (values < -length), 0, values)}
-                next_fault, after = self._run({**mended, **repair}, inputs)
-                is_holder = next_fault != fault or (fault[0], "read") in self._lookups
-                if is_holder and np.any(repair[number] != values):
-                    return repair, next_fault, after
-        return {}, None, None
+            if index and values.dtype.kind in "iu" and np.any(values == index):
+                is_out = values >= min(index, length) if index > 0 else values <= index
+                yield {number: np.where(is_out, 0, values)}
 
     def _run(self, replaced: Constants, arguments: tuple) -> tuple[tuple | None, Any]:
         error, results = self._compiled(self._constants | dict(replaced), *arguments)

@@ -27,11 +27,12 @@ class Program:
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         traced, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        self.jaxpr: Any = traced.jaxpr
+        jaxpr: Any = traced.jaxpr
+        self.jaxpr = jaxpr
         self.constants = {
             number: np.array(value, variable.aval.dtype) if _is_numpy(value) else value
             for number, (variable, value) in enumerate(
-                zip(self.jaxpr.constvars, traced.consts, strict=True)
+                zip(jaxpr.constvars, traced.consts, strict=True)
             )
         }
         self.dtype = np.dtype(jax.dtypes.canonicalize_dtype(float))

@@ -26,7 +26,7 @@ LONGEST_STEP = 2.0  # of a transformed unknown near 0, in a climb
 FITS_A_PATH, ELBO_DRAWS = 4, 4  # normal approximations along a climb; the draws that judge each
 START_SPREAD = 2.0  # chains start this many times wider apart than draws from that normal
 LEAST_TRAVEL = 1e-3  # in units of its scale; a chain that is nearer its start has never left it
-SHORTEST_WINDOW_TO_RESTART = 40  # draws from which a chain may be judged to lag
+EARLIEST_RESTART = 80  # draws of the warm-up, before which a low chain may just be on its way
 
 # ---- NUTS
 

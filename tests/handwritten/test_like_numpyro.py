@@ -149,12 +149,17 @@ def test_groups_counted_from_1_are_refused_in_sums_and_loops(m, mean):
         inspected(model, group=GROUP + 1)
 
 
-def test_an_index_with_a_mode_of_its_own_is_let_through(m):
-    def model(group):
-        a = m.dist.normal(shape=3)
-        m.dist.normal(a.at[group].get(mode="fill", fill_value=0), obs=X)
+def test_an_index_that_is_meant_is_let_through_and_hides_no_other(m):
+    def model(chosen, dropped, plain):
+        a, b = m.dist.normal(shape=3, name="a"), m.dist.normal(shape=4, name="b")
+        mean = a.at[chosen].get(mode="fill", fill_value=0)
+        mean += jax.ops.segment_sum(a[0] * X**2, dropped, 2).sum()
+        m.dist.normal(mean + b[plain], obs=X)
 
-    assert np.isfinite(inspected(model, group=GROUP + 1).seen[0].log_density)
+    meant = {"chosen": GROUP + 1, "dropped": GROUP - 1}
+    assert np.isfinite(inspected(model, plain=GROUP, **meant).seen[0].log_density)
+    with pytest.raises(IndexError, match=r"4 \(from 'plain'\)"):
+        inspected(model, plain=GROUP + 2, **meant)
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,8 @@ def test_discrete_unknowns_are_summed_out(m):
             m.dist.normal(20.0 * is_high, 1.0, obs=y)
 
     fit = m.fit(model, {"y": [0.1, 19.5, 20.2, 20.0, -0.4]}, progress_bar=False)
-    assert list(fit.draws) == ["p"]
+    assert list(fit.draws) == ["p", "is_high"]
+    assert (fit.draws["is_high"] == [0, 1, 1, 1, 0]).all()
     assert_moments(fit.draws["p"], *stats.beta(4, 3).stats())
 
 
