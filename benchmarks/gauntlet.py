@@ -46,9 +46,10 @@ def fit_ours(model, sites, chains, draws):
     )
 
 
-def fit_numpyro(model, sites, chains, draws):
+def fit_numpyro(model, sites, chains, draws, start=None):
     lengths = {"num_warmup": draws, "num_samples": draws, "num_chains": chains}
-    mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(model), progress_bar=False, **lengths)
+    options = {"init_strategy": numpyro.infer.init_to_value(values=start)} if start else {}
+    mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(model, **options), progress_bar=False, **lengths)
 
     def run():
         mcmc.run(jax.random.key(0), extra_fields=["potential_energy"])
@@ -87,12 +88,14 @@ def score(outcome, reference, chains):
 
 
 def compare(name, chains, draws):
-    model, sites, easier = CASES[name]()
+    model, sites, easier, start = CASES[name]()
     outcomes = {}
     for engine, fit in {"ours": fit_ours, "numpyro": fit_numpyro}.items():
         jax.clear_caches()
         outcomes[engine] = fit(model, sites, chains, draws)
-    reference = fit_numpyro(easier, sites, chains, draws) if easier else outcomes["numpyro"]
+    reference = outcomes["numpyro"]
+    if easier or start:
+        reference = fit_numpyro(easier or model, sites, chains, draws, start)
     pooled = reference_draws(reference)
     return {
         (engine, column): value

@@ -20,11 +20,15 @@ CASES = {}
 
 
 class Case(NamedTuple):
-    """A model, the sites to compare (by default all), and an easier form of the same posterior."""
+    """A model, and the sites to compare (by default all).
+
+    Where NumPyro's own run is no reference, an `easier` form or a good `start` gives one.
+    """
 
     model: Callable
     sites: tuple[str, ...] | None = None
     easier: Callable | None = None
+    start: dict | None = None
 
 
 def case(make):
@@ -134,7 +138,11 @@ def growth_curves(rng, sample_sds):
         growth = normal("growth", normal("mean_growth", 0, 100), sds[1], 30, 1)
         sample("y", dist.Normal(weight + growth * days, sds[2]), obs=y)
 
-    return Case(model)
+    # From anywhere but the rats' own lines, a chain may stay in a funnel.
+    lines = {"weight": y.mean(axis=1), "growth": y @ days / (days @ days)}
+    start = {name: values[:, None] for name, values in lines.items()}
+    start |= {f"mean_{name}": values.mean() for name, values in lines.items()}
+    return Case(model, start=start)
 
 
 @case

@@ -31,7 +31,7 @@ class _Iterate(NamedTuple):
     history: list[tuple[np.ndarray, np.ndarray]]
 
 
-class Approximation(NamedTuple):
+class PathNormal(NamedTuple):
     """A normal at `top`: `sds` times a matrix that is `inner` on `basis`, and otherwise 1."""
 
     top: Point
@@ -57,7 +57,7 @@ def is_finite(point: Point) -> bool:
 
 def approximate(
     slope: Slope, start: Point, rng: np.random.Generator, is_real: np.ndarray, first: np.ndarray
-) -> Approximation:
+) -> PathNormal:
     """The best of the approximations along the path from a finite start.
 
     Args:
@@ -150,9 +150,9 @@ def _updated_variances(variances: np.ndarray, step: np.ndarray, turn: np.ndarray
     return np.where(np.isfinite(updated) & (updated > 0), updated, variances)
 
 
-def _normal_at(at: _Iterate) -> Approximation:
+def _normal_at(at: _Iterate) -> PathNormal:
     sds = np.sqrt(at.variances)
-    plain = Approximation(at.point, sds, np.zeros((len(sds), 0)), np.zeros((0, 0)))
+    plain = PathNormal(at.point, sds, np.zeros((len(sds), 0)), np.zeros((0, 0)))
     if not at.history:
         return plain
     steps, turns = np.array(at.history).swapaxes(0, 1)
@@ -169,7 +169,7 @@ def _normal_at(at: _Iterate) -> Approximation:
     return plain._replace(basis=basis, inner=vectors * roots @ vectors.T)
 
 
-def _judged(normal: Approximation, slope: Slope, noise: np.ndarray) -> Approximation:
+def _judged(normal: PathNormal, slope: Slope, noise: np.ndarray) -> PathNormal:
     """With its bound, but for a constant; and narrowed for as long as that raises the bound."""
     best, top = normal, normal.top
     for _ in range(4):

@@ -83,7 +83,7 @@ def gauntlet():
     ],
 )
 def test_no_chain_sticks_and_the_answer_is_numpyros(m, gauntlet, name, chains):
-    model, sites, easier = gauntlet.CASES[name]()
+    model, sites, easier, _ = gauntlet.CASES[name]()
     reference = gauntlet.reference_draws(gauntlet.fit_numpyro(easier or model, sites, 3, 600))
     found = gauntlet.score(gauntlet.fit_ours(model, sites, chains, 300), reference, chains)
     assert found["stuck"] == 0
