@@ -19,7 +19,7 @@ from bayesforge_lite.handwritten.mixtures.start import start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
 from bayesforge_lite.handwritten.options import NutsOptions
-from bayesforge_lite.handwritten.restarts import restart_laggards
+from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtures
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
@@ -78,7 +78,7 @@ def fit_model(
     notes: list[str] = []
     # The last window is left out, so that a restarted chain has time to go its own way.
     reviews = {
-        end: partial(restart_laggards, samplers, notes, end)
+        end: partial(restart_mixtures if mixture else restart_laggards, samplers, notes, end)
         for end in samplers[0].window_ends[-3:-1]
         if is_ours_to_start and end >= EARLIEST_RESTART
     }

@@ -10,14 +10,14 @@ from bayesforge_lite.handwritten.tuning import CLEARLY_BETTER
 from bayesforge_lite.run.verdict import COLLAPSED_STEP, far_below
 
 
-def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: int) -> None:
-    """Judge the window that has just ended, and say in `notes` what was done."""
+def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: int) -> list[int]:
+    """Judge the window that has just ended, say so in `notes`, and return the chains restarted."""
     windows = [sampler.last_window for sampler in samplers]
     density = np.array([window.log_density for window in windows])
     levels = np.median(density, axis=1)
     moving = [chain for chain, window in enumerate(windows) if window.step >= COLLAPSED_STEP]
     if not moving:
-        return
+        return []
     best = max(moving, key=levels.__getitem__)
     is_low = far_below(density, best)
     if windows[best].log_likelihood is not None:
@@ -38,4 +38,23 @@ def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: i
         notes.append(
             f"Chain {chain} was restarted from chain {donor} at draw {clock} of the warm-up: "
             f"{reason}."
+        )
+    return laggards
+
+
+def restart_mixtures(samplers: Sequence[NutsSampler], notes: list[str], clock: int) -> None:
+    """Also start a chain from the data again if it fits clearly worse than most.
+
+    Two clusters that ran together while the tuning was rough cost little density, but NUTS cannot
+    part them. The new start is the chain's own, so a merger that the posterior favours comes back.
+    """
+    windows = [sampler.last_window for sampler in samplers]
+    levels = np.array([np.median(np.array(window[:2]), axis=1) for window in windows])
+    gaps = np.quantile(levels, 0.5, axis=0, method="higher") - levels
+    moved = restart_laggards(samplers, notes, clock)
+    for chain in np.setdiff1d(np.flatnonzero(gaps.min(axis=1) > CLEARLY_BETTER), moved).astype(int):
+        samplers[chain].start()
+        notes.append(
+            f"Chain {chain} was restarted from the data at draw {clock} of the warm-up: it lay "
+            f"{gaps[chain, 0]:,.0f} below most chains in log density."
         )

@@ -60,14 +60,14 @@ class NutsSampler(Sampler):
 
     def warm_up(self, count: int) -> None:
         if self._clock == 0:
-            self._start()
+            self.start()
         end = self._clock + count
         while self._clock < end:
             self._warm_up(end)
 
     def sample(self, count: int, stops: Sequence[int]) -> tuple[Quantities, list[np.ndarray]]:
         if self._clock == 0:
-            self._start()
+            self.start()
         records = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
         self._clock += count
         self.tally += count, records["stats"]["accept_prob"].sum(dtype=float)
@@ -87,7 +87,8 @@ class NutsSampler(Sampler):
         self.chain.point, self.chain.scale = donor.chain.point, donor.chain.scale
         self.chain.step_size, self._tuned_steps = donor.chain.step_size, [*donor._tuned_steps]
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Find a start, or in the warm-up another."""
         if self._starter:
             self.chain = self._starter(self.chain)
         elif self.window_ends and self.chain.options.inverse_mass_matrix is None:

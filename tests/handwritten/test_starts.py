@@ -10,7 +10,7 @@ import pytest
 from bayesforge_lite.handwritten import pathfinder
 from bayesforge_lite.handwritten.nuts.adaptation import estimate_scale
 from bayesforge_lite.handwritten.nuts.kernel import Point
-from bayesforge_lite.handwritten.restarts import restart_laggards
+from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtures
 from bayesforge_lite.handwritten.sampler import WindowLevel
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
@@ -60,6 +60,22 @@ def test_only_a_chain_with_no_share_of_the_posterior_is_restarted(level, step, l
     restart_laggards(samplers, notes, 225)
     assert len(donors) == len(notes) == bool(reason)
     assert all(note.startswith("Chain 2 was restarted") and reason in note for note in notes)
+
+
+def test_a_mixtures_chain_that_fits_clearly_worse_than_most_starts_again():
+    noise, started, notes = 6 * np.random.default_rng(0).standard_normal(100), [], []
+    samplers = [
+        SimpleNamespace(
+            last_window=WindowLevel(noise + density, noise + likelihood, 0.3, 0),
+            start=lambda chain=chain: started.append(chain),
+        )
+        for chain, (density, likelihood) in enumerate(
+            [(0, 0), (-15, -15), (-15, 0), (0, 0), (5, 5)]
+        )
+    ]
+    restart_mixtures(samplers, notes, 450)
+    assert started == [1]
+    assert "Chain 1 was restarted from the data" in notes[0]
 
 
 @pytest.fixture(scope="module")
