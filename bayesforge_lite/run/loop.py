@@ -37,7 +37,7 @@ def run_chains(
     options: RunOptions,
     workload: Workload,
     build: Callable[[Run], Result],
-    reviews: Mapping[int, Callable[[], None]] | None = None,
+    reviews: Mapping[int, Callable[[], object]] | None = None,
 ) -> Result:
     """Warm up, then sample, and return what `build` makes of the run.
 
