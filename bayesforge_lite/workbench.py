@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bayesforge_lite.prebuilt import PrebuiltModel
     from bayesforge_lite.results.fit import Fit
     from bayesforge_lite.results.sampler_view import SamplerView
+    from bayesforge_lite.results.summary import Rounding
 
 
 class bf(DataHelpers):
@@ -64,7 +65,7 @@ class bf(DataHelpers):
         if isinstance(rand_seed, bool | np.bool_):
             rand_seed = secrets.randbits(31) if rand_seed else 0
         self._seed = whole_number("rand_seed", rand_seed, 0)
-        self.dist = Distributions(np.random.default_rng([self._seed, 1]))
+        self.dist = Distributions(np.random.default_rng([self._seed, 1]), platform)
         self._predictive_rng = np.random.default_rng([self._seed, 2])
         self._result: Fit | None = None
 
@@ -181,7 +182,7 @@ class bf(DataHelpers):
         self,
         var_names: str | Iterable[str] | None = None,
         hdi_prob: float = 0.89,
-        round_to: int | None = 2,
+        round_to: "Rounding" = "auto",
     ) -> "pd.DataFrame":
         """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
         return self.result.summary(var_names, hdi_prob, round_to)

@@ -31,6 +31,12 @@ def slope_of(m):
     return m.posteriors["slope"].mean()
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    m = bf(rand_seed=False)
+    return m, m.fit(line(m), {"x": X, "y": Y}, **QUICK)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
@@ -44,8 +50,8 @@ def slope_of(m):
         ({"x": X}, r"needs \['y'\]"),
     ],
 )
-def test_bad_data_is_named_and_the_last_good_fit_survives(m, data, message):
-    good = m.fit(line(m), {"x": X, "y": Y}, **QUICK)
+def test_bad_data_is_named_and_the_last_good_fit_survives(fitted, data, message):
+    m, good = fitted
     with pytest.raises(ValueError, match=message):
         m.fit(line(m), data, **QUICK)
     assert m.result is good
@@ -58,7 +64,10 @@ def test_a_mask_leaves_out_missing_outcomes_and_predictors(m):
     assert fit.log_likelihood()["y"].shape == (4, 300, 28)
 
 
-@pytest.mark.parametrize("lookup", [lambda effects, group: effects[group], jnp.take])
+@pytest.mark.parametrize(
+    "lookup",
+    [lambda effects, group: effects[group], pytest.param(jnp.take, marks=pytest.mark.slow)],
+)
 def test_group_numbers_from_1_are_out_of_range(m, lookup):
     def model(group, y):
         effects = m.dist.normal(0, 50, shape=3)
@@ -100,6 +109,7 @@ def test_a_faulty_model_is_explained(m, body, error, message):
         m.fit(lambda: body(m.dist), **QUICK)
 
 
+@pytest.mark.slow
 def test_a_closure_edited_between_fits_is_read_afresh(m):
     y, shift = Y.copy(), 0.0
 
@@ -124,15 +134,16 @@ def test_a_closure_edited_between_fits_is_read_afresh(m):
         lambda v: pd.Series(v, index=range(100, 130)),
         lambda v: pd.Series(v, dtype="Float64"),
         list,
-        jnp.asarray,
+        pytest.param(jnp.asarray, marks=pytest.mark.slow),
     ],
 )
-def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, convert):
-    expected = m.fit(line(m), {"x": X, "y": Y}, **QUICK).draws["slope"]
+def test_pandas_lists_and_jax_arrays_give_the_same_draws(m, fitted, convert):
+    expected = fitted[1].draws["slope"]
     m.data_on_model = {"x": convert(X), "y": convert(Y)}
     np.testing.assert_array_equal(m.fit(line(m), **QUICK).draws["slope"], expected)
 
 
+@pytest.mark.slow
 def test_the_data_are_never_modified_and_plain_values_stay_plain(m):
     def model(y, count, label):
         assert type(count) is int
@@ -145,6 +156,7 @@ def test_the_data_are_never_modified_and_plain_values_stay_plain(m):
     np.testing.assert_array_equal(m.data_on_model["y"], 1)
 
 
+@pytest.mark.slow
 def test_two_unnamed_likelihoods(m):
     def model(height, weight):
         level = m.dist.normal(0, 10)

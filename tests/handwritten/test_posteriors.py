@@ -10,7 +10,7 @@ from numpyro.contrib.control_flow import scan
 from numpyro.infer import init_to_median, init_to_value
 from scipy import stats
 
-from bayesforge_lite.handwritten.nuts import integrator, kernel
+from bayesforge_lite.handwritten.nuts import kernel, walnuts
 from bayesforge_lite.run.diagnostics import mcse_mean
 from tests.monte_carlo import Z_LIMIT
 
@@ -45,8 +45,10 @@ def regression(m):
     "options",
     [
         {},
-        {"dense_mass": False},
-        {"dense_mass": [("a", "b")], "target_accept_prob": 0.95},
+        pytest.param({"dense_mass": False}, marks=pytest.mark.slow),
+        pytest.param(
+            {"dense_mass": [("a", "b")], "target_accept_prob": 0.95}, marks=pytest.mark.slow
+        ),
         {"init_strategy": init_to_value(values={"a": 3.0, "b": 2.0}), "thinning": 2},
         pytest.param({"init_strategy": init_to_median}, marks=pytest.mark.slow),
         pytest.param({"forward_mode_differentiation": True}, marks=pytest.mark.slow),
@@ -59,6 +61,7 @@ def test_linear_regression(m, regression, options):
     assert_moments(np.stack([fit.draws["a"], fit.draws["b"]], axis=-1), *exact)
 
 
+@pytest.mark.slow
 def test_a_given_step_size_and_mass_matrix_are_kept(m, regression):
     model, (_, variances) = regression
     options = {"adapt_step_size": False, "adapt_mass_matrix": False, "step_size": 0.03}
@@ -67,6 +70,7 @@ def test_a_given_step_size_and_mass_matrix_are_kept(m, regression):
     assert fit.stats["accept_prob"].mean() > 0.9
 
 
+@pytest.mark.slow
 def test_varying_intercepts(m):
     rng = np.random.default_rng(1)
     group = rng.integers(40, size=300)
@@ -126,7 +130,8 @@ def test_discrete_unknowns_are_summed_out(m):
             m.dist.normal(20.0 * is_high, 1.0, obs=y)
 
     fit = m.fit(model, {"y": [0.1, 19.5, 20.2, 20.0, -0.4]}, progress_bar=False)
-    assert list(fit.draws) == ["p"]
+    assert list(fit.draws) == ["p", "is_high"]
+    assert (fit.draws["is_high"] == [0, 1, 1, 1, 0]).all()
     assert_moments(fit.draws["p"], *stats.beta(4, 3).stats())
 
 
@@ -152,19 +157,19 @@ def test_refined_steps_keep_the_posterior_only_with_their_reversibility_check(
     monkeypatch, checks_the_way_back
 ):
     """One draw from each of many exact samples must leave them exact."""
-    monkeypatch.setattr(integrator, "ENERGY_TOLERANCE", 0.5)
-    density = jax.value_and_grad(lambda x: (x - jnp.exp(x)).sum())
-    refined = integrator.refined(integrator.leapfrog(density, np.ones(1)))
+    if not checks_the_way_back:
+        attempt = walnuts._Attempt
+        monkeypatch.setattr(walnuts, "_Attempt", lambda *parts: attempt(*parts[:-1], True))
 
-    def step(state, size):
-        move = refined(state, size)
-        return move._replace(is_reversible=move.is_reversible | (not checks_the_way_back))
+    def density(x):
+        return (x - jnp.exp(x)).sum()
 
     def draw(inputs):
         position, momentum, seed = inputs
-        start = kernel.Point(position, *density(position))
-        options = {"step_size": 2.5, "max_depth": 4, "depth_limit": 4}
-        return kernel.transition(step, start, momentum, seed, **options)[0].position
+        start = kernel.Point(position, *jax.value_and_grad(density)(position))
+        options = {"step_size": 2.5, "inverse_mass": np.ones(1), "depths": (4, 4), "tolerance": 0.5}
+        key = jax.random.key(seed)
+        return kernel.transition(lambda x: -density(x), start, momentum, key, **options)[0].position
 
     rng, count = np.random.default_rng(0), 200_000
     seeds = rng.integers(2**32, size=count, dtype=np.uint32)
