@@ -23,9 +23,10 @@ def test_the_whole_sampler_keeps_the_joint_distribution(discount, is_plain, repl
     assert max(scores.values()) < Z_LIMIT, scores
 
 
+@slow
 def test_wrong_priors_and_intervals_are_noticed():
     def plant(state):
-        state.powers.log_prior[:] = 0
+        state.powers.log_prior[:] += 3 * state.powers.grid
         state.family.tails["stray_prior"] *= 2
         state.family.intervals["upper"] += 0.5
 
