@@ -12,6 +12,15 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A model's quick tests share a worker, so that its kernels are compiled once."""
+    for item in items:
+        folder = item.path.parent.name
+        if folder in ("dpmm", "ibp", "imifa") and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group(folder))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference data and pages, which is not part of the project."""

@@ -117,7 +117,8 @@ def screen_columns(
 def _blank_gross_cells(
     table: Table, kept: np.ndarray, scales: Scales, gross: Gross, blanks: list, details: list
 ) -> list[str]:
-    named, far = [], f"over {gross.reach:.0f} standard deviations from the rest"
+    named: list[tuple[int, str]] = []
+    far = f"over {gross.reach:.0f} standard deviations from the rest"
     for j, centre, spread in zip(kept, scales.centre, scales.spread, strict=True):
         low, high = centre - gross.reach * spread, centre + gross.reach * spread
         rows = np.flatnonzero((table.values[:, j] <= low) | (table.values[:, j] >= high))
@@ -126,8 +127,10 @@ def _blank_gross_cells(
             blanks += [(table.columns[j], -np.inf, low), (table.columns[j], high, np.inf)]
             details[j].append(f"values {far} are missing ({counted(len(rows), 'cell')})")
             labels = rows if table.index is None else table.index[rows]
-            named += [f"{table.names[j]} in row {label}" for label in labels]
-    some = ", ".join(named[:NAMED_CELLS]) + ", ..." * (len(named) > NAMED_CELLS)
+            cells = (f"{table.names[j]} in row {label}" for label in labels)
+            named += zip(rows, cells, strict=True)
+    some = ", ".join(cell for _, cell in sorted(named)[:NAMED_CELLS])
+    some += ", ..." * (len(named) > NAMED_CELLS)
     return [f"Treated as missing: {counted(len(named), 'cell')} {far} ({some})."] * bool(named)
 
 

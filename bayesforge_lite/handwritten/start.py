@@ -82,7 +82,8 @@ def climb(chain: NutsChain) -> NutsChain:
     if chain.options.adapt_mass_matrix and chain.options.inverse_mass_matrix is None:
         scale = best.marginal_sds if chain.scale.ndim == 1 else np.diag(best.marginal_sds)
         for block in chain.options.dense_blocks(chain.layout):
-            scale[np.ix_(block, block)] = np.linalg.qr(best.offsets(np.eye(size))[:, block], "r").T
+            root = np.linalg.qr(best.offsets(np.eye(size))[:, block]).R
+            scale[np.ix_(block, block)] = root.T
         chain.scale = scale
     return chain
 

@@ -84,7 +84,9 @@ def test_gross_outliers_leave_the_factors_alone(sparsity):
     found = fit(spoilt, sparsity)
     assert_same_factors(found, fit(values, sparsity))
     assert "x3 in row 5" in " ".join(found.notes)
-    assert np.array_equal(found.imputed, spoilt)
+    is_gross = np.abs(spoilt) > 1000
+    assert np.array_equal(found.imputed[~is_gross], spoilt[~is_gross])
+    assert np.abs(found.imputed[is_gross]).max() < np.abs(values).max()
 
 
 @EACH_MODEL
