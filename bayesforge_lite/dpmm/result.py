@@ -12,7 +12,7 @@ from bayesforge_lite.data.wording import counted
 from bayesforge_lite.dpmm.student.components import StudentComponents
 from bayesforge_lite.dpmm.student.joining import STRAY
 from bayesforge_lite.partitions.agreement import partition_stability
-from bayesforge_lite.partitions.modal import modal_partition
+from bayesforge_lite.partitions.modal import median_count, modal_partition
 from bayesforge_lite.partitions.point_estimate import by_falling_size, evenly_spaced
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
@@ -57,7 +57,7 @@ class ClusterFit(MixtureFit):
     @cached_property
     def labels(self) -> np.ndarray:
         """Each row's cluster, numbered from 0 by falling size. An outlier has the nearest one's."""
-        labels = modal_partition(self._cluster_labels, self.n_clusters_posterior.idxmax())
+        labels = modal_partition(self._cluster_labels, median_count(self._counts))
         rows = self.modelled.values
         unsure = np.flatnonzero((labels == STRAY) | self.outliers | self._is_blank)
         if len(unsure):

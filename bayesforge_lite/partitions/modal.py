@@ -1,4 +1,4 @@
-"""A point partition with as many clusters as the posterior's mode. A label of -1 is a stray."""
+"""A point partition with as many clusters as the posterior's median. A label of -1 is a stray."""
 
 import numpy as np
 
@@ -8,15 +8,20 @@ from bayesforge_lite.partitions.point_estimate import evenly_spaced
 _CANDIDATES, _COMPARED_ROWS, _VOTES, _ROUNDS = 9, 2000, 2_000_000, 2
 
 
+def median_count(counts: np.ndarray) -> int:
+    """The mode would be 1 wherever the evidence for groups is spread over several counts."""
+    return int(np.quantile(counts, 0.5, method="lower"))
+
+
 def modal_partition(partitions: np.ndarray, wanted: int | None = None) -> np.ndarray:
-    """Each row's usual cluster, among the `(draws, N)` labels that hold `count` of them.
+    """Each row's usual cluster, among the `(draws, N)` labels that hold `wanted` of them.
 
     The draws are matched to the most central one, and then to their own vote (Stephens 2000).
     Minimising the variation of information would instead join clusters that overlap. A row that
     is a stray in all of them stays one.
     """
     counts = partitions.max(axis=1).astype(int) + 1
-    count = wanted if wanted and wanted in counts else int(np.bincount(counts).argmax())
+    count = wanted if wanted and wanted in counts else median_count(counts)
     alike, n_rows = np.flatnonzero(counts == count), partitions.shape[1]
     candidates = alike[evenly_spaced(len(alike), _CANDIDATES)]
     few = partitions[np.ix_(candidates, evenly_spaced(n_rows, _COMPARED_ROWS))]

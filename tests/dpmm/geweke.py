@@ -7,6 +7,7 @@ invariant then leave the mean of every function of the two unchanged.
 import numpy as np
 from scipy import stats
 
+from bayesforge_lite.dpmm.families.block import known_blocks
 from bayesforge_lite.dpmm.families.categorical import new_categorical
 from bayesforge_lite.dpmm.families.hyperparameter import log_normal
 from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
@@ -17,6 +18,8 @@ from bayesforge_lite.dpmm.moves.sweep import Schedule
 from bayesforge_lite.dpmm.partition import new_partition
 from bayesforge_lite.dpmm.state import ChainState
 from tests.dpmm.partitions import prior_of
+
+known_blocks()  # registers every family's operations
 
 N, WIDTH, COMPLETE = 8, 3, 5
 VARIANTS = np.array([0.8, 0.2])

@@ -87,7 +87,10 @@ def statistics(state):
     closeness = together[:, :, None] / (1 + (values[:, None] - values) ** 2)
     recorded = family.first.cells.recorded[:5, -1]
     places = [undo_box_cox(value, *family.views[-1]) for value in values[:5, -1]]
+    sign, reach, low, high = np.transpose(CURVES)
+    log_bases = np.log(1 + np.clip(sign * family.first.cells.recorded, low, high) / reach)
     found = {
+        "Jacobian": np.nansum(log_bases * family.views["power"]),
         "n_components": status["n_clusters"],
         "alpha": status["alpha"],
         "together": np.mean(labels[:, None] == labels),
@@ -118,7 +121,7 @@ def z_scores(discount=0.0, is_plain=False, replicates=1500, plant=None):
         if plant:
             plant(state)
         for _ in range(10):
-            state.scan(Tries(3, 3))
+            state.scan(Tries(3, 12))
         changes.append(np.subtract([*statistics(state).values()], [*before.values()]))
     errors = np.maximum(np.std(changes, axis=0) / np.sqrt(replicates), 1e-12)
     return dict(zip(before, np.abs(np.mean(changes, axis=0)) / errors, strict=True))

@@ -43,10 +43,10 @@ FAULTS = {
             (
                 "moves/student_rows.py",
                 "constants[0, seen] + (old",
-                "0.2 + constants[0, seen] + (old",
+                "0.5 + constants[0, seen] + (old",
             ),
         ],
-        ["power 0", "dof"],
+        ["Jacobian", "dof"],
     ),
     "labels and scales": (
         [
