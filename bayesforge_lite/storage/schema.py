@@ -14,7 +14,7 @@ from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.source import Source
 from bayesforge_lite.run.record import Finding, RunRecord
 from bayesforge_lite.storage import factors, mixtures
-from bayesforge_lite.storage.contents import Contents, FileGroup
+from bayesforge_lite.storage.contents import Contents, FileGroup, Variable
 from bayesforge_lite.storage.netcdf import MAIN
 from bayesforge_lite.storage.values import NewerFormatError, is_data
 from bayesforge_lite.storage.variables import check_known, put
@@ -48,6 +48,8 @@ def to_contents(fit: Fit) -> Contents:
         "judged": fit.judged,
         "notes": fit.notes,
     }
+    # ArviZ 0.23 drops a group that has no variable.
+    contents[MAIN].variables["format"] = Variable(("version",), np.array([FORMAT_VERSION]))
     run = fit.run
     contents["run"].attributes = {
         "warmup": run.warmup,

@@ -150,6 +150,7 @@ print(len(recorder.buffer))
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing(dpmm):
     dpmm(PAGE[:80])
     done = subprocess.run(

@@ -84,6 +84,7 @@ def test_any_mixture_fails_if_its_chains_hold_different_partitions(name):
     assert stuck.stability == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_fits_on_two_threads_match_lone_ones_and_change_nothing_global():
     def draws(job):
         return fitted(*job).result.stats["log_density"].tolist()
