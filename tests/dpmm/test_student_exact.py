@@ -43,7 +43,7 @@ FAULTS = {
             (
                 "moves/student_rows.py",
                 "constants[0, seen] + (old",
-                "0.5 + constants[0, seen] + (old",
+                "(new - old) / 50 + constants[0, seen] + (old",
             ),
         ],
         ["Jacobian", "dof"],
