@@ -139,10 +139,4 @@ class ClusterFit(MixtureFit):
 
     def _headline(self) -> str:
         count = int(self.outliers.sum())
-        low, high = np.quantile(self._counts, [0.055, 0.945], method="nearest")
-        spread = f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
-        return (
-            f"{self.model}: {counted(self.n_clusters, 'cluster')} in "
-            f"{counted(len(self.labels), 'row')} (89% of draws hold {spread})"
-            + (f", with {counted(count, 'outlier')}" if count else "")
-        )
+        return self._count_line() + (f", with {counted(count, 'outlier')}" if count else "")

@@ -367,11 +367,14 @@ class MixtureFit(Fit):
         }
 
     def _headline(self) -> str:
+        return self._count_line(", counting tiny ones")
+
+    def _count_line(self, remark: str = "") -> str:
         low, high = np.quantile(self._counts, [0.055, 0.945], method="nearest")
         spread = f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
         return (
             f"{self.model}: {counted(self.n_clusters, 'cluster')} in "
-            f"{counted(len(self.labels), 'row')} (89% of draws hold {spread}, counting tiny ones)"
+            f"{counted(len(self.labels), 'row')} (89% of draws hold {spread}{remark})"
         )
 
     def _table(self) -> pd.DataFrame:
