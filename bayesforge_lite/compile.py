@@ -16,6 +16,7 @@ from bayesforge_lite.ibp.priors import SPARSITIES
 from bayesforge_lite.run.verdict import FitWarning
 from bayesforge_lite.workbench import bf
 
+MOST_FAMILIES = 3  # in one table
 _BRIEF: dict[str, Any] = {
     "num_chains": 1,
     "num_warmup": 20,
@@ -39,9 +40,11 @@ def _dpmm(m: bf) -> Iterator[Any]:
 def _families(m: bf) -> Iterator[Any]:
     """Each combination of stated families is a sampler of its own."""
     counts = _table().abs().round()
-    for size in range(1, len(FAMILIES) + 1):
+    for size in range(1, MOST_FAMILIES + 1):
         for chosen in combinations(FAMILIES, size):
             yield m.models.dpmm.fit(counts.iloc[:, :size], family=dict(enumerate(chosen)), **_BRIEF)
+    for family in FAMILIES:
+        yield m.models.dpmm.fit(counts, family=family, groups=counts.index // 3, **_BRIEF)
 
 
 def _ibp(m: bf) -> Iterator[Any]:

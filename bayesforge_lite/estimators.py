@@ -15,6 +15,7 @@ from sklearn.base import (
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bayesforge_lite.data.by_row import read_by_row
 from bayesforge_lite.dpmm.model import DirichletMixture
 from bayesforge_lite.ibp.model import IndianBuffet
 from bayesforge_lite.imifa.model import FactorMixture
@@ -32,7 +33,10 @@ class _Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample the posterior. NaN is a missing value; `y` is ignored."""
-        options = self.get_params(deep=False)
+        return self._fit(X, {})
+
+    def _fit(self, X: Any, overrides: dict[str, Any]) -> Self:
+        options = self.get_params(deep=False) | overrides
         cores = options.pop("n_jobs")
         run = RunOptions(
             seed=int(check_random_state(options.pop("random_state")).randint(2**31 - 1)),
@@ -71,8 +75,8 @@ class _Estimator(BaseEstimator):
     def _rows(self, X: Any, is_training: bool = False) -> Any:
         if not is_training:
             check_is_fitted(self)
-        may_hold_text = getattr(self, "family", None) is not None
         is_frame = isinstance(X, pd.DataFrame)
+        may_hold_text = hasattr(self, "family") and (is_frame or self.family is not None)
         rows = validate_data(
             self,
             X,
@@ -87,25 +91,26 @@ class _Estimator(BaseEstimator):
 
 
 class _Mixture(ClusterMixin, _Estimator):
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable cluster of each row."""
+    def predict(self, X: Any, **by_row: Any) -> np.ndarray:
+        """The most probable cluster of each row. `by_row` may hold `groups` and `exposure`."""
         rows = self._rows(X)
-        return self.result_.predict(rows)
+        return self.result_.predict(rows, **by_row)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, **by_row: Any) -> np.ndarray:
         """Each row's probability of belonging to each cluster."""
         rows = self._rows(X)
-        return self.result_.predict_proba(rows)
+        return self.result_.predict_proba(rows, **by_row)
 
     def _describe(self) -> None:
-        self.labels_, self.n_clusters_ = self.result_.labels, self.result_.n_clusters
+        self.labels_, self.n_clusters_ = self.result_.assignments, self.result_.n_clusters
         self.weights_ = self.result_.cluster_draws["weight"].mean(axis=(0, 1))
 
 
 class DirichletProcessMixture(_Mixture):
     """`m.models.dpmm` as a clusterer. Its options mean what they do there.
 
-    `n_jobs=None` uses every core.
+    `n_jobs=None` uses every core. Here `weights`, `groups` and `exposure` name columns of `X`, so
+    that they follow its rows into each fold. `fit` takes them as arrays.
 
     Attributes:
         labels_: The point partition.
@@ -126,6 +131,10 @@ class DirichletProcessMixture(_Mixture):
         family: str | Mapping[Any, str] | None = None,
         base: Mapping[str, Any] | None = None,
         K: int | None = None,
+        clusters: int | None = None,
+        weights: str | None = None,
+        groups: str | None = None,
+        exposure: str | None = None,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -134,8 +143,49 @@ class DirichletProcessMixture(_Mixture):
     ) -> None:
         self.prior, self.alpha, self.discount = prior, alpha, discount
         self.family, self.base, self.K = family, base, K
+        self.clusters, self.weights, self.groups, self.exposure = (
+            clusters,
+            weights,
+            groups,
+            exposure,
+        )
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
+
+    def fit(self, X: Any, y: Any = None, **by_row: Any) -> Self:
+        """Sample the posterior. NaN is a missing value; `y` is ignored.
+
+        `by_row` may hold arrays for `sample_weight` (or `weights`), `groups` and `exposure`.
+        """
+        return self._fit(X, _with_our_names(by_row))
+
+    def score_samples(self, X: Any, **by_row: Any) -> np.ndarray:
+        """The log posterior predictive density of each row, or of each group.
+
+        A category that the fitted rows lack counts as missing, since any fold may lack a rare one.
+        """
+        rows = self._rows(X)
+        return self.result_.score_samples(self.result_.data.without_new_levels(rows), **by_row)
+
+    def score(self, X: Any, y: Any = None, **by_row: Any) -> float:
+        """The mean of `score_samples`, with each row as often as it occurred."""
+        by_row = _with_our_names(by_row)
+        weights = by_row.pop("weights", self.weights)
+        if weights is not None:
+            check_is_fitted(self)
+            rows = read_by_row(X, weights=weights)[1].occurrences
+            X = X.iloc[rows] if isinstance(X, pd.DataFrame) else np.asarray(X)[rows]
+            by_row = {
+                n: v if isinstance(v, str) else np.asarray(v)[rows] for n, v in by_row.items()
+            }
+        return float(self.score_samples(X, **by_row).mean())
+
+
+def _with_our_names(by_row: dict[str, Any]) -> dict[str, Any]:
+    names = {"sample_weight": "weights"} | {n: n for n in ("weights", "groups", "exposure")}
+    if unknown := by_row.keys() - names.keys():
+        raise TypeError(f"There is no option {unknown.pop()!r}. Use one of {[*names]}.")
+    return {names[name]: value for name, value in by_row.items() if value is not None}
 
 
 class InfiniteFactorMixture(_Mixture):

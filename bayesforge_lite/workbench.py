@@ -183,9 +183,10 @@ class bf(DataHelpers):
         var_names: str | Iterable[str] | None = None,
         hdi_prob: float = 0.89,
         round_to: "Rounding" = "auto",
+        raw: bool = False,
     ) -> "pd.DataFrame":
         """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
-        return self.result.summary(var_names, hdi_prob, round_to)
+        return self.result.summary(var_names, hdi_prob, round_to, raw)
 
     def plot(
         self, X: Any = None, sampler: Any = None, kind: str | None = None, **options: Any

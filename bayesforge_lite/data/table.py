@@ -80,6 +80,15 @@ class Table:
                 column[(low <= column) & (column <= high)] = np.nan
         return values
 
+    def without_new_levels(self, rows: Any) -> Any:
+        """New rows, with NaN for each category that this table lacks."""
+        frame = as_frame(rows).copy()
+        is_named = isinstance(rows, pd.DataFrame) and self.form == "frame"
+        for name, levels in zip(self.columns if is_named else frame, self.levels, strict=False):
+            if levels is not None and name in frame:
+                frame[name] = frame[name].astype(object).where(frame[name].isin(levels))
+        return frame
+
     def describe(self, selection: "Selection | None") -> pd.DataFrame:
         """One row a column: its `treatment`, the `detail` of that, and `n_missing`."""
         left_out = () if selection is None else selection.left_out
@@ -152,9 +161,7 @@ def read_table(
     columns = tuple(frame.columns.tolist())
     chosen = (columns if categorical else ()) if isinstance(categorical, bool) else categorical
     levels = tuple(
-        tuple(pd.Categorical(column).remove_unused_categories().categories.tolist())
-        if name in chosen
-        else None
+        tuple(pd.Categorical(column).categories.tolist()) if name in chosen else None
         for name, column in frame.items()
     )
     values = _encode(frame, levels, text_remedy)

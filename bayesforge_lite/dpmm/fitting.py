@@ -5,9 +5,13 @@ from itertools import cycle
 
 import numpy as np
 
+from bayesforge_lite.data.by_row import ByRow
 from bayesforge_lite.dpmm.families.block import Block
+from bayesforge_lite.dpmm.families.counts import CountBlock
+from bayesforge_lite.dpmm.families.grouped import RowGroups
 from bayesforge_lite.dpmm.families.normal.block import NormalBlock
 from bayesforge_lite.dpmm.options import MixtureDesign
+from bayesforge_lite.dpmm.overdispersion import overdispersion
 from bayesforge_lite.dpmm.sampler import MixtureProblem, MixtureSampler, MixtureSnapshot
 from bayesforge_lite.dpmm.start import neighbours_together
 from bayesforge_lite.dpmm.tuning import (
@@ -27,7 +31,7 @@ from bayesforge_lite.run.options import RunOptions
 
 
 def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOptions) -> MixtureFit:
-    problem, blocks, order = pose_problem(design.blocks, partition, run.seed)
+    problem, blocks, order = pose_problem(design.blocks, partition, run.seed, design.by_row)
     starts = zip(cycle(START_CLUSTERS), run.generators())
     samplers = [MixtureSampler(problem, n_clusters, rng) for n_clusters, rng in starts]
     title = partition.title if partition.name == "mfm" else f"{partition.title} mixture"
@@ -39,8 +43,10 @@ def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOpti
 
     def build(done: Run) -> MixtureFit:
         draws = {"n_clusters": done.draws["n_clusters"].astype(int)}
-        if partition.alpha.is_learned:
-            draws["alpha"] = done.draws["alpha"]
+        # Classes that overlap trade rows slowly, which the density need not show.
+        for name in ["alpha"] * partition.alpha.is_learned + ["largest_weight"]:
+            draws[name] = done.draws[name]
+        mixture = _gather(done.snapshots, blocks, order, design.by_row.exposure is not None)
         stats = {
             "log_density": done.draws["log_density"] + log_constant,
             "deviance": done.draws["deviance"] - 2 * log_constant,
@@ -55,19 +61,30 @@ def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOpti
             notes=design.notes,
             data=design.table,
             selection=design.selection,
-            mixture=_gather(done.snapshots, blocks, order),
+            by_row=design.by_row,
+            mixture=replace(mixture, has_fixed_count=partition.is_finite),
             has_response=blocks[0].name == "regression",
-            cap=partition.cap,
+            cap=None if partition.is_finite else partition.cap,
         )
 
     with announcing_compilation():
         return run_chains(samplers, run, problem.workload, build)
 
 
+def with_family_checked(fit: MixtureFit, design: MixtureDesign) -> MixtureFit:
+    poisson = [block.columns for block in design.blocks if block.name == "poisson"]
+    misfits = overdispersion(fit, poisson[0]) if poisson else ()
+    return replace(fit, misfits=misfits) if misfits else fit
+
+
 def pose_problem(
-    blocks: list[Block], partition: PartitionOptions, seed: int
+    blocks: list[Block], partition: PartitionOptions, seed: int, by_row: ByRow
 ) -> tuple[MixtureProblem, list[Block], np.ndarray]:
     """The chains' problem, its blocks, and the order in which these hold the rows."""
+    if by_row.groups is not None:
+        return _pose_for_groups(
+            blocks, partition, by_row.groups[by_row.occurrences], by_row.groups.max() + 1
+        )
     is_incomplete = np.any([block.lacks_cells() for block in blocks], axis=0)
     order, n_vectorised = np.arange(len(is_incomplete)), int(np.sum(~is_incomplete))
     if n_vectorised < VECTORISED_FROM:
@@ -81,18 +98,46 @@ def pose_problem(
         blocks = [replace(block, values=block.values[order]) for block in blocks]
 
     variants = _row_variants(blocks)
-    weights = np.r_[1.0, np.full(variants.max(), REMOTE_SHARE / max(variants.max(), 1))]
     problem = MixtureProblem(
         blocks=blocks,
         prior=partition.for_kernels(),
         alpha=partition.alpha.start,
         is_incomplete=is_incomplete[order],
         n_vectorised=n_vectorised,
-        variant_weights=weights / weights.sum(),
+        variant_weights=_variant_weights(variants),
         start_variants=variants,
         base_updates=_base_updates(blocks),
     )
     return problem, blocks, order
+
+
+def _pose_for_groups(
+    blocks: list[Block], partition: PartitionOptions, groups: np.ndarray, count: int
+) -> tuple[MixtureProblem, list[Block], np.ndarray]:
+    order = np.argsort(groups, stable=True)
+    blocks = [replace(block, values=block.values[order]) for block in blocks]
+    variants, bounds = (
+        np.zeros(count, np.int8),
+        np.searchsorted(groups[order], np.arange(count + 1)),
+    )
+    np.maximum.at(variants, groups[order], _row_variants(blocks))
+    problem = MixtureProblem(
+        blocks=blocks,
+        prior=partition.for_kernels(),
+        alpha=partition.alpha.start,
+        is_incomplete=np.zeros(count, bool),
+        n_vectorised=0,
+        variant_weights=_variant_weights(variants),
+        start_variants=variants,
+        base_updates=0,
+        groups=RowGroups(bounds, np.any([block.lacks_cells() for block in blocks], axis=0)),
+    )
+    return problem, blocks, np.arange(count)
+
+
+def _variant_weights(variants: np.ndarray) -> np.ndarray:
+    weights = np.r_[1.0, np.full(variants.max(), REMOTE_SHARE / max(variants.max(), 1))]
+    return weights / weights.sum()
 
 
 def _base_updates(blocks: list[Block]) -> int:
@@ -116,7 +161,7 @@ def _row_variants(blocks: list[Block]) -> np.ndarray:
 
 
 def _gather(
-    chains: list[list[MixtureSnapshot]], blocks: list[Block], order: np.ndarray
+    chains: list[list[MixtureSnapshot]], blocks: list[Block], order: np.ndarray, has_exposure: bool
 ) -> MixtureDraws:
     snapshots = [snapshot for chain in chains for snapshot in chain]
     lengths = np.array([len(snapshot.slots) for snapshot in snapshots])
@@ -131,7 +176,10 @@ def _gather(
     for number, block in enumerate(blocks):
         arrays = zip(*(snapshot.parameters[number] for snapshot in snapshots), strict=True)
         parts.append(block.components(*map(np.concatenate, arrays)))
-    columns = tuple(block.columns for block in blocks)
+    exposure = [sum(len(block.columns) for block in blocks)] * has_exposure
+    columns = tuple(
+        np.array([*block.columns, *exposure * isinstance(block, CountBlock)]) for block in blocks
+    )
     weights = np.concatenate([snapshot.weights for snapshot in snapshots])
     with np.errstate(divide="ignore"):
         return MixtureDraws(

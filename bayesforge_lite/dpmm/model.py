@@ -33,6 +33,10 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         base: Mapping[str, Any] | None = None,
         K: int | None = None,
         T: int | None = None,
+        clusters: int | None = None,
+        weights: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
         **run_options: Any,
     ) -> MixtureFit:
         """Sample the exact posterior of an infinite mixture.
@@ -47,20 +51,26 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
                 its prior. By default it is learned. Under `"mfm"` the number of components is
                 `1 + Poisson(alpha)`.
             discount: For `"pitman_yor"`, from 0 up to 1. By default 0.25.
-            family: `"gaussian"`, `"diagonal"`, `"categorical"`, `"poisson"`, or a mapping from
-                some columns to these. Columns without one are `"gaussian"`, or `"diagonal"` if
-                there are too many for full covariances.
+            family: `"gaussian"`, `"diagonal"`, `"categorical"`, `"ordinal"`, `"poisson"`,
+                `"negative_binomial"`, or a mapping from some columns to these, for a textbook
+                model. By default each column is treated as its type and values call for.
             base: `dict(mean=, kappa=, df=, scale=)` fixes the Gaussian columns' prior, in the
                 data's units: covariance ~ InvWishart(df, scale), centre ~ N(mean, covariance /
                 kappa). By default it is learned.
             K: A cap on the number of clusters. None is needed.
             T: BayesForge's name for `K`.
+            clusters: Exactly so many, each of one component.
+            weights: How many times each row occurred: whole numbers, or their column's name.
+            groups: Each row's group, such as its subject, or that column's name. A group's rows
+                share a cluster.
+            exposure: For counts, each row's time or size at risk, or that column's name.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
         """
         options = {"y": y, "prior": prior, "alpha": alpha, "discount": discount}
-        options |= {"family": family, "base": base, "K": K, "T": T}
+        options |= {"family": family, "base": base, "K": K, "T": T, "clusters": clusters}
+        options |= {"weights": weights, "groups": groups, "exposure": exposure}
         return self._submit(X, options, run_options)
 
     @staticmethod
@@ -75,16 +85,29 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         base: Mapping[str, Any] | None = None,
         K: int | None = None,
         T: int | None = None,
+        clusters: int | None = None,
+        weights: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
     ) -> MixtureFit:
-        from bayesforge_lite.dpmm.fitting import fit_mixture
+        from bayesforge_lite.dpmm.fitting import fit_mixture, with_family_checked
         from bayesforge_lite.dpmm.options import read_design
         from bayesforge_lite.dpmm.student.fitting import fit_clusters
 
         if K is not None and T is not None and K != T:
             raise ValueError(f"K={K} and T={T} are two names for one cap. Give only K.")
-        partition = read_partition_options(prior, alpha, discount, T if K is None else K)
-        design = read_design(data, y, family, base)
-        return (fit_mixture if design.blocks else fit_clusters)(design, partition, run)
+        partition = read_partition_options(prior, alpha, discount, T if K is None else K, clusters)
+        design = read_design(
+            data, y, family, base, weights=weights, groups=groups, exposure=exposure
+        )
+        if design.n_units < (clusters or 1):
+            things = "rows" if groups is None else "groups"
+            raise ValueError(
+                f"clusters={clusters} is more than the {design.n_units} {things}. Ask for fewer."
+            )
+        if not design.blocks:
+            return fit_clusters(design, partition, run)
+        return with_family_checked(fit_mixture(design, partition, run), design)
 
     @staticmethod
     def prior_clusters(

@@ -1,18 +1,20 @@
 """From the options `family`, `y` and `base`, and the data, to checked blocks of columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
+from bayesforge_lite.data.by_row import ByRow, one_a_row, read_by_row
 from bayesforge_lite.data.columns import read_columns, screen_columns
 from bayesforge_lite.data.roles import is_text
 from bayesforge_lite.data.table import Selection, Table, as_frame, read_table
 from bayesforge_lite.dpmm.default_family import suits_full_covariance
 from bayesforge_lite.dpmm.families.block import Block, known_blocks
+from bayesforge_lite.dpmm.families.counts import CountBlock
 from bayesforge_lite.dpmm.families.normal.block import RegressionBlock
 
 FAMILIES = {name: block for name, block in known_blocks().items() if block is not RegressionBlock}
@@ -27,25 +29,87 @@ class MixtureDesign:
     """The data, the columns that are modelled, and what the report says of them.
 
     Attributes:
-        blocks: Those of a textbook model. There are none for the default one.
+        table: Each row once, however often it occurred.
+        blocks: Those of a textbook model, with each row as often as it occurred. There are none for
+            the default model.
     """
 
     table: Table
     selection: Selection
     blocks: list[Block]
     notes: tuple[str, ...]
+    by_row: ByRow = field(default_factory=ByRow)
+
+    @property
+    def modelled(self) -> Table:
+        """The modelled columns, with each row as often as it occurred."""
+        table = self.table.take(self.selection.kept)
+        return replace(table, values=table.values[self.by_row.occurrences], index=None)
+
+    @property
+    def n_units(self) -> int:
+        """How many things have a label: groups, or else rows."""
+        groups = self.by_row.groups
+        return len(self.modelled.values) if groups is None else int(groups.max()) + 1
 
 
-def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
+def read_design(data: Any, y: Any, family: Any, base: Any, **by_row_options: Any) -> MixtureDesign:
+    """`by_row_options` are `weights`, `groups` and `exposure`."""
     _check_size(getattr(data, "shape", ()))
-    if y is not None:
-        return _regression_design(data, y, family, base)
+    data, by_row = read_by_row(data, MAX_CELLS, **by_row_options)
+    response = None if y is None else one_a_row(data, "y", y)
+    data = as_frame(data).drop(columns=y) if isinstance(y, str) else data
+    # Counted rows are read as the rows that they stand for, so that nothing can differ.
+    repeated = _repeated(data, by_row)
+    if response is None:
+        design = _plain_design(repeated, family, base, is_textbook=by_row.groups is not None)
+    else:
+        design = _regression_design(repeated, _repeated(response, by_row), family, base)
+    table = design.table
+    if by_row.weights is not None:
+        cells = (
+            as_frame(data)
+            if response is None
+            else as_frame(data).assign(**{table.columns[-1]: response})
+        )
+        index = None if cells.index.equals(pd.RangeIndex(len(cells))) else cells.index.to_numpy()
+        table = replace(table, values=table.match(table.without_new_levels(cells)), index=index)
+    return replace(design, table=table, blocks=_with_exposure(design.blocks, by_row), by_row=by_row)
+
+
+def _repeated(data: Any, by_row: ByRow) -> Any:
+    if by_row.weights is None:
+        return data
+    if isinstance(data, pd.Series):
+        return data.iloc[by_row.occurrences]
+    frame = as_frame(data).iloc[by_row.occurrences]
+    return (
+        frame
+        if isinstance(data, pd.DataFrame | Mapping)
+        else frame.to_numpy().reshape(-1, *np.shape(data)[1:])
+    )
+
+
+def _with_exposure(blocks: list[Block], by_row: ByRow) -> list[Block]:
+    if by_row.exposure is None:
+        return blocks
+    if not any(isinstance(block, CountBlock) for block in blocks):
+        raise ValueError(
+            "exposure= is for counts. Say which columns hold them, with family='poisson' or "
+            "'negative_binomial'."
+        )
+    exposure = by_row.exposure[by_row.occurrences]
+    return [b.with_exposure(exposure) if isinstance(b, CountBlock) else b for b in blocks]
+
+
+def _plain_design(data: Any, family: Any, base: Any, is_textbook: bool) -> MixtureDesign:
     chosen, frame = _read_family(family), as_frame(data)
     _check_size(frame.shape)
     _check_names(chosen, frame.columns)
     chosen = dict.fromkeys(frame.columns, family) if isinstance(family, str) else chosen
     others = [name for name, choice in chosen.items() if not FAMILIES[choice].is_normal]
     categorical = [name for name in others if FAMILIES[chosen[name]].takes_categories]
+    _check_order(frame, [name for name in categorical if FAMILIES[chosen[name]].needs_order])
     # A fixed base means exactly the stated model, on every column that it speaks of.
     required = [
         n for n, each in frame.items() if base is not None and n not in others and not is_text(each)
@@ -58,8 +122,8 @@ def read_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
         required=required,
     )
     table, selection, modelled, notes = read.table, read.selection, read.modelled, read.notes
-    is_stated = base is not None or len(categorical) < len(chosen)
-    if not is_stated and set(modelled.columns) - set(chosen):
+    is_stated = base is not None or not set(chosen.values()) <= {"categorical"}
+    if not (is_textbook or is_stated) and set(modelled.columns) - set(chosen):
         return MixtureDesign(table, selection, [], notes)
 
     pairs = zip(modelled.columns, modelled.levels, strict=True)
@@ -114,6 +178,18 @@ def _check_names(chosen: dict[Any, str], columns: Any) -> None:
             raise ValueError(f"family names the column {name!r}, which the data lack. {hint}")
 
 
+def _check_order(frame: pd.DataFrame, names: list) -> None:
+    for name in names:
+        levels = pd.Categorical(frame[name])
+        if not (
+            levels.ordered or len(levels.categories) < 3 or levels.categories.dtype.kind in "iuf"
+        ):
+            raise ValueError(
+                f"Column {name!r} holds text, whose order 'ordinal' cannot guess. Give it with "
+                f"pd.Categorical(X[{name!r}], [lowest, ..., highest], ordered=True)."
+            )
+
+
 def _check_size(shape: tuple[int, ...]) -> None:
     if np.prod(shape) > MAX_CELLS or (len(shape) == 2 and shape[1] > MAX_COLUMNS):
         raise ValueError(
@@ -123,28 +199,14 @@ def _check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def _regression_design(data: Any, y: Any, family: Any, base: Any) -> MixtureDesign:
+def _regression_design(data: Any, y: pd.Series, family: Any, base: Any) -> MixtureDesign:
     if family not in (None, "gaussian") or base is not None:
         raise ValueError(
             "With y=, the model is a mixture of linear regressions with Gaussian errors and a "
             "learned prior. Leave family= and base= out."
         )
-    if isinstance(y, str):
-        if y not in getattr(data, "columns", ()):
-            raise ValueError(
-                f"y={y!r} is not a column of the data. Give a column's name, or values."
-            )
-        data, y = data.drop(columns=y), data[y]
     predictors = read_table(data, text_remedy="Code it as numbers, as pandas.get_dummies does.")
     response = read_table(y)
-    if response.values.shape != (len(predictors.values), 1):
-        raise ValueError(
-            f"y must hold one value for each of the {len(predictors.values)} rows of the data, "
-            f"but its shape is {np.shape(y)}."
-        )
-    is_labelled = all(isinstance(part, pd.Series | pd.DataFrame) for part in (data, y))
-    if is_labelled and not data.index.equals(y.index) and data.index.isin(y.index).all():
-        raise ValueError("y has the data's row labels in another order. Pass y.loc[X.index].")
     name = response.columns[0] if isinstance(response.columns[0], str) else "y"
     while name in predictors.columns:
         name += "_"

@@ -93,6 +93,11 @@ def with_more_rows(partition: Partition, n_rows: int, known: slice) -> Partition
     )
 
 
+def with_slots(partition: Partition, capacity: int) -> Partition:
+    order = np.r_[partition.order, len(partition.slots.sizes) : capacity]
+    return partition._replace(slots=with_capacity(partition.slots, capacity), order=order)
+
+
 def with_capacity(slots: AnySlots, capacity: int) -> AnySlots:
     """A named tuple of per-slot arrays, each lengthened with zeros."""
     longer = [np.zeros((capacity, *array.shape[1:]), array.dtype) for array in slots]

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.dpmm.families.block import Block
+from bayesforge_lite.dpmm.families.grouped import RowGroups
 from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule
 from bayesforge_lite.dpmm.partition import MOVES, new_partition, with_more_rows
-from bayesforge_lite.dpmm.start import size_class
+from bayesforge_lite.dpmm.start import size_class, with_floor, without_floor
 from bayesforge_lite.dpmm.state import ChainState
 from bayesforge_lite.dpmm.tuning import (
+    FINITE_PILOTS,
     MOST_EXPLORING_SWEEPS,
     MOST_WILD_CENTRES,
     PILOT_ROWS,
@@ -40,6 +43,7 @@ class MixtureProblem:
         variant_weights: The prior probability of each variant of the base measure.
         start_variants: By row, the variant in which its cluster should start.
         base_updates: How many more updates of the base measure and alpha go with each sweep.
+        groups: If any, they are what the chains seat, and "row" above means a whole group.
     """
 
     blocks: Sequence[Block]
@@ -50,10 +54,23 @@ class MixtureProblem:
     variant_weights: np.ndarray
     start_variants: np.ndarray
     base_updates: int
+    groups: RowGroups | None = None
+
+    def points(self, rows: slice) -> np.ndarray:
+        """For k-means. A group lies at the mean of its rows."""
+        points = np.hstack([block.points(rows) for block in self.blocks])
+        if self.groups is None:
+            return points
+        sizes = np.diff(self.groups.bounds)
+        means = pd.DataFrame(points).groupby(np.repeat(np.arange(len(sizes)), sizes)).mean()
+        return means.reindex(range(len(sizes))).to_numpy()
 
     def work(self, n_clusters: Any) -> Any:
         """Roughly the multiplications in a sweep among so many clusters."""
-        n_rows, numbers = len(self.is_incomplete), sum(block.n_parameters for block in self.blocks)
+        n_rows, numbers = (
+            len(self.blocks[0].values),
+            sum(block.n_parameters for block in self.blocks),
+        )
         visits = n_rows - 0.85 * self.n_vectorised + 5 * len(self.blocks[0].columns)
         return (visits * numbers + 60 * n_rows) * (n_clusters + 2)
 
@@ -131,12 +148,14 @@ class MixtureSampler(GibbsSampler):
     def _start(self) -> ChainState:
         """A short run from k-means. Among many rows it takes a sample, then seats the rest."""
         problem, n_rows = self._problem, len(self._problem.is_incomplete)
-        stride = max(1, n_rows // PILOT_ROWS)
+        stride = (
+            1
+            if problem.groups
+            else max(1, n_rows // max(PILOT_ROWS, problem.prior.fewest_clusters))
+        )
         rows = slice(self._rng.integers(stride), None, stride)
-        pilot = self._from_k_means(rows)
-        for tries in (4, 8):
-            pilot.run(PILOT_SWEEPS, Schedule(0, SPLIT_MERGES[0]))
-            _explore(pilot, tries)
+        tries = FINITE_PILOTS if problem.prior.fewest_clusters > 1 else 1
+        pilot = max((self._pilot(rows) for _ in range(tries)), key=lambda pair: pair[0])[1]
         if stride == 1:
             return pilot
 
@@ -147,23 +166,40 @@ class MixtureSampler(GibbsSampler):
                 family.cells.values[rows] = known.cells.values
             families.append(family._replace(base=known.base, slots=known.slots))
         partition = with_more_rows(pilot.partition, n_rows, rows)
+        partition.status["n_sweeps"] = 0  # so that the statistics are built afresh
         chain = ChainState(partition, families, problem.is_incomplete, self._rng)
         chain.run(1, Schedule(0, 0))
         _explore(chain, 3)  # for clusters that a sample is too small to tell apart
         return chain
 
-    def _from_k_means(self, rows: slice) -> ChainState:
-        problem = self._problem
-        points = np.hstack([block.points(rows) for block in problem.blocks])
+    def _pilot(self, rows: slice) -> tuple[float, ChainState]:
+        """With its last sweeps' mean log density."""
+        points, fewest = self._problem.points(rows), self._problem.prior.fewest_clusters
+        pilot, schedule = self._from_k_means(rows, points), Schedule(0, SPLIT_MERGES[0])
+        for tries in (4, 8):
+            quantities = pilot.run(PILOT_SWEEPS, schedule)
+            _explore(pilot, tries)
+        if fewest > 1:
+            pilot.partition = with_floor(pilot.partition, points, fewest)
+            quantities = pilot.run(2 * PILOT_SWEEPS, schedule)[PILOT_SWEEPS:]
+        return quantities[:, QUANTITIES.index("log_density")].mean(), pilot
+
+    def _from_k_means(self, rows: slice, points: np.ndarray) -> ChainState:
+        problem, fewest = self._problem, self._problem.prior.fewest_clusters
         row_variants = problem.start_variants[rows]
-        wanted = min(self._start_clusters, len(points) // 4 + 1)
+        wanted = max(min(self._start_clusters, len(points) // 4 + 1), fewest)
         wanted += min(int(np.count_nonzero(row_variants)), MOST_WILD_CENTRES)
         labels = k_means(points, min(wanted, problem.prior.max_clusters), self._rng)[0]
 
-        partition = new_partition(labels, problem.prior, problem.alpha, problem.variant_weights, 32)
+        variants, room = problem.variant_weights, 31 + fewest
+        partition = without_floor(
+            new_partition(labels, problem.prior, problem.alpha, variants, room)
+        )
         np.maximum.at(partition.slots.variants, partition.labels, row_variants)
-        families = [block.new_family(rows, labels) for block in problem.blocks]
-        chain = ChainState(partition, families, problem.is_incomplete[rows].copy(), self._rng)
+        start = np.repeat(labels, np.diff(problem.groups.bounds)) if problem.groups else labels
+        families = [block.new_family(rows, start) for block in problem.blocks]
+        is_incomplete = problem.is_incomplete[rows].copy()
+        chain = ChainState(partition, families, is_incomplete, self._rng, groups=problem.groups)
         # The base measure learns the clusters' shape before it may judge any row.
         chain.run(SETTLING_SWEEPS, Schedule(len(labels), 0))
         return chain

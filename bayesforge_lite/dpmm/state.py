@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from bayesforge_lite.dpmm.families.grouped import Grouped, RowGroups
 from bayesforge_lite.dpmm.families.interface import Family
 from bayesforge_lite.dpmm.families.product import product_of
 from bayesforge_lite.dpmm.moves.neal2 import new_table, vectorised_sweep
@@ -12,6 +13,7 @@ from bayesforge_lite.dpmm.moves.sweep import QUANTITIES, Schedule, run_sweeps
 from bayesforge_lite.dpmm.partition import (
     Partition,
     with_capacity,
+    with_slots,
 )
 from bayesforge_lite.dpmm.tuning import CUTOFF
 
@@ -36,8 +38,10 @@ class ChainState:
         is_incomplete: np.ndarray,
         rng: Generator,
         cutoff: float = CUTOFF,
+        groups: RowGroups | None = None,
     ) -> None:
-        self.partition, self.families = partition, list(families)
+        """With `groups`, the partition and `is_incomplete` are those of whole groups."""
+        self.partition, self.families, self.groups = partition, list(families), groups
         self.is_incomplete, self.rng, self.cutoff = is_incomplete, rng, cutoff
         self._resize(len(partition.slots.sizes))
 
@@ -69,8 +73,11 @@ class ChainState:
         self._resize(2 * len(self.partition.slots.sizes))
 
     def _resize(self, capacity: int) -> None:
-        slots = self.partition.slots
-        order = np.r_[self.partition.order, len(slots.sizes) : capacity]
-        self.partition = self.partition._replace(slots=with_capacity(slots, capacity), order=order)
-        self.families = [f._replace(slots=with_capacity(f.slots, capacity)) for f in self.families]
+        self.partition, room = with_slots(self.partition, capacity), capacity + bool(self.groups)
+        self.families = [f._replace(slots=with_capacity(f.slots, room)) for f in self.families]
         self.family, self.table = product_of(self.families), new_table(capacity, self.cutoff)
+        if self.groups is not None:
+            row_labels = np.zeros(self.groups.bounds[-1], np.int32)
+            self.family = Grouped(
+                self.family, self.groups, self.partition.slots.variants, row_labels
+            )

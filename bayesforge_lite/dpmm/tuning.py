@@ -38,10 +38,8 @@ MOST_DIP, MOST_STEP = 0.25, 1.0
 DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
 JOINING_ROWS = 5000  # that are asked, at most
 APART = 5.5  # Mahalanobis' distance from which two components stand well apart
-FEWEST_MEMBERS = 5  # of a cluster, or a tenth of the rows if that is fewer
-# A group below this share of the typical row's cluster is a stray, unless it stands well apart,
-# and is tight or has `FIRM_SIZE` rows.
-SMALL_SHARE, FIRM_SIZE = 0.08, 25
+# A small group is a stray, unless it stands well apart, and is tight or has so many rows.
+FIRM_SIZE = 25
 
 # ---- The default model: its start and its run
 
@@ -51,7 +49,7 @@ STARTS = (
     *((20, "plain"), (4, "modes"), (8, "sphered"), (2, "plain")),
     *((10, "modes"), (2, "sphered"), (5, "plain"), (14, "sphered")),
 )
-ROUNDS = (40, 70, 70)  # their scans between selections
+FIRST_ROUND, ROUND, MOST_ROUNDS = 40, 70, 8  # their scans between selections
 PENALTY = 1.5  # nats for each effective parameter, in a pilot's merit
 MARGIN = 4.0  # of merit, by which a pilot may trail the best and not be replaced
 START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0
@@ -80,6 +78,7 @@ WILD, REMOTE_SHARE, REMOTENESS = 8.0, 0.02, 10.0
 START_CLUSTERS = (20, 5, 10, 3)  # k-means centres, by chain
 MOST_WILD_CENTRES = 30  # k-means++ spends a centre on each wild row
 PILOT_ROWS, PILOT_SWEEPS = 2000, 15  # a chain starts on a sample of the rows
+FINITE_PILOTS = 4  # of which a chain with a fixed number of clusters takes the best
 SETTLING_SWEEPS = 5  # of the base measure alone, before it may judge any row
 MOST_EXPLORING_SWEEPS = 1000  # of splits and merges alone
 

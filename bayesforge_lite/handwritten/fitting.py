@@ -91,7 +91,9 @@ def fit_model(
         fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)
-        return mixture.fit(fields, found["mixture"], np.array(done.snapshots))
+        return mixture.fit(
+            fields, found["mixture"], np.array(done.snapshots), found["point"].position
+        )
 
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.

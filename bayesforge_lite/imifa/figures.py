@@ -34,7 +34,7 @@ def plot_loadings(fit: "FactorMixtureFit", ax: Any = None, clusters: Any = None)
             f"This figure has {len(chosen)} panels. Give ax= that many axes, or choose fewer "
             "with clusters=, such as clusters=0."
         )
-    sizes, images = np.bincount(fit.labels), []
+    sizes, images = np.bincount(fit.assignments), []
     for cluster, table, panel in zip(chosen, tables, axes, strict=False):
         image = loadings_heat_map(panel, table, sort=len(chosen) == 1, colour_bar=False)
         images += [image] if table.shape[1] else []
@@ -58,7 +58,7 @@ def plot_n_factors(fit: "FactorMixtureFit", ax: Axes | None = None) -> Axes:
     for cluster, shares in posterior.items():
         ax.axhline(cluster, c=MUTED, lw=0.4, zorder=0)
         ax.scatter(shares.index, [cluster] * len(shares), area * shares, colour(cluster), lw=0)
-    sizes = np.bincount(fit.labels)
+    sizes = np.bincount(fit.assignments)
     names = [f"Cluster {k}: {counted(sizes[k], 'row')}" for k in posterior.columns]
     ax.set_yticks(posterior.columns, names)
     ax.set_xlim(posterior.index[0] - 0.7, posterior.index[-1] + 0.7)
@@ -71,7 +71,7 @@ def plot_n_factors(fit: "FactorMixtureFit", ax: Axes | None = None) -> Axes:
 
 def _chosen(fit: "FactorMixtureFit", clusters: Any) -> list[int]:
     if clusters is None:
-        large = np.count_nonzero(np.bincount(fit.labels) >= FEWEST_ROWS)
+        large = np.count_nonzero(np.bincount(fit.assignments) >= FEWEST_ROWS)
         return list(range(np.clip(large, 1, MAX_PANELS)))
     chosen = list(np.ravel(clusters))
     if not chosen or not all(

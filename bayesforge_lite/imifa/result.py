@@ -110,7 +110,7 @@ class FactorMixtureFit(MixtureFit):
         means, noises, found = self.means.to_numpy(), self.noise.to_numpy(), []
         for cluster, loadings in enumerate(self.loadings):
             gaussian = LowRankGaussian(means[cluster], loadings.to_numpy(), noises[cluster])
-            own = self.labels == cluster
+            own = self.assignments == cluster
             scores = gaussian.condition(rows[own]).scores
             found.append(pd.DataFrame(scores, index[own], loadings.columns))
         return found
@@ -160,7 +160,7 @@ class FactorMixtureFit(MixtureFit):
         if self.fixed_factors is not None:
             return np.full(shape, self.fixed_factors)
         # Clusters that share their factors pool their rows, less one each for their means.
-        own = np.bincount(self.labels) - 1
+        own = np.bincount(self.assignments) - 1
         rows = np.array([self._share_loadings(draw) @ own for draw in self.matched_components])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
@@ -186,7 +186,9 @@ class FactorMixtureFit(MixtureFit):
     def _stability(self) -> float:
         """That of the partition, times that of the clusters' factors, weighted by their rows."""
         each = map(factor_stability, np.moveaxis(self._factor_counts, 2, 0), self._aligned)
-        return super()._stability() * float(np.average([*each], weights=np.bincount(self.labels)))
+        return super()._stability() * float(
+            np.average([*each], weights=np.bincount(self.assignments))
+        )
 
     def _model_problems(self) -> list[str]:
         found = []
@@ -217,7 +219,7 @@ class FactorMixtureFit(MixtureFit):
     def _headline(self) -> str:
         if self.fixed_clusters != 1:
             return super()._headline()
-        factors, rows = counted(self.n_factors[0], "factor"), counted(len(self.labels), "row")
+        factors, rows = counted(self.n_factors[0], "factor"), counted(len(self.assignments), "row")
         return f"{self.model}: {factors} in {rows}"
 
     def _table(self) -> pd.DataFrame:
@@ -225,4 +227,4 @@ class FactorMixtureFit(MixtureFit):
             share = self.noise.iloc[0] / self._deviations[0] ** 2
             loadings = self.standardised_loadings[0].add_prefix("factor ").rename_axis(columns=None)
             return loadings.assign(uniqueness=share).round(2)
-        return self.clusters[["size", "n_factors", *self.cluster_draws]]
+        return super()._table()

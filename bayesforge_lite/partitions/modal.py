@@ -1,16 +1,13 @@
-"""A point partition with as many clusters as the posterior's median. A label of -1 is a stray."""
+"""A point partition with a given number of clusters. A label of -1 is a stray."""
 
 import numpy as np
 
 from bayesforge_lite.partitions.agreement import adjusted_rand
+from bayesforge_lite.partitions.counts import median_count
+from bayesforge_lite.partitions.matching import match_groups
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 
 _CANDIDATES, _COMPARED_ROWS, _VOTES, _ROUNDS = 9, 2000, 2_000_000, 2
-
-
-def median_count(counts: np.ndarray) -> int:
-    """The mode would be 1 wherever the evidence for groups is spread over several counts."""
-    return int(np.quantile(counts, 0.5, method="lower"))
 
 
 def modal_partition(partitions: np.ndarray, wanted: int | None = None) -> np.ndarray:
@@ -33,10 +30,17 @@ def modal_partition(partitions: np.ndarray, wanted: int | None = None) -> np.nda
         for draw in voters:
             own = partitions[draw].astype(int) + 1
             table = np.bincount(own * (count + 1) + labels + 1, minlength=(count + 1) ** 2)
-            to_ours = np.r_[0, 1 + table.reshape(count + 1, -1)[1:, 1:].argmax(axis=1)]
-            votes.ravel()[starts + to_ours[own]] += 1
+            votes.ravel()[starts + _to_ours(table.reshape(count + 1, -1)[1:, 1:])[own]] += 1
         votes[:, 0] = 0
         voted = votes.argmax(axis=1) - 1
         if np.bincount(voted + 1, minlength=count + 1)[1:].all():
             labels = voted
     return labels
+
+
+def _to_ours(shared: np.ndarray) -> np.ndarray:
+    """Our cluster for each of a draw's, both counted from 1 so that 0 is a stray."""
+    ours, matched = shared.argmax(axis=1), match_groups(shared)
+    is_sole = np.bincount(matched)[matched] == 1
+    ours[matched[is_sole]] = np.flatnonzero(is_sole)
+    return np.r_[0, 1 + ours]

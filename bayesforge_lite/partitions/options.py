@@ -20,6 +20,7 @@ _TITLES = {
     "pitman_yor": "Pitman-Yor process",
     "mfm": "Mixture of finite mixtures",
 }
+FINITE = "finite"  # exactly as many clusters as the cap, none of them empty
 _DEFAULT_GAMMA = {"dp": (1.0, 4.0), "pitman_yor": (1.0, 4.0), "mfm": (1.0, 0.25)}
 
 
@@ -76,18 +77,27 @@ class PartitionOptions:
 
     @property
     def title(self) -> str:
-        return _TITLES[self.name]
+        return _TITLES.get(self.name, "Finite")
+
+    @property
+    def is_finite(self) -> bool:
+        return self.name == FINITE
 
     def for_kernels(self) -> "PartitionPrior":
         from bayesforge_lite.partitions import priors
 
         random_size = self.name == "mfm"
-        discount = priors.FINITE_DISCOUNT if random_size else self.discount
+        discount = priors.FINITE_DISCOUNT if random_size or self.is_finite else self.discount
         cap = min(self.cap or priors.NO_CAP, priors.NO_CAP)
-        return priors.PartitionPrior(discount, cap, self.alpha.shape, self.alpha.rate, random_size)
+        fewest = cap if self.is_finite else 1
+        return priors.PartitionPrior(
+            discount, cap, self.alpha.shape, self.alpha.rate, random_size, fewest
+        )
 
     def describe(self) -> dict[str, str]:
         """Entries for `Fit.priors`."""
+        if self.is_finite:
+            return {"the partition": f"exactly {self.cap} clusters, with flat Dirichlet weights"}
         partition = {
             "dp": self.title,
             "pitman_yor": f"{self.title} with discount {self.discount:g}",
@@ -98,7 +108,11 @@ class PartitionOptions:
 
 
 def read_partition_options(
-    prior: Any = "dp", alpha: Any = None, discount: Any = None, cap: Any = None
+    prior: Any = "dp",
+    alpha: Any = None,
+    discount: Any = None,
+    cap: Any = None,
+    clusters: Any = None,
 ) -> PartitionOptions:
     """Check the options of a partition prior. `cap` is the option `K`."""
     if not isinstance(prior, str) or prior not in _TITLES:
@@ -111,6 +125,16 @@ def read_partition_options(
     if value and prior != "pitman_yor":
         raise ValueError(f"prior={prior!r} has no discount. Leave it out, or use 'pitman_yor'.")
     cap = None if cap is None else whole_number("K", cap, 1)
+    if clusters is not None:
+        count = whole_number("clusters", clusters, 1)
+        if prior != "dp" or alpha is not None:
+            raise ValueError(
+                f"clusters={count} fixes the number of clusters, which prior= and alpha= are there "
+                "to learn. Leave those out."
+            )
+        if count > (cap or count):
+            raise ValueError(f"clusters={count} is above the cap K={cap}. Leave K out.")
+        return PartitionOptions(FINITE, Alpha(float(count)), 0.0, count)
     return PartitionOptions(prior, read_alpha(alpha, _DEFAULT_GAMMA[prior]), value, cap)
 
 

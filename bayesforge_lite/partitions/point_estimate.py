@@ -42,6 +42,12 @@ def by_falling_size(labels: np.ndarray) -> np.ndarray:
     return np.argsort(np.lexsort((first, -sizes)))[inverse]
 
 
+def ranks_by_size(labels: np.ndarray, count: int) -> np.ndarray:
+    """The number that `by_falling_size` gives each of `count` clusters. Empty ones come last."""
+    padded = np.r_[labels, np.arange(count)]
+    return by_falling_size(padded)[len(labels) :]
+
+
 def evenly_spaced(length: int, most: int) -> np.ndarray:
     """At most `most` positions spread over `range(length)`."""
     count = min(length, most)

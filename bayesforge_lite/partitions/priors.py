@@ -28,6 +28,7 @@ class PartitionPrior(NamedTuple):
         max_clusters: The cap, or `NO_CAP`.
         alpha_shape: With `alpha_rate`, the gamma prior of alpha; 0 where alpha is fixed.
         random_size: Whether this is the mixture of finite mixtures.
+        fewest_clusters: No move leaves fewer.
     """
 
     discount: float = 0.0
@@ -35,6 +36,7 @@ class PartitionPrior(NamedTuple):
     alpha_shape: float = 0.0
     alpha_rate: float = 0.0
     random_size: bool = False
+    fewest_clusters: int = 1
 
 
 @lean_kernel

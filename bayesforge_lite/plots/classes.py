@@ -1,6 +1,7 @@
-"""Latent classes: what each cluster is like, column by column."""
+"""Profiles: what each cluster is like, on the columns that tell the clusters apart."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,35 +12,73 @@ if TYPE_CHECKING:
     from bayesforge_lite.results.mixture_fit import MixtureFit
 
 MAX_CLUSTERS = 14
-MAX_TRAITS = 36
+MAX_TRAITS = 24
+MAX_LEVELS = 5  # of one column
+_ROWS, _DRAWS = 5000, 15
 
 
-def draw_profiles(fit: "MixtureFit", ax: Axes | None) -> Axes:
-    """A table of each cluster's probability of each category, and its mean of each other column."""
+class Trait(NamedTuple):
+    """One line of the table. A shade is a probability, or the quantile of a mean in its column."""
+
+    name: str
+    texts: list[str]
+    shades: np.ndarray
+
+
+def plot_profiles(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
+    """Each cluster's means and probabilities, the most telling columns first."""
     clusters = fit.clusters.iloc[:MAX_CLUSTERS]
-    traits = []  # (name, values, shades)
-    for j, (name, levels) in enumerate(zip(fit.modelled.names, fit.modelled.levels, strict=True)):
-        if levels is None:
-            means = clusters[f"mean_{name}" if f"mean_{name}" in clusters else f"rate_{name}"]
-            ranks = [np.mean(fit.modelled.values[:, j] <= mean) for mean in means]
-            traits.append((f"mean of {name}", [f"{mean:.4g}" for mean in means], ranks))
-        for level in (levels or ())[len(levels or ()) == 2 :]:  # one of two levels tells both
-            chances = clusters[f"p_{name}={level}"].tolist()
-            traits.append((f"{name} = {level}", [f"{chance:.2f}" for chance in chances], chances))
-    telling = np.argsort([-np.ptp(shades) for *_, shades in traits], stable=True)[:MAX_TRAITS]
-    names, texts, shades = zip(*(traits[i] for i in sorted(telling)), strict=True)
+    traits = [trait for j in fit.telling_columns[:MAX_TRAITS] for trait in _traits(fit, j)]
+    names, texts, shades = zip(*traits[:MAX_TRAITS], strict=True)
 
-    ax = axes_or_new(ax, (4.5 + 0.9 * len(clusters), 2.2 + 0.32 * len(names)))
+    ax = axes_or_new(ax, (5.5 + 0.9 * len(clusters), 2.4 + 0.32 * len(names)))
     image = ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, cluster), shade in np.ndenumerate(shades):
         ink = "white" if shade > 0.6 else INK
         ax.text(cluster, row, texts[row][cluster], ha="center", va="center", color=ink)
     ax.set_yticks(range(len(names)), names)
-    ax.set_xticks(clusters.index, [f"{c}\n({size:,})" for c, size in clusters["size"].items()])
-    ax.set_xlabel("Cluster (rows)")
-    if len(names) < len(traits):
-        ax.set_ylabel(f"The {len(names)} of {len(traits)} traits that differ most")
+    ax.set_xticks(
+        clusters.index, [f"{c}\n({share:.0%})" for c, share in clusters["weight"].items()]
+    )
+    ax.set(title="What is each cluster like?", xlabel="Cluster (weight)")
+    if len(traits) > MAX_TRAITS or len(fit.importance) > MAX_TRAITS:
+        ax.set_ylabel(f"The {len(names)} most telling traits")
     ax.grid(False)
-    has_means = None in fit.modelled.levels
+    has_means = any(name.startswith(("mean of", "rate of")) for name in names)
     ax.figure.colorbar(image, ax=ax, label="Probability" + ", or quantile of a mean" * has_means)
     return ax
+
+
+def _traits(fit: "MixtureFit", j: int) -> Iterator[Trait]:
+    clusters, name, levels = (
+        fit.clusters.iloc[:MAX_CLUSTERS],
+        fit.modelled.names[j],
+        fit.modelled.levels[j],
+    )
+    some = fit.some_rows(_ROWS)
+    some = some[~np.isnan(fit.rows[some, j])]
+    values = fit.rows[some, j]
+    kind = "rate" if f"rate_{name}" in clusters else "mean"
+    if levels is not None:
+        chances = clusters[[f"p_{name}={level}" for level in levels]].to_numpy()
+        if f"mean_{name}" in clusters:  # ordered answers
+            pooled = np.bincount(values.astype(int), minlength=len(levels)) / len(values)
+            ranks = chances @ (np.cumsum(pooled) - pooled / 2)
+            yield Trait(
+                f"mean of {name}", [f"{mean:.2f}" for mean in clusters[f"mean_{name}"]], ranks
+            )
+            return
+        telling = np.argsort(-np.ptp(chances, axis=0), stable=True)[:MAX_LEVELS]
+        for level in [1] if len(levels) == 2 else sorted(telling):  # one of two levels tells both
+            texts = [f"{chance:.2f}" for chance in chances[:, level]]
+            yield Trait(f"{name} = {levels[level]}", texts, chances[:, level])
+        return
+    if f"{kind}_{name}" in clusters:
+        means = clusters[f"{kind}_{name}"].to_numpy()
+    else:  # a regression's components, for one, say nothing of it
+        shares = fit.membership_of(some, _DRAWS)[:, :MAX_CLUSTERS] + 1e-300
+        means = values @ shares / shares.sum(axis=0)
+    if kind == "rate" and fit.by_row.exposure is not None:
+        values = values / fit.by_row.exposure[some]
+    texts = [f"{mean:,.0f}" if 1000 <= abs(mean) < 1e8 else f"{mean:.3g}" for mean in means]
+    yield Trait(f"{kind} of {name}", texts, np.mean(values <= means[:, None], axis=1))

@@ -1,7 +1,6 @@
 """The data coloured by cluster, over the posterior predictive density."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from bayesforge_lite.data.wording import counted
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.plots.canvas import INK, MUTED, axes_or_new, colour, legend_beside, marker
 from bayesforge_lite.plots.projection import separating_plane
+from bayesforge_lite.results.mixture_draws import PLOTTED_ROWS
 
 if TYPE_CHECKING:
     from bayesforge_lite.results.mixture_fit import MixtureFit
 
-MAX_POINTS = 5000
 MAX_LEGEND_CLUSTERS = 14
 SURE = 0.8  # a row whose cluster is less probable than this is drawn hollow
 REGIONS = {0.99: "#F0F0F0", 0.89: "#DEDEDE", 0.5: "#C4C4C4"}
@@ -49,43 +48,51 @@ class Points:
 
 def plot_clusters(fit: "MixtureFit", ax: Axes | None = None, X: Any = None) -> Axes:
     """The natural picture of a mixture: of the fitted rows, or of the rows `X`."""
-    points = points_to_draw(fit, X)
-    numeric = [j for j, levels in enumerate(fit.modelled.levels) if levels is None]
+    from bayesforge_lite.plots.classes import plot_profiles
+    from bayesforge_lite.plots.regressions import draw_regressions, lines_of
+
+    levels = fit.modelled.levels
+    numeric = [j for j, each in enumerate(levels) if each is None]
     # Categories make a table, unless the default model has numeric columns enough for a picture.
-    fewest = max(2, len(points.names) / 2) if "n_components" in fit.draws else np.inf
-    if len(numeric) < min(fewest, len(points.names)):
-        from bayesforge_lite.plots.classes import draw_profiles
-
-        ax = draw_profiles(fit, ax)
+    fewest = max(2, len(levels) / 2) if fit.joins_components else np.inf
+    if len(numeric) < min(fewest, len(levels)) or fit.by_row.exposure is not None:
+        ax = plot_profiles(fit, ax)
     else:
-        from bayesforge_lite.plots.regressions import draw_regressions
-
-        ax = axes_or_new(ax, (9, 5.5))
-        draw = _draw_line if len(numeric) == 1 else partial(_draw_plane, numeric=numeric)
-        (draw_regressions if fit.has_response and len(points.names) > 1 else draw)(fit, points, ax)
+        points, ax = points_to_draw(fit, X), axes_or_new(ax, (9, 5.5))
+        if lines := lines_of(fit, points):
+            draw_regressions(lines, points, ax)
+        elif len(numeric) == 1:
+            _draw_line(fit, points, ax)
+        else:
+            _draw_plane(fit, points, ax, numeric)
     ax.set_title(counted(fit.n_clusters, "cluster") + ("" if fit.converged else " (not converged)"))
     return ax
 
 
 def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
-    """At most `MAX_POINTS` of the fitted rows, or of `X`, with missing cells filled in."""
-    rows, names, labels = fit.modelled.values, fit.modelled.names, fit.labels
-    is_outlier = fit.outliers
-    if X is not None:
-        if isinstance(X, pd.DataFrame) and fit.data.form == "matrix" and X.shape[1] == len(names):
-            names = [str(name) for name in X.columns]
-        if not _are_fitted_rows(fit, X):
-            rows, labels = fit.new_rows(X), fit.predict(X)
-            is_outlier = np.zeros(len(rows), bool)
-    drawn = evenly_spaced(len(rows), MAX_POINTS)
-    if fit.mixture.components is None:
-        membership, shown = fit.membership[drawn], rows[drawn]
+    """At most `PLOTTED_ROWS` of the fitted rows, or of `X`, with missing cells filled in."""
+    names = fit.modelled.names
+    if isinstance(X, pd.DataFrame) and fit.data.form == "matrix" and X.shape[1] == len(names):
+        names = [str(name) for name in X.columns]
+    if X is None or _are_fitted_rows(fit, X):
+        drawn, sizes = fit.some_rows(PLOTTED_ROWS), fit.clusters["size"].to_numpy()
+        rows, labels, is_outlier = fit.rows[drawn], fit.assignments[drawn], fit.outliers[drawn]
+        membership = fit.membership_of(drawn)
     else:
-        membership = fit.mixture.membership(rows[drawn], fit.affinity)
-        shown = fit.mixture.impute(rows[drawn])
-    certainty = membership[np.arange(len(drawn)), labels[drawn]]
-    sizes = np.bincount(labels, minlength=fit.n_clusters)
-    return Points(shown, names, labels[drawn], certainty, is_outlier[drawn], sizes)
+        rows, by_row = fit.new_rows(X)
+        labels, drawn = fit.predict(X), evenly_spaced(len(rows), PLOTTED_ROWS)
+        sizes = np.bincount(labels, minlength=fit.n_clusters)
+        rows, labels, is_outlier = rows[drawn], labels[drawn], np.zeros(len(drawn), bool)
+        is_grouped = by_row.groups is not None
+        membership = (
+            fit.predict_proba(X)[drawn]
+            if is_grouped
+            else fit.mixture.membership(rows, fit.affinity)
+        )
+    shown = rows if fit.mixture.components is None else fit.mixture.impute(rows)
+    return Points(
+        shown, names, labels, membership[np.arange(len(drawn)), labels], is_outlier, sizes
+    )
 
 
 def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:

@@ -17,10 +17,8 @@ MAX_SIMILARITY_ROWS = 800
 
 
 def plot_n_clusters(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
-    """The posterior of the number of occupied clusters."""
-    is_joined = "n_components" in fit.draws
-    label = "Clusters in a draw" + ("" if is_joined else ", tiny ones included")
-    ax = plot_count(fit.n_clusters_posterior, fit.n_clusters, label, ax)
+    """The posterior of the number of clusters."""
+    ax = plot_count(fit.n_clusters_posterior, fit.n_clusters, "Clusters in a draw", ax)
     ax.set_title("How many clusters?")
     return ax
 
@@ -40,8 +38,8 @@ def plot_weights(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
 def plot_similarity(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
     """How often each pair of rows shares a cluster, with the rows ordered by cluster."""
     ax = axes_or_new(ax, (7, 5.8))
-    rows = evenly_spaced(len(fit.labels), MAX_SIMILARITY_ROWS)
-    labels, similarity = fit.labels[rows], fit.similarity(rows)
+    rows = evenly_spaced(len(fit.assignments), MAX_SIMILARITY_ROWS)
+    labels, similarity = fit.assignments[rows], fit.similarity(rows)
     typicality = (similarity * (labels[:, None] == labels)).sum(axis=1)
     order = np.lexsort((-typicality, labels))
     image = ax.imshow(similarity[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1)
@@ -50,7 +48,9 @@ def plot_similarity(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
     named = np.flatnonzero(sizes >= len(rows) / 30)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks((np.cumsum(sizes) - (sizes + 1) / 2)[named], map(str, named))
-    sampled = f" ({len(rows)} of {len(fit.labels):,})" if len(rows) < len(fit.labels) else ""
+    sampled = (
+        f" ({len(rows)} of {len(fit.assignments):,})" if len(rows) < len(fit.assignments) else ""
+    )
     ax.set(title="Which rows belong together?", xlabel=f"Rows, by cluster{sampled}")
     ax.spines[:].set_visible(True)
     return ax

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import combinations
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayesforge_lite.data.table import Table
 
@@ -54,6 +56,32 @@ class Components(ABC):
     @abstractmethod
     def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
         """`(chosen,)` values for each column of `MixtureFit.clusters`, such as `mean_height`."""
+
+    def pooled_parameters(self, shares: sparse.csr_array, table: Table) -> dict[str, np.ndarray]:
+        """Those of mixtures of components. Each row of `shares` is one, and sums to 1.
+
+        Parameters are averaged. A spread then gains that between the components' means.
+        """
+        used = np.unique(shares.indices)
+        shares, own = shares[:, used], self.parameters(used, table)
+        found = {name: shares @ values for name, values in own.items()}
+        if shares.nnz == shares.shape[0]:
+            return found
+        held, gaps = shares.tocoo(), {}
+
+        def averaged(values: np.ndarray) -> np.ndarray:
+            return np.bincount(held.row, held.data * values)
+
+        for name in table.names:
+            if (mean := f"mean_{name}") in own and (sd := f"sd_{name}") in own:
+                gaps[name] = own[mean][held.col] - found[mean][held.row]
+                found[sd] = np.sqrt(shares @ own[sd] ** 2 + averaged(gaps[name] ** 2))
+        for first, second in combinations(gaps if len(own) > 2 * len(gaps) else (), 2):
+            if (name := f"corr_{first}_{second}") in own:
+                within = shares @ (own[name] * own[f"sd_{first}"] * own[f"sd_{second}"])
+                covariance = within + averaged(gaps[first] * gaps[second])
+                found[name] = covariance / found[f"sd_{first}"] / found[f"sd_{second}"]
+        return found
 
     @abstractmethod
     def simulate(

@@ -119,6 +119,7 @@ class Fit:
         var_names: str | Iterable[str] | None = None,
         hdi_prob: float = HDI_PROB,
         round_to: Rounding = "auto",
+        raw: bool = False,
     ) -> pd.DataFrame:
         """Posterior means, intervals and diagnostics, one row a quantity.
 
@@ -128,8 +129,13 @@ class Fit:
             hdi_prob: The probability inside the highest-density interval.
             round_to: Decimal places, or `None` to keep all. By default two, and more in a row
                 whose sd needs them.
+            raw: Show a mixture's sites as they were sampled, which label switching can scramble.
+                Otherwise a name that the default table holds means what it means there.
         """
-        return summary_table(self.quantities(var_names), hdi_prob, round_to)
+        shown = self.quantities(var_names)
+        if raw:
+            shown = self.draws if var_names is None else Fit.quantities(self, var_names)
+        return summary_table(shown, hdi_prob, round_to)
 
     def quantities(self, var_names: str | Iterable[str] | None = None) -> dict[str, np.ndarray]:
         """The `(chains, draws, ...)` values behind `summary(var_names)`."""

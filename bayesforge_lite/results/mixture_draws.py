@@ -7,18 +7,17 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from bayesforge_lite.partitions.counts import least_size
+from bayesforge_lite.partitions.matching import match_groups
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.components import Components, blocks
 
 # Predictions average this many draws however many rows are asked for, so batches agree.
 PREDICTIVE_DRAWS = 200
+PLOTTED_ROWS = 5000
 _BLOCK_ROWS, _PREDICTED_ROWS = 2048, 2**16
 # So many draws settle a row whose cluster they make this probable.
 _STAGES = (4, 0.97), (24, 0.75), (PREDICTIVE_DRAWS, 0.0)
-_UNCERTAIN = (
-    0.65  # a row is uncertain if less than this share of the draws keep it with its cluster
-)
-_SETTLING_WORK = 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +33,9 @@ class MixtureDraws:
         log_weights: `(components,)`. Each draw's weights sum to 1.
         components: Their parameters, or `None` if these vary by row.
         site_values: In that case, the model's own sites as `(components, ...)`.
+        has_fixed_count: Whether every occupied component is a cluster, however small.
+        row_means: Where the components vary by row, their means for a figure: `(draws, K, rows)`,
+            for evenly spaced draws and up to `PLOTTED_ROWS` evenly spaced rows.
     """
 
     partitions: np.ndarray
@@ -41,6 +43,14 @@ class MixtureDraws:
     log_weights: np.ndarray
     components: Components | None
     site_values: dict[str, np.ndarray] = field(default_factory=dict)
+    has_fixed_count: bool = False
+    row_means: np.ndarray | None = None
+
+    def of_labels(self, labels: np.ndarray) -> "MixtureDraws":
+        """Draws of the same kind that hold nothing but these `(draws, N)` labels."""
+        lengths = labels.max(axis=1).astype(int) + 1
+        blank = np.zeros(lengths.sum())
+        return MixtureDraws(labels[None], lengths, blank, None, {}, self.has_fixed_count)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -91,44 +101,70 @@ class MixtureDraws:
         shape = (len(self.log_weights), clusters)
         return sparse.csr_array((np.concatenate(counts).astype(float), places), shape=shape)
 
+    def relabelled(self, numbers: np.ndarray) -> np.ndarray:
+        """`partitions`, with each component under its entry in `numbers`."""
+        found = np.empty(self.labels.shape, np.min_scalar_type(-self.lengths.max()))
+        numbers = numbers.astype(found.dtype)
+        for row, start, labels in zip(found, self.starts, self.labels, strict=True):
+            numbers[start:].take(labels, out=row)
+        return found.reshape(self.partitions.shape)
+
+    def renumbered(self, is_kept: np.ndarray) -> np.ndarray:
+        """`labels`, with these components numbered from 0 in each draw, and the rest -1."""
+        ranks = np.cumsum(is_kept) - is_kept
+        numbers = np.where(is_kept, ranks - ranks[self.starts][self.draw_of], -1)
+        return self.relabelled(numbers).reshape(self.labels.shape)
+
+    def stands_alone(self, overlaps: sparse.csr_array) -> np.ndarray:
+        """By component, whether it is large enough to be a cluster, and no mere crumb."""
+        sizes = overlaps.sum(axis=1)
+        least = least_size(self.labels.shape[1], np.bincount(self.draw_of, sizes**2))
+        return sizes >= (1 if self.has_fixed_count else least[self.draw_of])
+
+    def is_described(self, overlaps: sparse.csr_array) -> np.ndarray:
+        """By component, whether its parameters count towards its cluster's."""
+        found = self.stands_alone(overlaps)
+        found[self.matches(overlaps)] = True
+        return found
+
     def matches(self, overlaps: sparse.csr_array) -> np.ndarray:
-        """`(draws, clusters)`: the component that holds most of each cluster's rows."""
+        """`(draws, clusters)`: the component that stands for each cluster."""
         shared = overlaps.tocoo()
         order = np.argsort(shared.data, kind="stable")
         components, clusters = shared.row[order], shared.col[order]
         matched = np.empty((len(self.lengths), overlaps.shape[1]), int)
         matched[self.draw_of[components], clusters] = components  # the largest is written last
+
+        is_candidate = self.stands_alone(overlaps)
+        is_candidate[matched] = False
+        has_spare = np.bincount(self.draw_of, is_candidate) > 0
+        is_doubtful = has_spare & (np.diff(np.sort(matched), axis=1) == 0).any(axis=1)
+        is_candidate[matched] = True
+        candidates = np.flatnonzero(is_candidate & is_doubtful[self.draw_of])
+        tables, draws = overlaps[candidates].toarray(), self.draw_of[candidates]
+        for draw in np.flatnonzero(is_doubtful):
+            own = slice(*np.searchsorted(draws, [draw, draw + 1]))
+            matched[draw] = candidates[own][match_groups(tables[own])]
         return matched
 
     def affinity(self, overlaps: sparse.csr_array) -> sparse.csr_array:
-        """Share each component among the clusters that it matches, or else among all its rows'."""
+        """Share each component among the clusters that it matches.
+
+        Any other goes with the match whose rows are most like its own; a crumb, with its rows.
+        """
         shared, matched = overlaps.tocoo(), self.matches(overlaps)
-        is_match = matched[self.draw_of[shared.row], shared.col] == shared.row
-        kept = is_match | ~np.isin(shared.row, matched)
-        components, clusters, counts = shared.row[kept], shared.col[kept], shared.data[kept]
+        is_crumb, is_spare = ~self.stands_alone(overlaps), self.stands_alone(overlaps)
+        is_crumb[matched] = is_spare[matched] = False
+        kept = is_crumb[shared.row] | (matched[self.draw_of[shared.row], shared.col] == shared.row)
+        spares, nearest = np.flatnonzero(is_spare), np.zeros(0, int)
+        if len(spares):
+            roots = (overlaps / np.maximum(overlaps.sum(axis=1), 1)[:, None]).sqrt().tocsr()
+            own, rivals = roots[spares], matched[self.draw_of[spares]].T
+            nearest = np.argmax([(own * roots[each]).sum(axis=1) for each in rivals], axis=0)
+        components, clusters = np.r_[shared.row[kept], spares], np.r_[shared.col[kept], nearest]
+        counts = np.r_[shared.data[kept], np.ones(len(spares))]
         shares = counts / np.bincount(components, counts)[components]
         return sparse.csr_array((shares, (components, clusters)), shape=overlaps.shape)
-
-    def settle_uncertain_rows(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Move each row that the draws often place elsewhere to its most probable cluster.
-
-        The variation of information would hand all such rows to the larger cluster.
-        """
-        draws = self.predictive_draws
-        overlaps = self.overlaps(labels)
-        own = (self.matches(overlaps) - self.starts[:, None]).astype(self.partitions.dtype)
-        stays = np.zeros(len(labels), np.int16)
-        for draw in draws:
-            stays += own[draw].take(labels) == self.labels[draw]
-        affordable = _SETTLING_WORK // (self.lengths[draws].sum() * (rows.shape[1] + 3) ** 2)
-        uncertain = np.flatnonzero(stays < _UNCERTAIN * len(draws))
-        uncertain = uncertain[np.argsort(stays[uncertain], stable=True)[:affordable]]
-        settled = labels.copy()
-        if len(uncertain):
-            settled[uncertain] = self.membership(rows[uncertain], self.affinity(overlaps)).argmax(
-                axis=1
-            )
-        return settled
 
     def log_likelihood(self, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """`(draws, n)` log densities, with the labels summed out."""
@@ -192,9 +228,16 @@ class MixtureDraws:
         return filled
 
     def simulate(
-        self, given: np.ndarray, rng: np.random.Generator, draw: int | None = None
+        self,
+        given: np.ndarray,
+        rng: np.random.Generator,
+        draw: int | None = None,
+        groups: np.ndarray | None = None,
     ) -> np.ndarray:
-        """One predictive row for each row of `given`: all from `draw`, or each from its own."""
+        """One predictive row for each row of `given`: all from `draw`, or each from its own.
+
+        The rows of a group share a component.
+        """
         pool = (
             np.arange(len(self.log_weights))
             if draw is None
@@ -202,7 +245,11 @@ class MixtureDraws:
         )
         weights = self.simulated_weights(pool)
         chosen = rng.choice(pool, len(given), p=weights / weights.sum())
-        return self.family.simulate(chosen, given, rng)
+        return self.family.simulate(
+            chosen if groups is None else chosen[np.unique(groups, return_inverse=True)[1]],
+            given,
+            rng,
+        )
 
     def simulated_weights(self, pool: np.ndarray) -> np.ndarray:
         return np.exp(self.log_weights[pool])

@@ -1,7 +1,7 @@
 """The result of any mixture, hand-written or prebuilt. No answer depends on the draws' labels."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,71 +10,66 @@ import pandas as pd
 from scipy import sparse, special
 
 from bayesforge_lite.data.arguments import whole_number
-from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.data.wording import counted
 from bayesforge_lite.partitions.agreement import partition_stability, partitions_disagree
-from bayesforge_lite.partitions.point_estimate import (
-    by_falling_size,
-    evenly_spaced,
-    point_partition,
-)
+from bayesforge_lite.partitions.point_estimate import evenly_spaced, ranks_by_size
 from bayesforge_lite.partitions.tree import Tree, grow_tree
-from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
-from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.results import importance
+from bayesforge_lite.results.fit import count_posterior
+from bayesforge_lite.results.mixture_clusters import (
+    Estimate,
+    cluster_draws,
+    estimate_clusters,
+    settled_labels,
+)
+from bayesforge_lite.results.mixture_density import MixtureDensity
+from bayesforge_lite.results.mixture_draws import PREDICTIVE_DRAWS
+from bayesforge_lite.results.report import Report
 from bayesforge_lite.results.summary import HDI_PROB
 from bayesforge_lite.run import diagnostics
 from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000
-TREE_ROWS, TREE_DRAWS = 5000, 15
+SAMPLE_ROWS, SAMPLE_DRAWS = 5000, 15  # that the tree and `importance` look at
+NAMED_COLUMNS = 5
 FILLED_SHARE = 0.5  # a cap counts as reached when more than this share of the draws reach it
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class MixtureFit(Fit):
-    """A fitted mixture. `draws` or `stats` holds `n_clusters`, the count of occupied clusters.
+class MixtureFit(MixtureDensity):
+    """A fitted mixture. `draws` or `stats` holds `n_clusters`, the count of occupied components.
 
     Attributes:
-        data: The fitted rows, with all their columns.
-        selection: The columns that the components describe, if not all.
-        mixture: The stored partitions, weights and components.
-        has_response: Whether the last column is the response of a regression on the others.
         cap: The truncation or cap `K` on the number of clusters, if any.
-        site: The name of the observed site.
+        misfits: Ways in which the data contradict the stated family.
     """
 
-    data: Table
-    selection: Selection | None = None
-    mixture: MixtureDraws
-    has_response: bool = False
     cap: int | None = None
-    site: str = "obs"
+    misfits: tuple[str, ...] = ()
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        """The point partition, numbered from 0 by falling size.
+    def labels(self) -> Any:
+        """Each row's most probable cluster, numbered from 0 by falling size.
 
-        Its clusters minimise the expected variation of information. A row that is uncertain between
-        them goes to the most probable one.
+        It is an array, or a Series if the data have an index of their own.
         """
-        labels = point_partition(self.mixture.labels)
-        if self.mixture.components is None:
-            return labels
-        return by_falling_size(self.mixture.settle_uncertain_rows(self.modelled.values, labels))
+        return self._indexed(self.assignments)
+
+    @cached_property
+    def assignments(self) -> np.ndarray:
+        """`labels`, always as an array."""
+        return self._unit_labels[self._unit_of_row]
 
     @property
     def n_clusters(self) -> int:
-        """The number of clusters in the point partition."""
-        return int(self.labels.max()) + 1
+        """The number of clusters that is reported."""
+        return int(self.reference.max()) + 1
 
     @property
     def n_clusters_posterior(self) -> pd.Series:
-        """The probability of each number of clusters.
-
-        Where no components are joined, it counts every occupied one, small passing ones included.
-        """
-        return count_posterior(self._counts, "n_clusters")
+        """The probability of each number of clusters. Small, passing components are no clusters."""
+        return count_posterior(self.cluster_counts, "n_clusters")
 
     @property
     def n_components_posterior(self) -> pd.Series:
@@ -82,98 +77,128 @@ class MixtureFit(Fit):
         return count_posterior(self._component_counts, "n_components")
 
     @cached_property
+    def cluster_counts(self) -> np.ndarray:
+        """The number of clusters in each draw."""
+        return self._estimate.counts
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The partition of the sampler's units to which every draw is matched."""
+        return self._settled[0]
+
+    @cached_property
     def outliers(self) -> np.ndarray:
         """True for rows that belong to no cluster. Only `m.models.dpmm`'s default model has any."""
-        return np.zeros(len(self.data.values), bool)
+        return self._unit_outliers[self._unit_of_row] & self._has_occurred
 
-    @property
-    def columns(self) -> pd.DataFrame:
-        """How each column was treated, or why it was left out."""
-        return self.data.describe(self.selection)
-
-    def cut(self, n: int) -> np.ndarray:
+    def cut(self, n: int) -> Any:
         """Labels for `n` groups: the clusters that overlap most joined, or some split again."""
-        return (
-            self.labels.copy() if whole_number("n", n, 1) == self.n_clusters else self.tree.cut(n)
-        )
+        if whole_number("n", n, 1) == self.n_clusters:
+            return self.labels.copy()
+        return self._indexed(self.tree.cut(n)[self._unit_of_row])
 
     @cached_property
     def tree(self) -> Tree:
         """How the components join into clusters, and those into one."""
         pieces = self._pieces()
-        clusters = self.labels[np.unique(pieces, return_index=True)[1]]
-        if self.mixture.components is None:
+        clusters = self._unit_labels[np.unique(pieces, return_index=True)[1]]
+        mixture, rows, _ = self.cases
+        if mixture.components is None:
             return grow_tree(pieces, clusters, [self.membership])
-        typical = np.flatnonzero(~self.outliers | self.outliers.all())
-        rows = self.modelled.values[typical[evenly_spaced(len(typical), TREE_ROWS)]]
+        typical = np.flatnonzero(~self._unit_outliers | self._unit_outliers.all())
+        rows = rows[self._case_of_unit][typical[evenly_spaced(len(typical), SAMPLE_ROWS)]]
         # Each piece's own component alone: passing broad ones would make all pairs overlap alike.
-        matched = self.mixture.matches(self.mixture.overlaps(pieces))
+        matched = mixture.matches(mixture.overlaps(pieces))
         memberships = [
-            special.softmax(self.mixture.components.log_density(chosen, rows), axis=0).T
-            for chosen in matched[evenly_spaced(len(matched), TREE_DRAWS)]
+            special.softmax(mixture.components.log_density(chosen, rows), axis=0).T
+            for chosen in matched[evenly_spaced(len(matched), SAMPLE_DRAWS)]
         ]
         return grow_tree(pieces, clusters, memberships)
 
-    @property
+    @cached_property
     def partitions(self) -> np.ndarray:
-        """`(chains, draws, N)` sampled labels, thinned to a memory budget when N is large."""
-        return self.mixture.partitions
+        """`(chains, draws, N)` sampled labels, thinned for many rows. A stray's is -1."""
+        if self.by_row.weights is None:
+            return self._unit_partitions[..., self._unit_of_row]
+        return np.where(self._has_occurred, self._unit_partitions[..., self._unit_of_row], -1)
 
     @cached_property
     def membership(self) -> np.ndarray:
         """`(N, n_clusters)`: each row's probability of belonging to each cluster."""
         if self.mixture.components is not None:
-            return self.mixture.membership(self.modelled.values, self.affinity)
+            mixture, rows, of_row = self.cases
+            return mixture.membership(rows, self.affinity)[of_row]
         affinity = self.affinity.toarray()
         draws = zip(self.mixture.starts, self.mixture.labels, strict=True)
         total = sum(affinity[start + labels] for start, labels in draws)
         return np.divide(total, len(self.mixture.starts))
 
+    def membership_of(self, rows: np.ndarray, n_draws: int = PREDICTIVE_DRAWS) -> np.ndarray:
+        """Some rows of `membership`, at less cost."""
+        if self.mixture.components is None or self.by_row.groups is not None:
+            return self.membership[rows]
+        return self.mixture.membership(self.rows[rows], self.affinity, n_draws)
+
+    def some_rows(self, most: int) -> np.ndarray:
+        """The positions of evenly spaced rows, each as often as its weight calls for."""
+        positions = np.arange(len(self.rows))[self.by_row.occurrences]
+        return positions[evenly_spaced(len(positions), most)]
+
     @cached_property
     def cluster_draws(self) -> dict[str, np.ndarray]:
-        """Each cluster's weight and parameters, as `(chains, draws, n_clusters)`.
-
-        In each draw a cluster takes the parameters of the component that holds most of its rows,
-        and its share of the weight of every component that holds any.
-        """
-        mixture, shape = self.mixture, (*self.partitions.shape[:2], self.n_clusters)
-        shared = self._overlaps.tocoo()
-        cell = mixture.draw_of[shared.row] * self.n_clusters + shared.col
-        shares = shared.data / self._overlaps.sum(axis=1)[shared.row]
-        found = {"weight": np.bincount(cell, shares * np.exp(mixture.log_weights[shared.row]))}
-        if mixture.components is not None:
-            found |= mixture.components.parameters(self.matched_components.ravel(), self.modelled)
-        for name, values in mixture.site_values.items():
-            for index in np.ndindex(values.shape[1:]):
-                label = "_".join([name, *map(str, index)])
-                found[label] = values[(self.matched_components, *index)]
-        return {name: values.reshape(shape) for name, values in found.items()}
+        """Each whole cluster's weight and parameters, as `(chains, draws, n_clusters)`."""
+        return cluster_draws(self.mixture, self._overlaps, self.affinity, self.modelled)
 
     @cached_property
     def matched_components(self) -> np.ndarray:
-        """`(chains * draws, n_clusters)`: the component that holds most of each cluster's rows."""
+        """`(chains * draws, n_clusters)`: the component that stands for each cluster."""
         return self.mixture.matches(self._overlaps)
 
     @cached_property
+    def affinity(self) -> sparse.csr_array:
+        """`(components, n_clusters)`: how far each component stands for each cluster."""
+        return self.mixture.affinity(self._overlaps)
+
+    @cached_property
     def clusters(self) -> pd.DataFrame:
-        """One row a cluster: size, weight and parameters, with 89% intervals (`_low`, `_high`)."""
-        columns = {"size": np.bincount(self.labels)}
+        """One row a cluster: size, weight and parameters, with 89% intervals (`_low`, `_high`).
+
+        `size` counts the rows that have its label, and `weight` is its share of the population.
+        """
+        labels = self.assignments[self.by_row.occurrences]
+        columns = {"size": np.bincount(labels, minlength=self.n_clusters)}
+        if self.by_row.groups is not None:
+            columns["n_groups"] = np.bincount(self._unit_labels, minlength=self.n_clusters)
         for name, values in self.cluster_draws.items():
             columns[name] = values.mean(axis=(0, 1))
             columns[f"{name}_low"], columns[f"{name}_high"] = diagnostics.hdi(values, HDI_PROB)
         return pd.DataFrame(columns).rename_axis("cluster")
 
     @cached_property
-    def modelled(self) -> Table:
-        """The columns of `data` that the components describe."""
-        return self.data.take(self._selection.kept)
+    def importance(self) -> pd.Series:
+        """How much each modelled column separates the clusters, from 0 to 1, the most first."""
+        some, table = self.some_rows(SAMPLE_ROWS), self.modelled
+        if self.has_response:
+            means = {name: each.mean(axis=(0, 1)) for name, each in self.cluster_draws.items()}
+            shares = importance.coefficient_shares(table, self.rows[some], means)
+        else:
+            rows, exposure = table.values[some], self.by_row.exposure
+            if exposure is not None:
+                is_count = [f"rate_{name}" in self.cluster_draws for name in table.names]
+                rows = np.where(is_count, rows / exposure[some, None], rows)
+            shares = importance.information_shares(
+                table, rows, self.membership_of(some, SAMPLE_DRAWS)
+            )
+        names = pd.Index(table.columns, name="column", tupleize_cols=False)
+        return pd.Series(shares, names, name="importance").sort_values(
+            ascending=False, kind="stable"
+        )
 
-    @cached_property
-    def imputed(self) -> Any:
-        """The data with each missing cell at its posterior mean."""
-        filled = self._selection.restore(self.mixture.impute(self.modelled.values))
-        values = np.where(np.isnan(self.data.values), filled, self.data.values)
-        return self.data.dress(values, same_rows=True)
+    @property
+    def telling_columns(self) -> list[int]:
+        """The positions of the modelled columns, by falling `importance`."""
+        positions = {name: j for j, name in enumerate(self.modelled.columns)}
+        return [positions[name] for name in self.importance.index]
 
     def similarity(self, rows: Any = None) -> np.ndarray:
         """How often each pair of rows shares a cluster.
@@ -181,7 +206,7 @@ class MixtureFit(Fit):
         Args:
             rows: Positions, a slice or a mask of at most 10,000 rows. By default all.
         """
-        picked = np.arange(self.partitions.shape[2])[slice(None) if rows is None else rows]
+        picked = np.arange(len(self.rows))[slice(None) if rows is None else rows]
         if len(picked) > MAX_SIMILARITY_ROWS:
             raise ValueError(
                 f"The similarity of {len(picked):,} rows would take {8e-9 * len(picked) ** 2:.0f} "
@@ -195,112 +220,90 @@ class MixtureFit(Fit):
         np.fill_diagonal(together, len(draws))  # a stray is with itself alone
         return together / len(draws)
 
-    def predict(self, X: Any, y: Any = None) -> np.ndarray:
-        """The most probable cluster of each new row."""
-        return self.mixture.most_probable(self.new_rows(X, y), self.affinity)
+    def predict(
+        self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
+    ) -> np.ndarray:
+        """The most probable cluster of each new row. The options are those of `score_samples`."""
+        mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
+        return mixture.most_probable(rows, self.affinity)[of_row]
 
-    def predict_proba(self, X: Any, y: Any = None) -> np.ndarray:
+    def predict_proba(
+        self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
+    ) -> np.ndarray:
         """`(n, n_clusters)` probabilities for new rows, given that each joins a known cluster."""
-        return self.mixture.membership(self.new_rows(X, y), self.affinity)
+        mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
+        return mixture.membership(rows, self.affinity)[of_row]
 
-    def score_samples(self, X: Any, y: Any = None) -> np.ndarray:
-        """The log posterior predictive density of each new row, or of `y` given `X`."""
-        if self.has_response and y is None:
-            raise ValueError("A mixture of regressions gives the density of y given X. Pass y=.")
-        return self.mixture.log_predictive(self.new_rows(X, y))
+    def quantities(self, var_names: str | Iterable[str] | None = None) -> dict[str, np.ndarray]:
+        """A site that the default table shows by cluster is that here too, and no raw draw."""
+        if var_names is None:
+            return super().quantities()
+        shown, chosen = self._shown(), {}
+        for name in [var_names] if isinstance(var_names, str) else var_names:
+            shape = np.shape(self.mixture.site_values.get(name, ()))[1:]
+            rows = ["_".join([name, *map(str, index)]) for index in np.ndindex(shape)]
+            is_shown = all(row in shown for row in rows)
+            chosen |= {row: shown[row] for row in rows} if is_shown else super().quantities(name)
+        return chosen
 
-    def simulate(self, n: int | None = None, X: Any = None, seed: int | None = None) -> Any:
-        """New rows from the posterior predictive distribution, in the form of the data.
+    @cached_property
+    def _estimate(self) -> Estimate:
+        return estimate_clusters(self.mixture)
 
-        Args:
-            n: How many. By default as many as were fitted.
-            X: For a regression, the predictors, by default fitted rows. The result is the response.
-            seed: By default the draws differ from call to call, and replay from the fit's seed.
-        """
-        self._check_predicts()
-        n = None if n is None else whole_number("n", n, 0)
-        rng = self._generator(seed)
-        fitted = self.modelled.values
-        if X is not None and not self.has_response:
-            raise ValueError("X= is for mixtures of regressions. Call simulate(n).")
-        if not self.has_response:
-            blank = np.full((len(fitted) if n is None else n, fitted.shape[1]), np.nan)
-            return self.data.dress(self._selection.restore(self.mixture.simulate(blank, rng)))
-        given = fitted if X is None else self.new_rows(X)
-        if n is not None and n != len(given):
-            if X is not None:
-                raise ValueError(f"n={n}, but X has {len(given)} rows. Leave n out.")
-            given = given[rng.integers(len(given), size=n)]
-        return self.mixture.simulate(given, rng)[:, -1]
-
-    def new_rows(self, X: Any, y: Any = None) -> np.ndarray:
-        """New rows as the components see them: matched by name, modelled columns only."""
-        self._check_predicts()
-        if not self.has_response:
-            if y is not None:
-                raise ValueError("y= is for mixtures of regressions, and this fit has no response.")
-            return self._selection.pick(self.data.match(X))
-        positions = np.arange(len(self.data.columns))
-        rows = self.data.take(positions[:-1]).match(X)
-        unknown = np.full((len(rows), 1), np.nan)
-        response = unknown if y is None else self.data.take(positions[-1:]).match(y)
-        if len(response) != len(rows):
-            raise ValueError(f"X has {len(rows)} rows but y has {len(response)}. Give one y a row.")
-        return self._selection.pick(np.hstack([rows, response]))
-
-    def observed(self) -> dict[str, np.ndarray]:
-        if self.source is not None:
-            return super().observed()
-        values = self.data.values
-        is_vector = self.has_response or self.data.form in ("vector", "series")
-        return {self.site: values[:, -1] if is_vector else values}
-
-    def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
-        if self._needs_the_model:
-            return super().log_likelihood(every)
-        chains, stored, size = self.partitions.shape
-        draws = np.arange(chains * stored).reshape(chains, stored)[:, ::every]
-        values = self.mixture.log_likelihood(self.modelled.values, draws.ravel())
-        return {self.site: values.reshape(*draws.shape, size)}
+    @cached_property
+    def _settled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The reference and the units' labels, numbered by the falling size of the latter."""
+        saved, groups = self.reported.get("reference"), self.by_row.groups
+        rough = self._estimate.reference if saved is None else saved
+        labels = settled_labels(self.cases.mixture, self.cases.rows[self._case_of_unit], rough)
+        if saved is not None:
+            return saved, labels
+        of_rows = labels if groups is None else labels[groups][self.by_row.occurrences]
+        ranks = ranks_by_size(of_rows, rough.max() + 1)
+        return ranks[rough], ranks[labels]
 
     @property
-    def log_likelihood_shape(self) -> tuple[int, int]:
-        if self._needs_the_model:
-            return super().log_likelihood_shape
-        return len(self.mixture.lengths), len(self.data.values)
+    def _unit_labels(self) -> np.ndarray:
+        return self._settled[1]
 
-    def column_names(self, site: str) -> list[str]:
-        names = self.data.names[-1:] if self.has_response else self.data.names
-        own = super().column_names(site)
-        return names if site == self.site and len(own) == len(names) else own
+    @cached_property
+    def _unit_of_row(self) -> np.ndarray | slice:
+        """A row that never occurred borrows a unit of its most probable cluster."""
+        weights = self.by_row.weights
+        if weights is None or self.by_row.groups is not None:
+            return self.cases.of_row
+        units, absent = np.cumsum(weights) - weights, weights == 0
+        if absent.any():
+            firsts = np.unique(self._unit_labels, return_index=True)[1]
+            units[absent] = firsts[self.mixture.most_probable(self.rows[absent], self.affinity)]
+        return units
 
-    def replicate(
-        self, count: int, rng: np.random.Generator, X: Any = None
-    ) -> dict[str, np.ndarray]:
-        rows = self.modelled.values if X is None else self.new_rows(X)
-        given = rows if self.has_response else np.full(rows.shape, np.nan)
-        draws = pick_draws(len(self.mixture.lengths), count, rng)
-        tables = np.array(
-            [self._selection.restore(self.mixture.simulate(given, rng, draw)) for draw in draws]
+    @property
+    def _has_occurred(self) -> np.ndarray | bool:
+        return self.by_row.weights is None or self.by_row.weights > 0
+
+    @property
+    def _unit_partitions(self) -> np.ndarray:
+        return self.mixture.partitions
+
+    @cached_property
+    def _unit_outliers(self) -> np.ndarray:
+        return np.zeros(self.mixture.partitions.shape[2], bool)
+
+    def _indexed(self, labels: np.ndarray) -> Any:
+        index = self.data.index
+        return (
+            labels
+            if index is None
+            else pd.Series(
+                labels, pd.Index(index.tolist() if index.dtype == object else index), name="cluster"
+            )
         )
-        return {self.site: tables[..., -1] if self.observed()[self.site].ndim == 1 else tables}
 
     @property
-    def _needs_the_model(self) -> bool:
-        """Whether a hand-written model's likelihood is, or can only be, computed by its code."""
-        if self.source is None:
-            return False
-        is_whole = self.mixture.components is not None and len(self.source.observations) == 1
-        return self.source.code is not None or not is_whole
-
-    def _check_predicts(self) -> None:
-        if self.mixture.components is None and self.source is not None:
-            self.source.required_code()
-        self.mixture.family  # noqa: B018 - refuses if the parameters vary by row
-
-    @property
-    def _selection(self) -> Selection:
-        return self.selection or Selection(np.arange(len(self.data.columns)))
+    def joins_components(self) -> bool:
+        """Whether this is `m.models.dpmm`'s default model."""
+        return False
 
     @property
     def _counts(self) -> np.ndarray:
@@ -308,30 +311,28 @@ class MixtureFit(Fit):
 
     @property
     def _component_counts(self) -> np.ndarray:
-        return self.draws.get("n_components", self._counts) if self.source is None else self._counts
+        return self.draws["n_components"] if self.joins_components else self._counts
 
     def _pieces(self) -> np.ndarray:
         """The finest partition that the fit tells of."""
-        return self.labels
+        return self._unit_labels
 
     @cached_property
     def _overlaps(self) -> sparse.csr_array:
-        return self.mixture.overlaps(self.labels)
-
-    @cached_property
-    def affinity(self) -> sparse.csr_array:
-        """`(components, n_clusters)`: how far each component stands for each cluster."""
-        return self.mixture.affinity(self._overlaps)
+        return self.mixture.overlaps(self.reference)
 
     def _shown(self) -> dict[str, np.ndarray]:
         return self._judged() | self.cluster_draws
 
     def _disagreements(self) -> Iterator[str]:
         yield from counts_disagree(self._counts, "clusters")
-        yield from partitions_disagree(self.partitions)
+        yield from partitions_disagree(self._unit_partitions)
 
     def _stability(self) -> float:
-        return partition_stability(self.partitions, point_partition)
+        def estimate(labels: np.ndarray) -> np.ndarray:
+            return estimate_clusters(self.mixture.of_labels(labels)).reference
+
+        return partition_stability(self._unit_partitions, estimate)
 
     def _remedies(self) -> Remedies:
         shared = (
@@ -344,21 +345,21 @@ class MixtureFit(Fit):
         return Remedies(modes=shared + other, slow_mixing=shared + other)
 
     def _model_problems(self) -> list[str]:
-        if self.cap is None:
-            return []
-        share = np.mean(self._component_counts >= self.cap)
-        if share <= FILLED_SHARE and self.n_clusters < self.cap:
-            return []
+        share = np.mean(self._component_counts >= (self.cap or np.inf))
+        if self.cap is None or (share <= FILLED_SHARE and self.n_clusters < self.cap):
+            return [*self.misfits]
         return [
+            *self.misfits,
             f"The posterior fills the limit of K={self.cap} clusters in {share:.0%} of the draws, "
-            f"so the data may hold more. Try a larger K, such as K={2 * self.cap}."
+            f"so the data may hold more. Try a larger K, such as K={2 * self.cap}.",
         ]
 
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
-        from bayesforge_lite.plots import clusters, draws, mixtures, tree
+        from bayesforge_lite.plots import classes, clusters, draws, mixtures, tree
 
         return {
             "clusters": clusters.plot_clusters,
+            "profiles": classes.plot_profiles,
             "n_clusters": mixtures.plot_n_clusters,
             "weights": mixtures.plot_weights,
             "similarity": mixtures.plot_similarity,
@@ -367,15 +368,36 @@ class MixtureFit(Fit):
         }
 
     def _headline(self) -> str:
-        return self._count_line(", counting tiny ones")
-
-    def _count_line(self, remark: str = "") -> str:
-        low, high = np.quantile(self._counts, [0.055, 0.945], method="nearest")
+        low, high = np.quantile(self.cluster_counts, [0.055, 0.945], method="nearest")
         spread = f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
-        return (
-            f"{self.model}: {counted(self.n_clusters, 'cluster')} in "
-            f"{counted(len(self.labels), 'row')} (89% of draws hold {spread}{remark})"
-        )
+        rows = counted(int(self.clusters["size"].sum()), "row")
+        if self.by_row.groups is not None:
+            rows = f"{counted(len(self.reference), 'group')} of {rows}"
+        how = "as asked" if self.mixture.has_fixed_count else f"89% of draws hold {spread}"
+        outliers = int(self.outliers[self.by_row.occurrences].sum())
+        strays = f", with {counted(outliers, 'outlier')}" if outliers else ""
+        return f"{self.model}: {counted(self.n_clusters, 'cluster')} in {rows} ({how}){strays}"
 
     def _table(self) -> pd.DataFrame:
-        return self.clusters[["size", *self.cluster_draws]]
+        """The telling columns' means and probabilities come first."""
+        table, names, leading = self.clusters, self.modelled.names, ["weight"]
+        for j in self.telling_columns if self.n_clusters > 1 and not self.has_response else ():
+            levels = self.modelled.levels[j] or ()
+            shares = [f"p_{names[j]}={level}" for level in levels[len(levels) == 2 :]]
+            shares = [name for name in shares if name in table]
+            options = [
+                f"mean_{names[j]}",
+                f"rate_{names[j]}",
+                *sorted(shares, key=lambda name: -np.ptp(table[name])),
+            ]
+            leading += [name for name in options if name in table][:1]
+        counts = [name for name in table if name in ("size", "n_groups", "n_factors")]
+        return table[[*dict.fromkeys([*counts, *leading, *self.cluster_draws])]]
+
+    def _report(self) -> Report:
+        report, names = super()._report(), self.modelled.names
+        if self.n_clusters == 1 or len(names) == 1:
+            return report
+        pairs = zip(self.telling_columns[:NAMED_COLUMNS], self.importance, strict=False)
+        telling = ", ".join(f"{names[j]} {share:.2f}" for j, share in pairs)
+        return replace(report, details=[f"Most telling columns: {telling}.", *report.details])

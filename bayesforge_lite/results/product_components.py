@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results.components import Components
@@ -11,7 +12,7 @@ from bayesforge_lite.results.components import Components
 
 @dataclass(frozen=True, eq=False)
 class ProductComponents(Components):
-    """Independent `parts`, each on the `columns` at its own positions."""
+    """Independent `parts`, each on its own `columns`. Those of counts may share an exposure."""
 
     parts: tuple[Components, ...]
     columns: tuple[np.ndarray, ...]
@@ -26,7 +27,13 @@ class ProductComponents(Components):
     def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
         for part, own in self._each():
-            found |= part.parameters(chosen, table.take(own))
+            found |= part.parameters(chosen, table.take(own[own < len(table.columns)]))
+        return found
+
+    def pooled_parameters(self, shares: sparse.csr_array, table: Table) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = {}
+        for part, own in self._each():
+            found |= part.pooled_parameters(shares, table.take(own[own < len(table.columns)]))
         return found
 
     def simulate(
@@ -52,4 +59,4 @@ class ProductComponents(Components):
         return [part.imputed_width(len(own)) for part, own in self._each()]
 
     def _join(self, pieces: list[np.ndarray]) -> np.ndarray:
-        return np.hstack(pieces)[:, np.argsort(np.concatenate(self.columns))]
+        return np.hstack(pieces)[:, np.unique(np.concatenate(self.columns), return_index=True)[1]]

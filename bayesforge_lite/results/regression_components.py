@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.numerics.constants import LOG_2PI
@@ -43,6 +44,19 @@ class RegressionComponents(Components):
         intercepts = self.levels[chosen] - slopes @ self.predictor_means
         named_slopes = dict(zip(names, slopes.T, strict=True))
         return {"intercept": intercepts, **named_slopes, "sd": self.sds[chosen]}
+
+    def pooled_parameters(self, shares: sparse.csr_array, table: Table) -> dict[str, np.ndarray]:
+        """The mean line, and the spread of all the components' rows about it."""
+        found, held = super().pooled_parameters(shares, table), shares.tocoo()
+        slopes = self.slopes[held.col] - (shares @ self.slopes)[held.row]
+        levels = self.levels[held.col] - (shares @ self.levels)[held.row]
+        offsets = np.nan_to_num(table.values[:, :-1] - self.predictor_means)
+        centre, products = offsets.mean(axis=0), offsets.T @ offsets / len(offsets)
+        between = (
+            levels**2 + 2 * levels * (slopes @ centre) + (slopes @ products * slopes).sum(axis=1)
+        )
+        variances = shares @ self.sds**2 + np.bincount(held.row, held.data * between)
+        return found | {"sd": np.sqrt(variances)}
 
     def simulate(
         self, chosen: np.ndarray, given: np.ndarray, rng: np.random.Generator

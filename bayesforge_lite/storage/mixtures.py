@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data.by_row import ByRow
 from bayesforge_lite.dpmm.families.block import known_blocks
 from bayesforge_lite.dpmm.result import ClusterFit, JoinedDraws
 from bayesforge_lite.imifa.result import FactorMixtureFit
@@ -21,12 +22,16 @@ from bayesforge_lite.storage.variables import put
 def write(fit: MixtureFit, contents: Contents) -> None:
     mixture, site_values = fit.mixture, fit.mixture.site_values
     tables.write(fit.data, fit.selection, contents)
+    by_row = fit.by_row
+    put(contents, "data", weights=by_row.weights, groups=by_row.groups, exposure=by_row.exposure)
+    contents["data"].attributes["by_row_columns"] = by_row.names
     put(
         contents,
         "mixture",
         partitions=mixture.partitions,
         n_components=mixture.lengths.reshape(mixture.partitions.shape[:2]),
         log_weights=mixture.log_weights,
+        row_means=mixture.row_means,
     )
     family = mixture.components
     if isinstance(family, ProductComponents):
@@ -41,9 +46,12 @@ def write(fit: MixtureFit, contents: Contents) -> None:
         "cap": fit.cap,
         "has_response": fit.has_response,
         "site_values": site_values,
+        "has_fixed_count": mixture.has_fixed_count,
+        "misfits": fit.misfits,
     }
     contents["answers"].attributes["quantities"] = list(fit.cluster_draws)
-    put(contents, "answers", labels=fit.labels, cluster_draws=[*fit.cluster_draws.values()])
+    put(contents, "answers", labels=fit.assignments, cluster_draws=[*fit.cluster_draws.values()])
+    put(contents, "answers", reference=fit.reference, cluster_counts=fit.cluster_counts)
     if isinstance(fit, ClusterFit):
         put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
         put(contents, "answers", outliers=fit.outliers)
@@ -61,11 +69,11 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
     """What a `MixtureFit` has beyond any fit. Its answers go into `reported`."""
     data, stored, answers = contents["data"], contents["mixture"], contents["answers"]
     if "labels" in answers:
-        reported["labels"] = answers["labels"]
+        reported["assignments"] = answers["labels"]
+        reported["reference"] = answers["reference" if "reference" in answers else "labels"]
         pairs = zip(answers["quantities"], answers["cluster_draws"], strict=True)
         reported["cluster_draws"] = dict(pairs)
-    if "outliers" in answers:
-        reported["outliers"] = answers["outliers"]
+    reported |= {name: answers[name] for name in ("outliers", "cluster_counts") if name in answers}
     if "n_factors" in answers:
         names = pd.Index([data["columns"][j] for j in data["modelled"]], tupleize_cols=False)
         each = np.split(
@@ -86,8 +94,15 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
             log_weights=stored["log_weights"],
             components=_components(contents),
             site_values=stored["site_values"],
+            has_fixed_count=bool(stored.get("has_fixed_count")),
+            row_means=stored.get("row_means"),
             **joined,
         ),
+        "by_row": ByRow(
+            *(data.get(name) for name in ("weights", "groups", "exposure")),
+            data.get("by_row_columns") or {},
+        ),
+        "misfits": stored.get("misfits") or (),
         "has_response": stored["has_response"],
         "cap": stored["cap"],
         "site": stored["site"],

@@ -16,14 +16,18 @@ AXES: dict[str, dict[str, str]] = {
         "left_out": "left_out_column",
         "intercepts": "left_out_column",
         "slopes": "modelled_column left_out_column",
+        "weights": "row",
+        "groups": "row",
+        "exposure": "row",
         "centre": "modelled_column",
         "spread": "modelled_column",
     },
     "mixture": {
-        "partitions": "chain stored_draw row",
+        "partitions": "chain stored_draw unit",
         "n_components": "chain stored_draw",
         "log_weights": "component",
         "cluster_of": "component",
+        "row_means": "plotted_draw own_component plotted_row",
     },
     "factors": {
         "n_columns": "chain stored_draw",
@@ -36,6 +40,8 @@ AXES: dict[str, dict[str, str]] = {
     },
     "answers": {
         "labels": "row",
+        "reference": "unit",
+        "cluster_counts": "chain counted_draw",
         "outliers": "row",
         "cluster_draws": "quantity chain stored_draw cluster",
         "n_factors": "cluster",

@@ -30,6 +30,7 @@ class Block(ABC):
     title: ClassVar[str]  # as in "a mixture of ..."
     is_normal: ClassVar[bool] = False
     takes_categories: ClassVar[bool] = False
+    needs_order: ClassVar[bool] = False  # of those categories
 
     columns: np.ndarray
     values: np.ndarray

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -38,24 +38,34 @@ class Categorical(NamedTuple):
     Attributes:
         levels: Each cell's level, or -1 if it is missing.
         bounds: Where each column's levels begin, and where the last one's end.
-        base: A hyperparameter: the prior count of each level.
+        base: A hyperparameter. Times a level's entry in `prior_weights`, it is its prior count.
+        prior_totals: The sum of those weights in each column.
     """
 
     levels: np.ndarray
     bounds: np.ndarray
     base: np.ndarray
+    prior_weights: np.ndarray
+    prior_totals: np.ndarray
     slots: CategoricalSlots
     terms: np.ndarray  # scratch space
 
 
 def new_categorical(
-    codes: np.ndarray, n_levels: np.ndarray, concentration: np.ndarray
+    codes: np.ndarray,
+    n_levels: np.ndarray,
+    concentration: np.ndarray,
+    prior_weights: np.ndarray | None = None,
 ) -> Categorical:
     bounds = np.r_[0, np.cumsum(n_levels)]
     levels = np.nan_to_num(codes + bounds[:-1], nan=-1).astype(np.int32, order="C")
     widths = bounds[-1], len(n_levels), bounds[-1]
     slots = CategoricalSlots(*(np.zeros((0, width)) for width in widths))
-    return Categorical(levels, bounds, concentration, slots, np.zeros(len(n_levels)))
+    weights = np.ones(bounds[-1]) if prior_weights is None else prior_weights
+    totals = np.diff(np.r_[0, np.cumsum(weights)][bounds])
+    return Categorical(
+        levels, bounds, concentration, weights, totals, slots, np.zeros(len(n_levels))
+    )
 
 
 @implements(interface.clear, Categorical)
@@ -87,14 +97,19 @@ def refresh(family: Categorical, slot: int) -> None:
 
 @inlined_step
 def _prior_total(family: Categorical, column: int) -> float:
-    return family.base[0].value * (family.bounds[column + 1] - family.bounds[column])
+    return family.base[0].value * family.prior_totals[column]
+
+
+@inlined_step
+def _posterior_count(family: Categorical, slot: int, level: int) -> float:
+    return family.slots.counts[slot, level] + family.base[0].value * family.prior_weights[level]
 
 
 @implements(interface.log_normaliser, Categorical)
 def log_normaliser(family: Categorical, slot: int) -> float:
     total = 0.0
-    for count in family.slots.counts[slot]:
-        total += math.lgamma(count + family.base[0].value)
+    for level in range(family.bounds[-1]):
+        total += math.lgamma(_posterior_count(family, slot, level))
     for j in range(len(family.terms)):
         total -= math.lgamma(family.slots.totals[slot, j] + _prior_total(family, j))
     return total
@@ -107,7 +122,7 @@ def log_predictive(family: Categorical, slot: int, row: int, is_member: bool) ->
         level = family.levels[row, j]
         family.terms[j] = 1
         if level >= 0:
-            agreeing = slots.counts[slot, level] - own + family.base[0].value
+            agreeing = _posterior_count(family, slot, level) - own
             family.terms[j] = agreeing / (slots.totals[slot, j] - own + _prior_total(family, j))
     return log_product(family.terms)
 
@@ -118,8 +133,7 @@ def draw_parameters(family: Categorical, slot: int, rng: Generator) -> None:
     for j in range(len(family.terms)):
         total = 0.0
         for level in range(family.bounds[j], family.bounds[j + 1]):
-            shape = family.slots.counts[slot, level] + family.base[0].value
-            drawn[level] = draw_gamma(shape, 1.0, rng)
+            drawn[level] = draw_gamma(_posterior_count(family, slot, level), 1.0, rng)
             total += drawn[level]
         for level in range(family.bounds[j], family.bounds[j + 1]):
             drawn[level] = math.log(drawn[level] / total)
@@ -155,7 +169,7 @@ class CategoricalComponents(Components):
         bounds: Where each column's levels begin, and where the last one's end.
     """
 
-    stored = Stored(
+    stored: ClassVar[Stored] = Stored(
         "categorical",
         {
             "log_probability": ("log_probabilities", "component level"),
@@ -240,12 +254,12 @@ class CategoricalBlock(Block):
         return {"a cluster's category probabilities": prior}
 
 
-def check_levels(table: Table) -> np.ndarray:
+def check_levels(table: Table, most: int = MAX_LEVELS) -> np.ndarray:
     """Each column's number of categories, if none has too many."""
     n_levels = np.array([len(levels or ()) for levels in table.levels])
-    if n_levels.max() > MAX_LEVELS:
+    if n_levels.max() > most:
         raise ValueError(
             f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
-            f"and the limit is {MAX_LEVELS:,}. Group them, or leave the column out."
+            f"and the limit is {most:,}. Group them, or leave the column out."
         )
     return n_levels

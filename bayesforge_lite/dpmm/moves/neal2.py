@@ -142,6 +142,8 @@ def _reseat_tile(
     for row in range(start, end):
         own, column = np.int64(partition.labels[row]), row - start
         if sizes[own] == 1:
+            if status.n_clusters <= prior.fewest_clusters:
+                continue
             _reseat_lone_row(partition, family, row, table, rng)
             return row + 1
         reference = table.own[column]

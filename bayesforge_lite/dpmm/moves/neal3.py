@@ -31,6 +31,8 @@ def gibbs_sweep(
             return False
         own = np.int64(partition.labels[row])
         is_alone = own != UNSEATED and sizes[own] == 1
+        if is_alone and status.n_clusters <= partition.prior.fewest_clusters:
+            continue
         variant = partition.slots.variants[own] if is_alone else draw_variant(partition, rng)
         # Most rows stay where they are, so a row is taken out only when it must be.
         is_seated = not (own == UNSEATED or is_alone or is_incomplete[row])

@@ -46,7 +46,7 @@ def split_or_merge(partition: Partition, family: Family, rng: Generator) -> None
         return
     if first == second:
         _try_split(partition, family, partition.order[first], rng)
-    else:
+    elif n_clusters > partition.prior.fewest_clusters:
         _try_merge(partition, family, partition.order[first], partition.order[second], rng)
 
 

@@ -37,7 +37,7 @@ from bayesforge_lite.partitions.priors import (
 )
 from bayesforge_lite.run.acceptance import tallied
 
-QUANTITIES = ("n_clusters", "alpha", "log_density", "deviance")
+QUANTITIES = ("n_clusters", "alpha", "log_density", "deviance", "largest_weight")
 
 
 class Schedule(NamedTuple):
@@ -96,6 +96,9 @@ def run_sweeps(
         quantities[sweep, 2] = log_evidence(family, partition)
         quantities[sweep, 3] = -2 * quantities[sweep, 2]
         quantities[sweep, 2] += log_partition_probability(partition.prior, status.alpha, sizes)
+        quantities[sweep, 4] = 0.0
+        for slot in occupied(partition):
+            quantities[sweep, 4] = max(quantities[sweep, 4], partition.slots.weights[slot])
     return len(quantities)
 
 

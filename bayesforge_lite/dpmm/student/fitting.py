@@ -23,7 +23,7 @@ from bayesforge_lite.run.options import RunOptions
 
 
 def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOptions) -> ClusterFit:
-    coded = code_table(design.table.take(design.selection.kept))
+    coded = code_table(design.modelled)
     data, notes = _with_details(design, coded), design.notes + _notes(design, coded)
     coding, log_jacobian, rng = coded.coding, coded.log_jacobian, np.random.default_rng(run.seed)
     order = _order(coded.table, rng)
@@ -37,6 +37,8 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
     def build(done: Run) -> ClusterFit:
         draws = {name: done.draws[name].astype(int) for name in ("n_clusters", "n_components")}
         learned = ["alpha"] * partition.alpha.is_learned
+        # Classes that overlap trade rows slowly, which the deviance need not show.
+        learned += ["largest_weight"] * (partition.is_finite or not len(table.views))
         draws |= {
             name: done.draws[name] for name in learned + ["tail_weight"] * bool(len(table.views))
         }
@@ -51,8 +53,11 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
             notes=notes,
             data=data,
             selection=design.selection,
-            mixture=_gather(done.snapshots, coding, order),
-            cap=partition.cap,
+            by_row=design.by_row,
+            mixture=replace(
+                _gather(done.snapshots, coding, order), has_fixed_count=partition.is_finite
+            ),
+            cap=None if partition.is_finite else partition.cap,
         )
 
     size, width = size_class(len(table)), len(table.views)

@@ -14,6 +14,7 @@ from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.steps import step
+from bayesforge_lite.partitions.counts import fewest_members, least_size
 
 STRAY = -1
 _BINS = 90
@@ -56,9 +57,8 @@ def join(
     groups = _linked((dips < tuning.MOST_DIP) & is_level)
 
     totals, n_rows = np.bincount(groups, sizes), max(sizes.sum(), 1)
-    fewest = min(tuning.FEWEST_MEMBERS, math.ceil(n_rows / 10))
-    is_stray = totals < max(fewest, tuning.SMALL_SHARE * (totals @ totals) / n_rows)
-    for group in np.flatnonzero(is_stray & (totals >= fewest)):
+    is_stray = totals < least_size(n_rows, totals @ totals)
+    for group in np.flatnonzero(is_stray & (totals >= fewest_members(n_rows))):
         # A small group counts if it stands well apart, and is as tight as any or has some size.
         own, typical = groups == group, log_peaks @ sizes / n_rows - width * math.log(2)
         is_firm = totals[group] >= tuning.FIRM_SIZE or log_peaks[own].max() > typical

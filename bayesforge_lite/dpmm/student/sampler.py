@@ -14,7 +14,15 @@ from bayesforge_lite.partitions.priors import draw_weights
 from bayesforge_lite.run.acceptance import new_tally
 from bayesforge_lite.run.sampler import GibbsSampler
 
-QUANTITIES = ("n_clusters", "n_components", "alpha", "tail_weight", "log_likelihood", "work")
+QUANTITIES = (
+    "n_clusters",
+    "n_components",
+    "alpha",
+    "tail_weight",
+    "largest_weight",
+    "log_likelihood",
+    "work",
+)
 
 
 class StudentSnapshot(NamedTuple):
@@ -68,6 +76,7 @@ class StudentSampler(GibbsSampler):
                 len(state.slots),
                 state.partition.status["alpha"][0],
                 1 / state.family.tails["dof"][0],
+                self._largest_share(),
                 state.family.rows["log_likelihood"].sum(),
                 sweep_work(self._table, len(state.slots)),
             )
@@ -96,8 +105,17 @@ class StudentSampler(GibbsSampler):
             log_probabilities=family.second.slots.log_probabilities[slots],
         )
 
+    def _largest_share(self) -> float:
+        """A draw of the largest cluster's weight."""
+        assert self._cluster_of is not None
+        sizes = self._state.partition.slots.sizes[self._state.slots]
+        largest = np.bincount(self._cluster_of + 1, sizes).max()
+        return self._state.rng.beta(largest, 1 + len(self._table) - largest)
+
     def _join(self) -> np.ndarray:
         partition, family, slots = self._state.partition, self._state.family, self._state.slots
+        if partition.prior.fewest_clusters == partition.prior.max_clusters:
+            return np.arange(len(slots))
         numbers = np.zeros(len(partition.slots.sizes), int)
         numbers[slots] = np.arange(len(slots))
         labels = np.where(family.rows["is_stray"], STRAY, numbers[partition.labels])

@@ -3,9 +3,10 @@
 This is all before the warm-up, so it affects which modes the chains find, and never the moves.
 """
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle
 
 import numpy as np
@@ -13,10 +14,12 @@ from numpy.random import Generator
 
 from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.dpmm import tuning
+from bayesforge_lite.dpmm.start import with_floor, without_floor
 from bayesforge_lite.dpmm.student.axes import within_two_groups
 from bayesforge_lite.dpmm.student.box_cox import forward_column
 from bayesforge_lite.dpmm.student.family import EXACT
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
+from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
 from bayesforge_lite.partitions.priors import PartitionPrior
 from bayesforge_lite.run.loop import run_pilots
 from bayesforge_lite.run.options import RunOptions
@@ -32,18 +35,18 @@ def usual_tries(state: StudentState) -> Tries:
 
 @dataclass
 class _Pilot:
-    table: LatentTable
-    prior: tuple[PartitionPrior, float]
-    start: tuple[int, str]
+    """It makes its state on the worker that first runs it."""
+
+    begin: Callable[[], StudentState]
     rng: Generator
 
     @cached_property
     def state(self) -> StudentState:
-        return _from_k_means(self.table, *self.prior, *self.start, self.rng)
+        return self.begin()
 
     def advance(self, count: int) -> np.ndarray:
         """Each row's log likelihood after each of `count` scans."""
-        found = np.empty((count, len(self.table)))
+        found = np.empty((count, len(self.state.family.rows)))
         for row in found:
             tries = usual_tries(self.state)
             self.state.scan(Tries(2 * tries.split_merges, 2 * tries.powers))
@@ -52,21 +55,43 @@ class _Pilot:
 
 
 def find_starts(
-    table: LatentTable, prior: PartitionPrior, alpha: float, run: RunOptions
+    sample: LatentTable, prior: PartitionPrior, alpha: float, run: RunOptions
 ) -> list[StudentState]:
-    """One state a chain, on these rows."""
+    """One state a chain."""
     rngs = np.random.default_rng([run.seed, 1]).spawn(max(len(tuning.STARTS), run.num_chains))
-    pilots = [_Pilot(table, (prior, alpha), *each) for each in zip(cycle(tuning.STARTS), rngs)]
-    for number, scans in enumerate(tuning.ROUNDS):
-        pilots, records = run_pilots(pilots, run, scans)
-        merits = np.array([_merit(each[scans // 2 :]) for each in records])
-        order = np.argsort(-merits)[: run.num_chains]
-        pilots = [pilots[place] for place in order]
-        if number:
-            n_good = np.count_nonzero(merits[order] > merits.max() - tuning.MARGIN)
-            for place in range(n_good, len(pilots)):
-                pilots[place].state = _copy(pilots[place % n_good].state, pilots[place].rng)
-    return [pilot.state for pilot in pilots]
+    pilots = [
+        _Pilot(partial(_from_k_means, sample, prior, alpha, *start, rng), rng)
+        for start, rng in zip(cycle(tuning.STARTS), rngs)
+    ]
+    pilots = _ranked(pilots, run, tuning.FIRST_ROUND)[0][: run.num_chains]
+    for state in (pilot.state for pilot in pilots):
+        points = np.hstack([state.family.first.cells.values, _indicators(sample)])
+        state.partition = with_floor(state.partition, points, prior.fewest_clusters)
+    return [pilot.state for pilot in _compete(pilots, run, tuning.MOST_ROUNDS)]
+
+
+def _compete(pilots: list[_Pilot], run: RunOptions, most_rounds: int) -> list[_Pilot]:
+    """Replace those that trail, round after round, until none does by more than chance."""
+    for _ in range(most_rounds):
+        pilots, gaps, noise = _ranked(pilots, run, tuning.ROUND)
+        n_good = np.count_nonzero(gaps < tuning.MARGIN)
+        for place in range(n_good, len(pilots)):
+            pilots[place].state = _copy(pilots[place % n_good].state, pilots[place].rng)
+        if gaps.max() < tuning.MARGIN + noise:
+            break
+    return pilots
+
+
+def _ranked(
+    pilots: list[_Pilot], run: RunOptions, scans: int
+) -> tuple[list[_Pilot], np.ndarray, float]:
+    """After a round, best first; how far each trails; and how much the best one's fit wavers."""
+    pilots, records = run_pilots(pilots, run, scans)
+    records = [each[scans // 2 :] for each in records]
+    merits = np.array([_merit(each) for each in records])
+    order = np.argsort(-merits)
+    noise = float(records[order[0]].sum(axis=1).std())
+    return [pilots[place] for place in order], merits.max() - merits[order], noise
 
 
 def _merit(log_likelihoods: np.ndarray) -> float:
@@ -83,10 +108,11 @@ def _from_k_means(
 ) -> StudentState:
     is_wild = np.abs(np.nan_to_num(table.places)).max(axis=1, initial=0) > tuning.WILD
     places = np.clip(table.places, -tuning.WILD, tuning.WILD)
-    count = min(count, len(table) // 6 + 1, prior.max_clusters)
+    count = max(min(count, len(table) // 6 + 1, prior.max_clusters), prior.fewest_clusters)
     points = np.hstack([_in_metric(places, metric), _indicators(table)])
     labels = k_means(points, count, rng, 3)[0]
     state = new_state(table, labels, prior, alpha, rng)
+    state.partition = without_floor(state.partition)
     state.family.rows["is_stray"] = is_wild
     _scatter_ties(state)
     for _ in range(tuning.SETTLING_SWEEPS):
@@ -106,7 +132,7 @@ def _scatter_ties(state: StudentState) -> None:
 
 def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> StudentState:
     """The state of a pilot that saw only `rows`, with the rest seated by its parameters."""
-    if len(rows) == len(table):
+    if len(pilot.family.rows) == len(table):
         return pilot
     known, rng = pilot.partition, pilot.rng
     state = new_state(table, np.zeros(len(table), int), known.prior, known.status["alpha"][0], rng)
@@ -139,11 +165,11 @@ def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> St
 def _gather_strays(state: StudentState) -> None:
     """Give each tight group of strays a component. No split would find one that lies far out."""
     strays = np.flatnonzero(state.family.rows["is_stray"])
-    if len(strays) < tuning.FEWEST_MEMBERS or not len(state.family.views):
+    if len(strays) < FEWEST_MEMBERS or not len(state.family.views):
         return
     points, partition = state.family.first.cells.values[strays], state.partition
     groups = k_means(points, min(len(strays) // 4, 8), state.rng)[0]
-    for group in np.flatnonzero(np.bincount(groups) >= tuning.FEWEST_MEMBERS):
+    for group in np.flatnonzero(np.bincount(groups) >= FEWEST_MEMBERS):
         rows = strays[groups == group]
         sizes = partition.slots.sizes - np.bincount(
             partition.labels[rows], minlength=len(partition.slots.sizes)

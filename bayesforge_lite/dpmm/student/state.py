@@ -16,7 +16,7 @@ from bayesforge_lite.dpmm.moves.split_merge import SCRATCH_SLOTS
 from bayesforge_lite.dpmm.moves.student_labels import draw_labels
 from bayesforge_lite.dpmm.moves.student_rows import draw_rows
 from bayesforge_lite.dpmm.moves.student_sweep import collapsed_moves
-from bayesforge_lite.dpmm.partition import Partition, new_partition, with_capacity
+from bayesforge_lite.dpmm.partition import Partition, new_partition, with_capacity, with_slots
 from bayesforge_lite.dpmm.priors import log_power_prior, student_base
 from bayesforge_lite.dpmm.state import check_room_to_grow
 from bayesforge_lite.dpmm.student.family import BACKGROUND, ROW, TAILS, Student, new_scratch
@@ -93,9 +93,8 @@ class StudentState:
         self._resize(2 * len(self.partition.slots.sizes))
 
     def _resize(self, capacity: int) -> None:
-        slots, family, width = self.partition.slots, self.family, len(self.family.views)
-        order = np.r_[self.partition.order, len(slots.sizes) : capacity]
-        self.partition = self.partition._replace(slots=with_capacity(slots, capacity), order=order)
+        family, width = self.family, len(self.family.views)
+        self.partition = with_slots(self.partition, capacity)
         first = family.first._replace(slots=with_capacity(family.first.slots, capacity))
         second = family.second._replace(slots=with_capacity(family.second.slots, capacity))
         first.slots.whiteners[BACKGROUND] = np.eye(width) / tuning.BACKGROUND_SCALE
@@ -128,7 +127,7 @@ def new_state(
         tails=np.array([(tuning.START_DOF, 1 / stray_prior, stray_prior)], TAILS),
         scratch=new_scratch(0, width),
     )
-    partition = new_partition(labels, prior, alpha, np.ones(1), 24)
+    partition = new_partition(labels, prior, alpha, np.ones(1), 23 + prior.fewest_clusters)
     return StudentState(partition, family, _power_moves(table), rng)
 
 

@@ -1,6 +1,7 @@
 """Mixture components of any family, through NumPyro's own density."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -69,6 +70,8 @@ class NumPyroComponents(Components):
     def parameters(self, chosen: np.ndarray, table: Table) -> dict[str, np.ndarray]:
         found = {}
         for name, values in self._apply(_parameters, self.draws).items():
+            if not np.isfinite(values).all():  # as the mean of a Cauchy or a category
+                continue
             columns = values.reshape(values.shape[0] * self.count, -1)[chosen].T
             labels = table.names if len(columns) == len(table.names) else range(len(columns))
             for label, column in zip(labels, columns, strict=True):
@@ -124,13 +127,26 @@ def _means(family: FlatDistribution) -> jax.Array:
 @jax.jit
 @jax.vmap
 def _parameters(family: FlatDistribution) -> dict[str, jax.Array]:
-    """Each parameter that the family was given, with the components on its first axis."""
+    """Each parameter that the family was given, and its mean, with the components first."""
     whole = family.distribution
     base = unwrap(whole)[0]
     batch_shape = whole.shape()[: len(whole.shape()) - base.event_dim]
     found = {}
-    for name, constraint in base.arg_constraints.items():
-        if (value := vars(base).get(name)) is not None:
-            own_shape = jnp.shape(value)[jnp.ndim(value) - constraint.event_dim :]
-            found[name] = jnp.broadcast_to(value, batch_shape + own_shape)
+    for name, value, event_dim in _given_parameters(base):
+        own_shape = jnp.shape(value)[jnp.ndim(value) - event_dim :]
+        found[name] = jnp.broadcast_to(value, batch_shape + own_shape)
+    with suppress(NotImplementedError):
+        found["mean"] = jnp.broadcast_to(whole.mean, whole.shape())
     return found
+
+
+def _given_parameters(base: dist.Distribution) -> Iterator[tuple[str, Any, int]]:
+    """Name, value and event dimensions. A zero-inflated family has its inner one's too."""
+    for name, constraint in base.arg_constraints.items():
+        # A plain property is a parameter that was given; a lazy one, a form that was not.
+        is_given = isinstance(getattr(type(base), name, None), property)
+        if (value := getattr(base, name) if is_given else vars(base).get(name)) is not None:
+            yield name, value, constraint.event_dim
+    if hasattr(base, "base_dist") and not isinstance(base, dist.TransformedDistribution):
+        for name, value, event_dim in _given_parameters(unwrap(base.base_dist)[0]):
+            yield "base_mean" if name == "mean" else name, value, event_dim

@@ -16,15 +16,17 @@ from bayesforge_lite.handwritten.density import Observation, Outputs, Target
 from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
 from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
     DiagonalGaussianComponents,
     GaussianComponents,
 )
-from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.results.mixture_draws import PLOTTED_ROWS, MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 
 _NUDGE = 0.1
+_PLOTTED_DRAWS = 60
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ class MixtureModel:
     is_exchangeable: bool
 
     def fit(
-        self, fields: dict[str, Any], recorded: MixtureOutputs, labels: np.ndarray
+        self,
+        fields: dict[str, Any],
+        recorded: MixtureOutputs,
+        labels: np.ndarray,
+        positions: np.ndarray,
     ) -> MixtureFit:
         """`fields` are those of a plain `Fit`; `labels` were kept for evenly spaced draws."""
         stride = recorded.log_weights.shape[1] // labels.shape[1]
@@ -69,16 +75,27 @@ class MixtureModel:
                 site_values[name] = np.concatenate(list(by_component))
         log_weights = stored(recorded.log_weights).astype(float)
         lengths = np.full(len(log_weights), self.size)
+        mixture = MixtureDraws(labels, lengths, log_weights.ravel(), components, site_values)
         bound = self.weight_sites | self.component_sites
         judged = ("n_clusters", *(name for name in fields["judged"] if name not in bound))
         fields = fields | {"judged": judged}
         return MixtureFit(
             **fields,
             data=self.table,
-            mixture=MixtureDraws(labels, lengths, log_weights.ravel(), components, site_values),
+            mixture=replace(mixture, row_means=self._row_means(stored(positions))),
             cap=self.size if self.is_truncated else None,
             site=str(self.target.layout.mixture),
         )
+
+    def _row_means(self, positions: np.ndarray) -> np.ndarray | None:
+        if self.target.shapes.mixture is None or self.target.shapes.mixture.means is None:
+            return None
+        rows = evenly_spaced(len(self.table.values), PLOTTED_ROWS)
+        means = self.target.at_each(
+            lambda outputs: outputs.mixture and outputs.mixture.means[:, rows],
+            positions[evenly_spaced(len(positions), _PLOTTED_DRAWS)],
+        )
+        return np.asarray(means, float) if np.isfinite(means).all() else None
 
 
 def describe(chain: NutsChain, seen: list[Outputs], data: Mapping[str, Any]) -> MixtureModel:

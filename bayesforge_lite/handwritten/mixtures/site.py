@@ -1,6 +1,7 @@
 """An observed `mixture_same_family`: its density, and what its result needs from each draw."""
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -26,6 +27,7 @@ class MixtureOutputs(NamedTuple):
         log_weights: `(K,)`, averaged over the rows if they vary by row.
         fingerprints: `(K,)` numbers that change whenever a component does.
         components: `Gaussians`, another `FlatDistribution`, or `None` if they vary by row.
+        means: `(K, N)`, in that case, if each row is one number and its family has a mean.
     """
 
     logits: Any
@@ -33,6 +35,7 @@ class MixtureOutputs(NamedTuple):
     log_weights: Any
     fingerprints: Any
     components: Any
+    means: Any
 
 
 class MixtureSites(Messenger):
@@ -108,5 +111,13 @@ def _evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOu
         log_weights = jnp.log(jnp.exp(log_weights).reshape(-1, size).mean(axis=0))
     components = None if varies_by_row else gaussians or FlatDistribution.of(family)
     fingerprints = jnp.maximum(densities[:, :32], gaussian_mixture.IMPOSSIBLE).sum(axis=1)
-    draw = MixtureOutputs(logits, counted.reshape(count), log_weights, fingerprints, components)
-    return total, pointwise, draw
+    means = None
+    if varies_by_row and not mixture.event_dim:
+        with suppress(NotImplementedError):
+            means = by_component(family.mean)
+    counted = counted.reshape(count)
+    return (
+        total,
+        pointwise,
+        MixtureOutputs(logits, counted, log_weights, fingerprints, components, means),
+    )

@@ -175,7 +175,7 @@ class Executable:
             labels = records["labels"] = _sample_labels(mixture.logits, key)
             is_member = (labels == jnp.arange(len(mixture.logits))[:, None]) & mixture.counted
             stats["n_clusters"] = is_member.any(axis=1).sum()
-            records["mixture"] = mixture._replace(logits=None, counted=None)
+            records["mixture"] = mixture._replace(logits=None, counted=None, means=None)
         return records
 
     def _packed(self, records: Records) -> dict[str, Array]:
