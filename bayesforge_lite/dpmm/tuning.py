@@ -49,7 +49,7 @@ STARTS = (
     *((20, "plain"), (4, "modes"), (8, "sphered"), (2, "plain")),
     *((10, "modes"), (2, "sphered"), (5, "plain"), (14, "sphered")),
 )
-FIRST_ROUND, ROUND, MOST_ROUNDS = 40, 70, 8  # their scans between selections
+FIRST_ROUND, ROUND, MOST_ROUNDS = 40, 70, 4  # their scans between selections
 PENALTY = 1.5  # nats for each effective parameter, in a pilot's merit
 MARGIN = 4.0  # of merit, by which a pilot may trail the best and not be replaced
 START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0

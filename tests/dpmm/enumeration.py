@@ -4,16 +4,21 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from bayesforge_lite.dpmm.families.categorical import new_categorical
+from bayesforge_lite.dpmm.families.grouped import RowGroups
 from bayesforge_lite.dpmm.families.hyperparameter import fixed
+from bayesforge_lite.dpmm.families.latent_rates import new_latent_rates
+from bayesforge_lite.dpmm.families.negative_binomial import new_negative_binomial
 from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
 from bayesforge_lite.dpmm.families.normal.diagonal import new_diagonal
 from bayesforge_lite.dpmm.families.normal.full import new_gaussian
+from bayesforge_lite.dpmm.families.ordinal import polya_tree
 from bayesforge_lite.dpmm.families.poisson import new_poisson
 from bayesforge_lite.dpmm.moves.sweep import Schedule
 from bayesforge_lite.dpmm.partition import new_partition
+from bayesforge_lite.dpmm.start import with_floor
 from bayesforge_lite.dpmm.state import ChainState
 from bayesforge_lite.partitions.priors import NO_CAP
 from tests.dpmm.partitions import (
@@ -30,9 +35,14 @@ HOLES = np.array([[-1.2, 0.3], [-0.8, -0.4], [0.1, 0.9], [NAN, 1.1], [2.0, NAN]]
 NO_RESPONSE = np.array([[-1.2, 0.3], [-0.8, -0.4], [0.1, 0.9], [1.4, 1.1], [2.0, NAN]])
 CODES = np.array([[0, 2], [0, 2], [1, NAN], [1, 0], [0, 1]])
 COUNTS = np.array([[0, 3], [1, NAN], [4, 1], [2, 0], [1, 5]])
+EXPOSED = np.c_[COUNTS, [0.3, 1.0, 2.5, 0.6, 4.0]]
+RATINGS = np.array([[0], [1], [3], [NAN], [3]])
+VISITS = np.array([*POINTS * [1, 0.3], [0.5, NAN], [-0.3, 0.2], [1.0, 0.4]])
+GROUP_BOUNDS = np.array([0, 1, 3, 4, 7, 8])
+SUBJECTS = np.array(np.split(VISITS, GROUP_BOUNDS[1:-1]), object)
 N = len(POINTS)
 
-ALPHA, KAPPA, DF, SHAPE = 1.3, 0.4, 3.5, 0.8
+ALPHA, KAPPA, DF, SHAPE, DISPERSION = 1.3, 0.4, 3.5, 0.8, 2.5
 MEAN, SCALE = np.array([0.2, -0.1]), np.array([[1.5, 0.5], [0.5, 1.0]])
 N_LEVELS, MEAN_COUNTS = np.array([2, 3]), np.array([1.5, 2.5])
 
@@ -41,6 +51,7 @@ MOVES = {
     "gibbs": (Schedule(0, 0), 0),
     "split_merge": (Schedule(N, 20), 0),
     "vectorised": (Schedule(N, 0), N),
+    "all_collapsed": (Schedule(0, 4), 0),
     "all": (Schedule(3, 4), 3),
 }
 
@@ -106,7 +117,54 @@ def poisson_marginal(rows, kappa):
     return probability
 
 
+def count_marginal(rows, likelihood, prior):
+    """By quadrature over each column's rate. Rows may end with their exposure."""
+    log_rates, probability = np.linspace(-25, 25, 2001), 1.0
+    rates, exposure = np.exp(log_rates), rows[:, 2] if rows.shape[1] > 2 else np.ones(len(rows))
+    for column, mean in zip(rows.T, MEAN_COUNTS, strict=False):
+        seen = ~np.isnan(column)
+        each = likelihood(column[seen, None], exposure[seen, None] * rates)
+        probability *= integrate.trapezoid(
+            each.prod(axis=0) * prior(mean).pdf(rates) * rates, log_rates
+        )
+    return probability
+
+
+def negative_binomial(counts, means):
+    return stats.nbinom.pmf(counts, DISPERSION, DISPERSION / (DISPERSION + means))
+
+
+def exposed_poisson_marginal(rows, kappa):
+    return count_marginal(rows, stats.poisson.pmf, lambda m: stats.gamma(SHAPE, scale=m / SHAPE))
+
+
+def negative_binomial_marginal(rows, kappa):
+    def prior(mean):
+        return stats.betaprime(SHAPE, 1 + SHAPE * DISPERSION / mean, scale=DISPERSION)
+
+    return count_marginal(rows, negative_binomial, prior)
+
+
+def latent_rates_marginal(rows, kappa):
+    return count_marginal(rows, negative_binomial, lambda m: stats.invgamma(SHAPE, scale=SHAPE * m))
+
+
+def ordinal_marginal(rows, kappa):
+    """Four equally common answers: 2 SHAPE prior rows for the halves, and 8 SHAPE within each."""
+    seen, probability = rows[~np.isnan(rows)], 1.0
+    for i, level in enumerate(seen):
+        half = np.sum(seen[:i] // 2 == level // 2)
+        probability *= (half + SHAPE) / (i + 2 * SHAPE)
+        probability *= (np.sum(seen[:i] == level) + 4 * SHAPE) / (half + 8 * SHAPE)
+    return probability
+
+
 BLOCKS = {
+    "exposed_poisson": (EXPOSED, exposed_poisson_marginal),
+    "negative_binomial": (COUNTS, negative_binomial_marginal),
+    "latent_rates": (EXPOSED, latent_rates_marginal),
+    "ordinal": (RATINGS, ordinal_marginal),
+    "grouped": (SUBJECTS, lambda groups, kappa: regression_marginal(np.vstack(groups), kappa)),
     "gaussian": (POINTS, gaussian_marginal),
     "gaussian_missing": (HOLES, gaussian_marginal),
     "regression": (POINTS, regression_marginal),
@@ -123,12 +181,24 @@ def new_family(name, slip):
     rows, df, no_steps = BLOCKS[name][0], DF + 2 * slip, np.zeros(2)
     if name == "categorical":
         return new_categorical(rows, N_LEVELS, fixed(SHAPE + slip))
+    if name == "ordinal":
+        answers, weights = polya_tree(np.ones(4))
+        codes = np.where(np.isnan(rows), NAN, answers[np.nan_to_num(rows[:, 0]).astype(int)])
+        return new_categorical(codes, np.full(3, 2), fixed(SHAPE + slip), weights)
+    if name == "exposed_poisson":
+        return new_poisson(COUNTS, MEAN_COUNTS, fixed(SHAPE + slip), rows[:, 2].copy())
+    base = np.concatenate([fixed(DISPERSION), fixed(DISPERSION), fixed(SHAPE + slip)])
+    if name == "negative_binomial":
+        return new_negative_binomial(COUNTS, MEAN_COUNTS, base)
+    if name == "latent_rates":
+        return new_latent_rates(COUNTS, MEAN_COUNTS, base, rows[:, 2].copy())
     if name == "poisson":
         return new_poisson(rows, MEAN_COUNTS, fixed(SHAPE + slip))
     if name.startswith("diagonal"):
         base = normal_base(SCALE.diagonal()[None], KAPPA, df, MEAN)
         return new_diagonal(new_cells(rows, no_steps), base)
-    if name.startswith("regression"):
+    if name.startswith(("regression", "grouped")):
+        rows = VISITS if name == "grouped" else rows
         base = normal_base(SCALE[1:, 1:], KAPPA, df, 0.0)
         return new_gaussian(new_cells(rows, no_steps, 1), base, 1)
     return new_gaussian(new_cells(rows, no_steps), normal_base(SCALE, KAPPA, df, MEAN), 0)
@@ -149,11 +219,11 @@ def cluster_marginal(names, members, variant_weights):
     return sum(weight * under(KAPPA / 100**v) for v, weight in enumerate(variant_weights))
 
 
-def exact_statistics(names, discount, cap, variant_weights):
+def exact_statistics(names, discount, cap, variant_weights, fewest):
     partitions = all_partitions(N)
     weights = [
         prior_probability(labels, ALPHA, discount)
-        * (labels.max() < cap)
+        * (fewest - 1 <= labels.max() < cap)
         * np.prod(
             [
                 cluster_marginal(names, tuple(np.flatnonzero(labels == k)), variant_weights)
@@ -166,24 +236,26 @@ def exact_statistics(names, discount, cap, variant_weights):
 
 
 def largest_error(
-    names, move, discount=0.0, *, cap=NO_CAP, variants=(1.0,), sweeps=4000, planted=None
+    names, move, discount=0.0, *, cap=NO_CAP, fewest=1, variants=(1.0,), sweeps=4000, planted=None
 ):
     """The largest z-score of a chain's `statistics`. `planted` is "seating" or a block's name."""
     partition = new_partition(
-        np.zeros(N, int), prior_of(discount, max_clusters=cap), ALPHA, np.array(variants), 1
+        np.zeros(N, int), prior_of(discount, max_clusters=cap), ALPHA, np.array(variants), fewest
     )
+    partition = with_floor(partition, POINTS, fewest)
     if planted == "seating":  # the row that opens a cluster counts itself
         partition.status["alpha"] += 1
     families = [new_family(name, 1.0 * (name == planted)) for name in names]
-    is_incomplete = np.zeros(N, bool)
-    for family in families:
+    is_incomplete = np.full(N, "latent_rates" in names)
+    groups = RowGroups(GROUP_BOUNDS, np.isnan(VISITS[:, 1])) if "grouped" in names else None
+    for family in [] if groups else families:
         is_incomplete |= family.cells.n_missing > 0 if hasattr(family, "cells") else False
     # So low a cutoff makes the vectorised sweep use its bound for most rows.
-    chain = ChainState(partition, families, is_incomplete, np.random.default_rng(1), cutoff=1.0)
+    chain = ChainState(partition, families, is_incomplete, np.random.default_rng(1), 1.0, groups)
     chain.run(20, Schedule(0, 0))
     labels = np.empty((sweeps, N), int)
     for row in labels:
         chain.run(1, *MOVES[move])
         row[:] = chain.partition.labels
-    exact = exact_statistics(names, discount, cap, variants)
+    exact = exact_statistics(names, discount, cap, variants, fewest)
     return np.abs(z_against_exact(statistics(in_order_of_opening(labels)), exact)).max()

@@ -10,6 +10,8 @@ from scipy import stats
 from bayesforge_lite.dpmm.families.block import known_blocks
 from bayesforge_lite.dpmm.families.categorical import new_categorical
 from bayesforge_lite.dpmm.families.hyperparameter import log_normal
+from bayesforge_lite.dpmm.families.latent_rates import new_latent_rates
+from bayesforge_lite.dpmm.families.negative_binomial import new_negative_binomial
 from bayesforge_lite.dpmm.families.normal.base import COLUMN, NormalBase, new_cells
 from bayesforge_lite.dpmm.families.normal.diagonal import new_diagonal
 from bayesforge_lite.dpmm.families.normal.full import new_gaussian
@@ -94,7 +96,24 @@ def draw_normal(rng, kind, labels, variants):
     return new_diagonal(cells, base) if kind == "diagonal" else new_gaussian(cells, base, first)
 
 
+def draw_overdispersed(rng, kind, labels, variants):
+    base = np.concatenate([hyperparameter(rng, 2.0, 6.0) for _ in range(WIDTH + 1)])
+    sizes, shape, size = base["value"][:-1], base["value"][-1], (len(variants), WIDTH)
+    exposure, means = np.geomspace(0.3, 3, N) ** (kind == "latent_rates"), np.full(WIDTH, 4.0)
+    rates = 4 * shape / rng.gamma(shape, size=size)
+    if kind == "negative_binomial":
+        rates = sizes * rng.gamma(shape, size=size) / rng.gamma(1 + shape * sizes / 4, size=size)
+    own = rng.gamma(sizes, rates[labels] / sizes)
+    cells = rng.poisson(np.minimum(own * exposure[:, None], 1e15)).astype(float)
+    cells[[1, 6], [0, 2]] = np.nan
+    if kind == "negative_binomial":
+        return new_negative_binomial(cells, means, base)
+    return new_latent_rates(cells, means, base, exposure)._replace(rates=own)
+
+
 def draw_family(rng, kind, labels, variants):
+    if kind in ("negative_binomial", "latent_rates"):
+        return draw_overdispersed(rng, kind, labels, variants)
     if kind not in ("categorical", "poisson"):
         return draw_normal(rng, kind, labels, variants)
     hyper, size = hyperparameter(rng, 1.0, 3.0), (len(variants), WIDTH)
@@ -123,6 +142,14 @@ def statistics(chain):
         name = type(family).__name__
         if not hasattr(family, "cells"):
             found[f"{name} hyperparameter"] = np.log(family.base["value"][0])
+            if len(family.base) > 1:
+                found[f"{name} shape"] = np.log(family.base["value"][-1])
+            if name == "LatentRates":
+                logs = np.log(family.rates[:, 1])
+                found["rates"] = np.tanh(logs - 1).mean()
+                found["rates together"] = np.mean(
+                    (labels[:, None] == labels) / (1 + (logs[:, None] - logs) ** 2)
+                )
             continue
         base, values = family.base, family.cells.values
         typical = base.typical[0] if name == "Diagonal" else base.typical.diagonal()
@@ -145,7 +172,7 @@ def statistics(chain):
 def z_scores(kinds, discount, schedule, n_vectorised=0, replicates=1200, planted=False):
     """By statistic. The planted error halves the median of every hyperparameter."""
     rng, prior = np.random.default_rng(2), prior_of(discount, alpha_shape=2.0, alpha_rate=1.5)
-    is_incomplete, changes = np.arange(N) >= COMPLETE, []
+    is_incomplete, changes = (np.arange(N) >= COMPLETE) | ("latent_rates" in kinds), []
     for _ in range(replicates):
         alpha = rng.gamma(2.0, 1 / 1.5)
         labels = draw_labels(rng, alpha, discount)

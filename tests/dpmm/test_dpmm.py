@@ -27,7 +27,7 @@ def galaxies(dataset):
 
 
 def test_the_galaxy_posterior_matches_bnpmix(dpmm, galaxies):
-    posterior = dpmm(galaxies, num_samples=8000, **GALAXY_PRIOR).n_clusters_posterior
+    posterior = dpmm(galaxies, num_samples=8000, **GALAXY_PRIOR).n_components_posterior
     reference = [0.008, 0.050, 0.138, 0.216, 0.228, 0.178, 0.106, 0.050, 0.020]
     assert posterior.loc[4:12].tolist() == pytest.approx(reference, abs=0.02)
 

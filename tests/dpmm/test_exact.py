@@ -13,6 +13,7 @@ slow = pytest.mark.slow
 PRIORS = [pytest.param(0.0, id="dp"), pytest.param(0.4, id="py"), pytest.param(-1.0, id="mfm")]
 MIXED = ("diagonal", "categorical", "poisson")
 MIXED_MISSING = ("diagonal_missing", "categorical", "poisson")
+OTHERS = ("ordinal", "exposed_poisson", "negative_binomial", "latent_rates", "grouped")
 
 
 def case(names, move, *marks):
@@ -36,6 +37,8 @@ CASES = [
     case(MIXED, "vectorised", slow),
     case(MIXED_MISSING, "all", slow),
     *(case((name,), move, slow) for name in MIXED for move in ("gibbs", "split_merge")),
+    *(case((name,), move, slow) for name in OTHERS for move in ("gibbs", "split_merge")),
+    *(case((name,), "vectorised", slow) for name in ("exposed_poisson", "negative_binomial")),
 ]
 
 
@@ -52,7 +55,9 @@ def test_enumeration_notices_wrong_seating(names, move):
 
 @pytest.mark.parametrize(
     ("names", "planted"),
-    [(MIXED, name) for name in MIXED] + [((name,), name) for name in ("gaussian", "regression")],
+    [(MIXED, name) for name in MIXED]
+    + [((name,), name) for name in ("gaussian", "regression")]
+    + [pytest.param((name,), name, marks=slow) for name in OTHERS],
 )
 def test_enumeration_notices_a_wrong_family(names, planted):
     assert largest_error(names, "gibbs", planted=planted, sweeps=10_000) > Z_LIMIT
@@ -62,6 +67,17 @@ def test_enumeration_notices_a_wrong_family(names, planted):
 @pytest.mark.parametrize("options", [{"cap": 2}, {"variants": (0.5, 0.5)}], ids=["cap", "variants"])
 def test_caps_and_variants_of_the_base_are_exact(move, options):
     assert largest_error(("gaussian",), move, 0.4, **options) < Z_LIMIT
+
+
+@pytest.mark.parametrize("move", ["gibbs", "all", "vectorised"])
+def test_a_fixed_number_of_clusters_is_exact(move):
+    assert largest_error(("gaussian",), move, 0.4, cap=3, fewest=3) < Z_LIMIT
+
+
+@slow
+def test_a_floor_under_splits_and_merges_and_groups_with_variants_are_exact():
+    assert largest_error(("gaussian",), "split_merge", fewest=2) < Z_LIMIT
+    assert largest_error(("grouped",), "all_collapsed", variants=(0.5, 0.5)) < Z_LIMIT
 
 
 @slow
@@ -78,6 +94,8 @@ def test_no_small_bias_shows_in_a_long_run(move):
         pytest.param(("regression",), 0.4, 0, marks=slow),
         pytest.param(("regression",), 0.0, geweke.COMPLETE, marks=slow),
         pytest.param(MIXED, 0.4, 0, marks=slow),
+        pytest.param(("negative_binomial",), 0.0, geweke.COMPLETE, marks=slow),
+        pytest.param(("latent_rates",), 0.0, 0, marks=slow),
         pytest.param(MIXED, -1.0, geweke.COMPLETE, marks=slow),
     ],
 )
@@ -92,6 +110,8 @@ def test_the_whole_sampler_keeps_the_joint_distribution(kinds, discount, n_vecto
     [
         (("gaussian",), ["df", "typical df"]),
         (MIXED, ["df", "Categorical hyperparameter", "Poisson hyperparameter"]),
+        (("negative_binomial",), ["NegativeBinomial hyperparameter", "NegativeBinomial shape"]),
+        (("latent_rates",), ["LatentRates hyperparameter", "LatentRates shape"]),
     ],
 )
 def test_the_joint_test_notices_wrong_hyperpriors(kinds, noticed):

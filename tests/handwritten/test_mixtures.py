@@ -232,3 +232,47 @@ def test_columns_of_noise_do_not_hide_the_clusters(m):
 
     fit = m.fit(finite_mixture(m, parts), {"y": rows}, **QUICK)
     assert adjusted_rand_score(truth, fit.labels) == 1
+
+
+@pytest.mark.slow
+def test_every_given_parameter_and_the_mean_are_reported(m):
+    rng = np.random.default_rng(0)
+    counts = rng.negative_binomial(8, 8 / (8 + np.array([4, 60])[np.arange(200) % 2]))
+
+    def model(counts):
+        weights = m.dist.dirichlet(np.ones(2), name="w")
+        means = m.dist.log_normal(2, 2, shape=2, name="means")
+        sizes = m.dist.gamma(3, 0.3, shape=2, name="sizes")
+        components = m.dist.negative_binomial2(means, sizes, create_obj=True)
+        m.dist.mixture_same_family(
+            m.dist.categorical(weights, create_obj=True), components, obs=counts
+        )
+
+    fit = m.fit(model, obs={"counts": counts}, progress_bar=False)
+    assert sorted(fit.clusters["mean"]) == pytest.approx([4, 60], rel=0.15)
+    assert {"mean[0]", "concentration[1]"} <= set(m.summary().index)
+
+
+@pytest.mark.slow
+def test_a_name_has_one_meaning_and_a_regression_draws_its_lines(m, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 150)
+    y = np.where(np.arange(150) % 3, 3 + 2 * x, -2 * x) + rng.normal(0, 0.3, 150)
+
+    def model(x, y):
+        weights = m.dist.dirichlet(np.ones(2), name="w")
+        a, b = (m.dist.normal(0, 5, shape=2, name=name) for name in "ab")
+        lines = m.dist.normal(a + b * x[:, None], m.dist.exponential(1, name="s"), create_obj=True)
+        m.dist.mixture_same_family(m.dist.categorical(weights, create_obj=True), lines, obs=y)
+
+    fit = m.fit(model, obs={"x": x, "y": y}, progress_bar=False)
+    named = m.summary(var_names=["a"], round_to=None)
+    assert named.equals(m.summary(round_to=None).loc[["a[0]", "a[1]"]])
+    assert named["mean"].tolist() == pytest.approx([3, 0], abs=0.25)
+    raw = m.summary(var_names=["a"], round_to=None, raw=True)
+    assert raw["mean"].tolist() == pytest.approx(fit.draws["a"].mean(axis=(0, 1)))
+    m.save(tmp_path / "lines.nc")
+    for each in (fit, type(m).load(tmp_path / "lines.nc").result):
+        ax = each.plot()[1]
+        slopes = [np.polyfit(*line.get_data(), 1)[0] for line in ax.get_lines()]
+        assert (ax.get_xlabel(), slopes) == ("x", pytest.approx([2, -2], abs=0.4))
