@@ -50,6 +50,7 @@ def _families(m: bf) -> Iterator[Any]:
 def _ibp(m: bf) -> Iterator[Any]:
     for sparsity in SPARSITIES:
         yield m.models.ibp.fit(_table(), sparsity=sparsity, **_BRIEF)
+    yield m.models.ibp.fit(_table() > 1, **_BRIEF)
 
 
 def _imifa(m: bf) -> Iterator[Any]:

@@ -28,7 +28,7 @@ Seed = int | np.random.RandomState | None
 class _Estimator(BaseEstimator):
     """A subclass's parameters are its model's options, then the run's."""
 
-    _model: Any
+    _sample: Any
     _fewest_features = 1
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -44,7 +44,7 @@ class _Estimator(BaseEstimator):
             progress_bar=False,
             **{name: options.pop(name) for name in ("num_chains", "num_warmup", "num_samples")},
         )
-        self.result_ = self._model.sample(run, self._rows(X, is_training=True), **options)
+        self.result_ = self._sample(run, self._rows(X, is_training=True), **options)
         self.converged_ = self.result_.converged
         self._describe()
         warn_of(self.result_.problems)
@@ -120,7 +120,7 @@ class DirichletProcessMixture(_Mixture):
         result_: The whole `MixtureFit`.
     """
 
-    _model = DirichletMixture
+    _sample = staticmethod(DirichletMixture.sample)
 
     def __init__(
         self,
@@ -195,7 +195,7 @@ class InfiniteFactorMixture(_Mixture):
         n_factors_: Each cluster's number of factors.
     """
 
-    _model = FactorMixture
+    _sample = staticmethod(FactorMixture.sample_mixture)
 
     def __init__(
         self,
@@ -235,7 +235,7 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         result_: The whole `FactorFit`.
     """
 
-    _model = IndianBuffet
+    _sample = staticmethod(IndianBuffet.sample)
     _fewest_features = 2
 
     def __init__(
@@ -244,6 +244,8 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         sparsity: str = "loadings",
         alpha: Any = None,
         rotation: str = "auto",
+        factors: int | None = None,
+        ordinal: bool = True,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -251,6 +253,7 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         random_state: Seed = None,
     ) -> None:
         self.sparsity, self.alpha, self.rotation = sparsity, alpha, rotation
+        self.factors, self.ordinal = factors, ordinal
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
 

@@ -80,6 +80,14 @@ class Table:
                 column[(low <= column) & (column <= high)] = np.nan
         return values
 
+    def treating(self, positions: Any, treatment: str, details: list[str]) -> "Table":
+        """The table, noting that these columns are treated so."""
+        treatments = list(self.treatments)
+        for j, detail in zip(positions, details, strict=True):
+            before = treatments[j][1] * (treatments[j][0] == "numeric")
+            treatments[j] = treatment, "; ".join(filter(None, [before, detail]))
+        return replace(self, treatments=tuple(treatments))
+
     def without_new_levels(self, rows: Any) -> Any:
         """New rows, with NaN for each category that this table lacks."""
         frame = as_frame(rows).copy()

@@ -19,6 +19,7 @@ class Ties:
         step: The interval to which they were rounded, or 0.
         is_heap: By value, whether it is far commoner than its neighbours.
         is_limit: For the least and the greatest value, whether rows pile up against it.
+        is_rating: Whether there are just a few, in a run.
         is_ranked: Whether only the values' order can be trusted.
     """
 
@@ -27,6 +28,7 @@ class Ties:
     step: float
     is_heap: np.ndarray
     is_limit: tuple[bool, bool]
+    is_rating: bool
     is_ranked: bool
 
     def __str__(self) -> str:
@@ -55,4 +57,6 @@ def find_ties(column: np.ndarray, spread: float, step: float) -> Ties:
     is_rating = len(values) <= min(MOST_RATINGS, counts.sum() / 3) and not has_holes
     least = np.r_[RANKING_PILE, np.full(len(values), RANKING_HEAP)[2:], RANKING_PILE][: len(values)]
     is_ranked = bool(is_rating or np.any(is_heap & (shares >= least)))
-    return Ties(values, counts, step, is_heap, (is_limit[0], is_limit[1]), is_ranked)
+    return Ties(
+        values, counts, step, is_heap, (is_limit[0], is_limit[1]), bool(is_rating), is_ranked
+    )

@@ -13,3 +13,8 @@ def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
 def counted(count: int, noun: str) -> str:
     """`1 cluster`, `1,200 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    """`a, b and 3 more`."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

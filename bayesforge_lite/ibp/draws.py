@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesforge_lite.ibp.ratings import Ratings, filter_scores
 from bayesforge_lite.results.low_rank import LowRankGaussian
 
 
@@ -30,6 +31,7 @@ class FactorDraws:
         shares: Each column's probability of being held by a new row.
         matters: Which columns count as factors.
         redundant: Which others are strong, but reproduced by those.
+        ratings: The columns that hold ordered answers, if any.
     """
 
     sparsity: str
@@ -40,6 +42,7 @@ class FactorDraws:
     shares: np.ndarray
     matters: np.ndarray
     redundant: np.ndarray
+    ratings: Ratings | None = None
 
     def __len__(self) -> int:
         return self.lengths.size
@@ -56,6 +59,11 @@ class FactorDraws:
     def condition(self, draw: int, rows: np.ndarray) -> RowPosterior:
         """What a draw says of `(n, D)` rows, with NaN where missing."""
         columns, mean, noise = self.columns(draw), self.mean[draw], self.noise[draw]
+        if self.ratings is not None:
+            density, scores = filter_scores(
+                self.ratings.bounds(rows), mean, self.loadings[columns], noise
+            )
+            return RowPosterior(density, scores, np.broadcast_to(1.0, scores.shape))
         if self.sparsity == "loadings":
             found = LowRankGaussian(mean, self.loadings[columns].T, noise).condition(rows)
             return RowPosterior(*found, inclusion=np.broadcast_to(1.0, found.scores.shape))
@@ -87,7 +95,10 @@ class FactorDraws:
             if self.sparsity != "binary":
                 scores *= rng.standard_normal(scores.shape)
             rows[chosen] = self.expected_rows(draw, scores) + rows[chosen] * self.noise[draw] ** 0.5
-        return rows
+        return self.as_recorded(rows)
+
+    def as_recorded(self, latent: np.ndarray) -> np.ndarray:
+        return latent if self.ratings is None else self.ratings.answers_at(latent)
 
     @cached_property
     def _ends(self) -> np.ndarray:

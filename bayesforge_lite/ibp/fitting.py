@@ -1,5 +1,7 @@
 """Run the chains of a buffet model, and gather their draws into a fit."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,17 @@ import numpy as np
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.ibp import priors
 from bayesforge_lite.ibp.draws import FactorDraws
-from bayesforge_lite.ibp.options import FactorData, check_choices, read_data
+from bayesforge_lite.ibp.moves.observations import FilledRows
+from bayesforge_lite.ibp.options import FactorData, check_choices, read_data, read_factors
+from bayesforge_lite.ibp.rating_sampler import RatingSampler
 from bayesforge_lite.ibp.result import FactorFit
-from bayesforge_lite.ibp.sampler import BuffetSnapshot, start_chains
+from bayesforge_lite.ibp.sampler import (
+    BuffetSampler,
+    BuffetSnapshot,
+    LoadingsSampler,
+    ScoresSampler,
+    compress,
+)
 from bayesforge_lite.ibp.tuning import DEFAULT_ALPHA, SNAPSHOTS, TYPICAL_COLUMNS, WARMUP
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import read_alpha
@@ -28,12 +38,21 @@ JUDGED = ("deviance", "n_factors", "alpha", "mean_noise")
 
 
 def fit_factors(
-    run: RunOptions, data: Any, sparsity: str, alpha: Any, rotation: str, start_factors: int | None
+    run: RunOptions,
+    data: Any,
+    *,
+    sparsity: str = "loadings",
+    alpha: Any = None,
+    rotation: str = "auto",
+    start_factors: int | None = None,
+    factors: int | None = None,
+    ordinal: bool = True,
+    n_obs: int | None = None,
 ) -> FactorFit:
     check_choices(sparsity, rotation)
     concentration = read_alpha(alpha, DEFAULT_ALPHA)
-    prepared = read_data(data, is_gaussian=sparsity == "loadings")
-    shape = prepared.values.shape
+    prepared = read_data(data, sparsity, ordinal, n_obs)
+    factors, shape = read_factors(factors, prepared), (prepared.n_rows, len(prepared.rounding))
     prior = priors.default_prior(sparsity, shape, concentration.shape, concentration.rate)
     if start_factors is not None and (
         whole_number("start_factors", start_factors, 0) > prior.max_dishes
@@ -42,14 +61,8 @@ def fit_factors(
             f"start_factors can be at most {prior.max_dishes} for data of this size, "
             f"not {start_factors}."
         )
-    chains = start_chains(
-        prepared.values,
-        prepared.rounding,
-        prior,
-        concentration.start,
-        start_factors,
-        run.generators(),
-    )
+    new_chain = _chain_maker(prepared, sparsity)
+    chains = [new_chain(prior, concentration.start, start_factors, rng) for rng in run.generators()]
     log_volume = prepared.units.log_volume(prepared.values).sum()
 
     def build(done: Run) -> FactorFit:
@@ -63,20 +76,40 @@ def fit_factors(
             judged=JUDGED,
             run=done.record,
             priors={"alpha": str(concentration)} | priors.describe(prior),
-            notes=prepared.columns.notes,
-            data=prepared.columns.table,
+            notes=prepared.notes,
+            data=prepared.table,
             units=prepared.units,
             factors=_collect(done.snapshots, sparsity, prepared),
             rotation=rotation,
             cap=prior.max_dishes,
+            fixed_factors=factors,
+            n_obs=None if n_obs is None else prepared.n_rows,
+            misfits=prepared.misfits,
         )
 
     with announcing_compilation():
-        return run_chains(chains, run, _workload(sparsity, *shape), build)
+        return run_chains(chains, run, _workload(prepared, sparsity), build)
 
 
-def _workload(sparsity: str, rows: int, variables: int) -> Workload:
-    cells = variables * (min(rows, variables) if sparsity == "loadings" else rows)
+def _chain_maker(data: FactorData, sparsity: str) -> Callable[..., BuffetSampler]:
+    values, ratings = data.values, data.units.ratings
+    if sparsity != "loadings":
+        return partial(
+            ScoresSampler, FilledRows(np.nan_to_num(values), np.isnan(values), data.rounding)
+        )
+    if ratings is not None:
+        return partial(RatingSampler, ratings.bounds(values), ratings)
+    rows = compress(values)
+    if data.root is not None:
+        root = np.ascontiguousarray(data.root[:, 1 - data.n_rows :] * np.sqrt(data.n_rows - 1))
+        rows = rows._replace(root=root, complete=data.n_rows)
+    return partial(LoadingsSampler, rows)
+
+
+def _workload(data: FactorData, sparsity: str) -> Workload:
+    rows, variables = data.n_rows, len(data.rounding)
+    visits_rows = sparsity != "loadings" or data.units.ratings is not None
+    cells = variables * (rows if visits_rows else min(rows, variables))
     return Workload(
         warmup=WARMUP,
         work=1e6 + 200 * cells,
@@ -98,4 +131,5 @@ def _collect(snapshots: list[list[BuffetSnapshot]], sparsity: str, data: FactorD
         shares=np.ones(len(held)) if sparsity == "loadings" else held,
         matters=np.concatenate(matters),
         redundant=np.concatenate(redundant),
+        ratings=data.units.ratings,
     )

@@ -1,15 +1,23 @@
 """From each draw's raw columns to the factors that a fit reports."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayesforge_lite.ibp.draws import FactorDraws
-from bayesforge_lite.ibp.tuning import AGREEMENT, AGREEMENT_OF_SCORES, NOTICEABLE, SIMPLER
-from bayesforge_lite.results.alignment import find_alignment
+from bayesforge_lite.ibp.tuning import (
+    AGREEMENT,
+    AGREEMENT_OF_SCORES,
+    LEAST_CORRELATION,
+    NOTICEABLE,
+    SIMPLER,
+)
+from bayesforge_lite.results.alignment import find_alignment, order_and_signs
+from bayesforge_lite.results.oblimin import oblimin
 
-ROTATIONS = ("auto", "none", "varimax")
+ROTATIONS = ("auto", "none", "varimax", "oblimin")
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,20 +25,38 @@ class Matching:
     """The reported factors in terms of each draw's columns.
 
     Attributes:
-        maps: One `(columns, n_factors)` matrix a draw, with orthonormal or zero columns.
+        maps: One `(columns, n_factors)` matrix a draw. Unless oblique, its columns are
+            orthonormal or zero.
         loadings: `(draws, D, n_factors)`, the draws' loadings after those maps.
         is_rotated: Whether the maps rotate, besides choosing order and signs.
+        is_oblique: Whether the factors may correlate.
     """
 
     maps: list[np.ndarray]
     loadings: np.ndarray
     is_rotated: bool
+    is_oblique: bool
 
     @classmethod
-    def of(cls, draws: FactorDraws, maps: list[np.ndarray], is_rotated: bool) -> Self:
+    def of(
+        cls, draws: FactorDraws, maps: list[np.ndarray], is_rotated: bool, is_oblique: bool
+    ) -> Self:
         maps = [np.ascontiguousarray(to_factors) for to_factors in maps]  # as a file gives them
         mapped = [draws.loadings[draws.columns(draw)].T @ maps[draw] for draw in range(len(draws))]
-        return cls(maps, np.stack(mapped), is_rotated)
+        return cls(maps, np.stack(mapped), is_rotated, is_oblique)
+
+    @cached_property
+    def score_maps(self) -> list[np.ndarray]:
+        """From a draw's scores to the factors' own."""
+        return [np.linalg.pinv(each).T for each in self.maps] if self.is_oblique else self.maps
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """`(draws, n_factors, n_factors)`."""
+        identity = np.eye(self.loadings.shape[2])
+        if not self.is_oblique:
+            return np.broadcast_to(identity, (len(self.maps), *identity.shape))
+        return np.where(identity, 1, np.array([each.T @ each for each in self.score_maps]))
 
     @property
     def is_blended(self) -> bool:
@@ -52,19 +78,28 @@ def match_factors(
         loadings * np.sqrt(draws.score_variances[span]) @ fold
         for loadings, span, fold in zip(raw, spans, folds, strict=True)
     ]
-    maps, is_rotated = find_alignment(sized, n_factors), False
+    maps, is_rotated, is_oblique = find_alignment(sized, n_factors), False, False
     if n_factors > 1 and rotation != "none" and draws.sparsity != "binary":
         turned = find_alignment(sized, n_factors, rotate=True)
-        means = _mean(sized, maps), _mean(sized, turned)
-        if rotation == "varimax" or _needs_rotation(*means, draws.sparsity):
-            maps, is_rotated = turned, True
+        as_sampled, orthogonal = _mean(sized, maps), _mean(sized, turned)
+        is_rotated = rotation != "auto" or _needs_rotation(as_sampled, orthogonal, draws.sparsity)
+        maps = turned if is_rotated else maps
+        if rotation != "varimax" and draws.sparsity == "loadings":
+            directions = oblimin(orthogonal[None], np.eye(n_factors))[0]
+            directions = directions @ order_and_signs(orthogonal @ np.linalg.inv(directions).T)
+            rival = orthogonal if is_rotated else as_sampled
+            if rotation == "oblimin" or _are_correlated(rival, orthogonal, directions):
+                # Each draw is rotated by itself, or its correlations would not vary.
+                own = oblimin(np.array(list(map(np.matmul, sized, turned))), directions)
+                maps = list(map(np.matmul, turned, np.linalg.inv(own).mT))
+                is_rotated = is_oblique = True
     maps = list(map(np.matmul, folds, maps))
     if draws.sparsity == "binary":
         shares = [draws.shares[span] for span in spans]
         held = np.mean(list(map(reported_features, shares, maps)), axis=0)
         signs = _feature_signs(_mean(raw, maps), held, -origin, draws.noise.mean(axis=0))
         maps = [to_factors * signs for to_factors in maps]
-    return Matching.of(draws, maps, is_rotated)
+    return Matching.of(draws, maps, is_rotated, is_oblique)
 
 
 def reported_features(held: np.ndarray, to_factors: np.ndarray) -> np.ndarray:
@@ -101,10 +136,23 @@ def _needs_rotation(as_sampled: np.ndarray, rotated: np.ndarray, sparsity: str) 
         return before.sum() < AGREEMENT_OF_SCORES * after.sum()
     if before.sum() < AGREEMENT * after.sum():
         return True
-    crossing = [squares.sum() - squares.max(axis=1).sum() for squares in (before, after)]
+    crossing = [_crossing(as_sampled), _crossing(rotated)]
     marked = [np.sum(np.bincount(squares.argmax(axis=1)) >= 2) for squares in (before, after)]
     is_simpler = crossing[1] <= SIMPLER * crossing[0] and marked[1] >= marked[0]
     return bool(is_simpler and crossing[0] >= NOTICEABLE * before.sum())
+
+
+def _are_correlated(rival: np.ndarray, orthogonal: np.ndarray, directions: np.ndarray) -> bool:
+    """Whether letting the factors correlate takes away many of the `rival`'s cross-loadings."""
+    correlations = directions.T @ directions - np.eye(len(directions))
+    is_simpler = _crossing(orthogonal @ np.linalg.inv(directions).T) <= SIMPLER * _crossing(rival)
+    return bool(is_simpler and np.abs(correlations).max() >= LEAST_CORRELATION)
+
+
+def _crossing(loadings: np.ndarray) -> float:
+    """The sum of the squared loadings but each variable's largest."""
+    squares = np.square(loadings)
+    return squares.sum() - squares.max(axis=1).sum()
 
 
 def _feature_signs(

@@ -24,6 +24,9 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
         alpha: Any = None,
         rotation: str = "auto",
         start_factors: int | None = None,
+        factors: int | None = None,
+        ordinal: bool = True,
+        n_obs: int | None = None,
         **run_options: Any,
     ) -> FactorFit:
         """Fit `X = mean + scores @ loadings.T + noise`, and learn the number of factors.
@@ -36,10 +39,14 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
                 number fixes it, and `m.dist.gamma(..., create_obj=True)` is its prior. By
                 default it is learned under Gamma(1, 1).
             rotation: How sparse loadings are reported. `"none"` matches only order and signs.
-                `"varimax"` rotates. `"auto"` rotates where the draws share no orientation, or
-                where that is clearly simpler, as for correlated groups of variables.
+                `"varimax"` rotates, and `"oblimin"` lets the factors correlate too. `"auto"` takes
+                each where it is clearly simpler.
             start_factors: Start each chain from this many random factors, to check that the
                 answer does not depend on the start. By default starts come from the data.
+            factors: Report exactly so many, and count any others as minor.
+            ordinal: Whether columns of 2 to 10 values are ordered answers to a latent column, as
+                for polychoric correlations. With `False` they are numbers.
+            n_obs: `X` is a correlation or covariance matrix, from this many rows.
             **run_options: Those of `m.fit`, such as `num_chains`, `num_samples` and `seed`.
                 Unless `num_samples` is set, the chains run until their diagnostics pass.
         """
@@ -48,6 +55,9 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             "alpha": alpha,
             "rotation": rotation,
             "start_factors": start_factors,
+            "factors": factors,
+            "ordinal": ordinal,
+            "n_obs": n_obs,
         }
         return self._submit(X, options, run_options)
 
@@ -66,7 +76,20 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
         alpha: Any = None,
         rotation: str = "auto",
         start_factors: int | None = None,
+        factors: int | None = None,
+        ordinal: bool = True,
+        n_obs: int | None = None,
     ) -> FactorFit:
         from bayesforge_lite.ibp.fitting import fit_factors
 
-        return fit_factors(run, data, sparsity, alpha, rotation, start_factors)
+        return fit_factors(
+            run,
+            data,
+            sparsity=sparsity,
+            alpha=alpha,
+            rotation=rotation,
+            start_factors=start_factors,
+            factors=factors,
+            ordinal=ordinal,
+            n_obs=n_obs,
+        )

@@ -30,11 +30,11 @@ class RowPredictor:
         return total - np.log(len(self._draws))
 
     def impute(self, rows: np.ndarray) -> np.ndarray:
-        """The rows, with each missing cell at its posterior mean."""
+        """The rows, with each missing cell at its posterior mean, or the answer that lies there."""
         expected = np.zeros(rows.shape)
         for block, draw, found in self._condition(rows):
             expected[block] += self.factors.expected_rows(draw, found.scores)
-        return np.where(np.isnan(rows), expected / len(self._draws), rows)
+        return np.where(np.isnan(rows), self.factors.as_recorded(expected / len(self._draws)), rows)
 
     def scores(self, rows: np.ndarray, matching: Matching) -> np.ndarray:
         """`(2, n, n_factors)`: expected scores, then probabilities of inclusion."""
@@ -45,7 +45,7 @@ class RowPredictor:
             if is_binary:
                 totals[:, block] += reported_features(found.inclusion, to_factors)
             else:
-                totals[0, block] += found.scores @ to_factors
+                totals[0, block] += found.scores @ matching.score_maps[draw]
                 totals[1, block] += found.inclusion @ np.square(to_factors)
         totals /= len(self._draws)
         probabilities = totals[not is_binary :]

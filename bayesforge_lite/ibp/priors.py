@@ -3,7 +3,13 @@
 import numpy as np
 
 from bayesforge_lite.ibp.state import BINARY, LOADINGS, SCORES, Prior
-from bayesforge_lite.ibp.tuning import LEAST_NOISE, ROWS_FOR_UNIT_SLAB, SPARE_DISHES
+from bayesforge_lite.ibp.tuning import (
+    LEAST_NOISE,
+    ROWS_A_SLAB_SCALE,
+    ROWS_FOR_UNIT_SLAB,
+    SLAB_SCALE,
+    SPARE_DISHES,
+)
 
 SPARSITIES = {"loadings": LOADINGS, "scores": SCORES, "binary": BINARY}
 
@@ -12,9 +18,8 @@ def default_prior(
     sparsity: str, shape: tuple[int, ...], alpha_shape: float, alpha_rate: float
 ) -> Prior:
     """The prior for standardised data of that shape."""
-    # Both keep the variance from 0, where useless factors would cost nothing.
-    # More rows resolve smaller loadings, so there the prior reaches lower.
-    reach = float(np.clip(ROWS_FOR_UNIT_SLAB / shape[0], 0.1, 1))
+    unbiased = SLAB_SCALE * (1 + shape[0] / ROWS_A_SLAB_SCALE)
+    reach = float(np.clip(ROWS_FOR_UNIT_SLAB / shape[0], 0.1, min(unbiased, 1)))
     loading_shape, loading_scale = (1.0, reach) if sparsity == "loadings" else (4.0, 8.0)
     return Prior(
         sparsity=SPARSITIES[sparsity],

@@ -11,7 +11,12 @@ from bayesforge_lite.ibp.row_algebra import (
     solve_upper_rows,
 )
 from bayesforge_lite.ibp.state import SCORES, Hyper, Prior, count_takers, log_dish_prior
-from bayesforge_lite.ibp.tuning import CHANCE_STRENGTH, FEWEST_TAKERS, MIN_STRENGTH
+from bayesforge_lite.ibp.tuning import (
+    CHANCE_STRENGTH,
+    FEWEST_TAKERS,
+    MIN_STRENGTH,
+    SELECTION_MARGIN,
+)
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
 
@@ -19,9 +24,18 @@ MINOR, REDUNDANT, MATTERS = range(3)
 
 
 @lean_kernel
-def _least_strength(variables: int, rows: int) -> float:
+def _least_strength(variables: int, rows: float) -> float:
     """Noise alone correlates some variables with a strength of about sqrt(variables / rows)."""
     return MIN_STRENGTH + CHANCE_STRENGTH * math.sqrt(variables / rows)
+
+
+@lean_kernel
+def _best_by_chance(takers: int, variables: int, rows: float) -> float:
+    """The strength of the best of all sets of so many variables, from its chi-square."""
+    log_sets = (
+        math.lgamma(variables + 1) - math.lgamma(takers + 1) - math.lgamma(variables - takers + 1)
+    )
+    return SELECTION_MARGIN * math.sqrt(2 * (2 * log_sets + takers) / rows)
 
 
 @lean_kernel
@@ -39,8 +53,13 @@ def strength(signal: np.ndarray, dish: int) -> float:
 
 
 @allocating_kernel
-def judge_loadings(weights: np.ndarray, noise: np.ndarray, rows: int) -> np.ndarray:
-    """Each factor's verdict, where variables choose factors."""
+def judge_loadings(
+    weights: np.ndarray, noise: np.ndarray, rows: int, information: np.ndarray
+) -> np.ndarray:
+    """Each factor's verdict, where variables choose factors.
+
+    `information` is the share that each variable's cells keep of what their latent values tell.
+    """
     dishes, variables = weights.shape
     unique, signal = noise.copy(), np.empty((dishes, variables))
     for dish in range(dishes):
@@ -48,9 +67,13 @@ def judge_loadings(weights: np.ndarray, noise: np.ndarray, rows: int) -> np.ndar
             unique[variable] += weights[dish, variable] ** 2
     verdicts = np.empty(dishes, np.int64)
     for dish in range(dishes):
+        takers, kept, total = count_takers(weights, dish), 0.0, 1e-300
         for variable in range(variables):
             signal[dish, variable] = weights[dish, variable] / math.sqrt(unique[variable])
-        least = _least_strength(count_takers(weights, dish), rows)
+            kept += information[variable] * weights[dish, variable] ** 2
+            total += weights[dish, variable] ** 2
+        telling = rows * (kept / total) ** 2
+        least = max(_least_strength(takers, telling), _best_by_chance(takers, variables, telling))
         verdicts[dish] = MATTERS if strength(signal, dish) >= least else MINOR
     for _ in range(dishes):
         redundant = _widest_redundant(signal, verdicts, rows)

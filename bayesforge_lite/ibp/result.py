@@ -11,16 +11,17 @@ import pandas as pd
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.data.wording import counted
+from bayesforge_lite.ibp import report
 from bayesforge_lite.ibp.draws import FactorDraws
 from bayesforge_lite.ibp.matching import Matching, match_factors, reported_features
 from bayesforge_lite.ibp.prediction import RowPredictor
 from bayesforge_lite.ibp.tuning import NEGLIGIBLE_LOADING
 from bayesforge_lite.ibp.units import Units
+from bayesforge_lite.results.alignment import SALIENT
 from bayesforge_lite.results.factor_agreement import factor_stability
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.report import Report
-from bayesforge_lite.run import diagnostics
-from bayesforge_lite.run.verdict import MAX_RHAT, Remedies, counts_disagree
+from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,8 +35,11 @@ class FactorFit(Fit):
         data: The fitted rows, with all their columns.
         units: Which columns were modelled, and how they were standardised.
         factors: The stored draws.
-        rotation: How `loadings` are oriented: `"auto"`, `"none"` or `"varimax"`.
+        rotation: How `loadings` are oriented: `"auto"`, `"none"`, `"varimax"` or `"oblimin"`.
         cap: The most columns that the sampler could hold.
+        fixed_factors: The option `factors`.
+        n_obs: If only a matrix was fitted, the number of rows behind it. `data` then has none.
+        misfits: Warnings about the rows.
     """
 
     data: Table
@@ -43,6 +47,9 @@ class FactorFit(Fit):
     factors: FactorDraws
     rotation: str
     cap: int
+    fixed_factors: int | None = None
+    n_obs: int | None = None
+    misfits: tuple[str, ...] = ()
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -56,17 +63,20 @@ class FactorFit(Fit):
 
     @cached_property
     def n_factors(self) -> int:
-        """The most probable number of factors that matter.
-
-        A column matters if the correlations that it makes are neither trivial nor within chance,
-        and the other columns do not reproduce it. `n_columns` in `trace` is the raw count.
-        """
-        return int(self.n_factors_posterior.idxmax())
+        """The most probable number of major factors, unless `factors=` was given."""
+        found = self.n_factors_posterior.idxmax()
+        return int(found if self.fixed_factors is None else self.fixed_factors)
 
     @property
     def n_factors_posterior(self) -> pd.Series:
-        """The probability of each number of factors that matter."""
+        """The probability of each number of major factors: those that an analyst would report."""
         return count_posterior(self.draws["n_factors"], "n_factors")
+
+    @property
+    def n_minor_factors(self) -> int:
+        """How many more the density holds: beyond chance, but too small to report."""
+        totals = self.draws["n_factors"] + self.draws.get("n_minor_factors", 0)
+        return max(int(count_posterior(totals, "").idxmax()) - self.n_factors, 0)
 
     @cached_property
     def loadings(self) -> pd.DataFrame:
@@ -77,7 +87,10 @@ class FactorFit(Fit):
 
     @cached_property
     def standardised_loadings(self) -> pd.DataFrame:
-        """`(D, n_factors)`: the correlation of each variable with each factor."""
+        """`(D, n_factors)`: `loadings` for variables and factors of variance 1.
+
+        Unless the factors correlate, these are the variables' correlations with them.
+        """
         deviations = np.sqrt(self._variances)[:, None]
         scaled = self.loadings * np.sqrt(self._score_variances)
         return scaled / np.where(deviations > 0, deviations, 1)
@@ -90,8 +103,41 @@ class FactorFit(Fit):
 
     @property
     def is_rotated(self) -> bool:
-        """Whether `loadings` are in their varimax orientation, rather than as sampled."""
+        """Whether `loadings` are rotated, by varimax or oblimin, rather than as sampled."""
         return self.matching.is_rotated
+
+    @property
+    def is_oblique(self) -> bool:
+        """Whether they are rotated by oblimin, so that the factors may correlate."""
+        return self.matching.is_oblique
+
+    @property
+    def factor_correlation(self) -> pd.DataFrame:
+        """`(n_factors, n_factors)`: the identity, unless the rotation is oblique."""
+        return self._by_factor(self.matching.correlations.mean(axis=0), self.loadings.columns)
+
+    @property
+    def factor_correlation_draws(self) -> np.ndarray:
+        """`(chains, stored draws, n_factors, n_factors)`, for intervals."""
+        return self.matching.correlations.reshape(
+            *self.factors.lengths.shape, *(self.n_factors,) * 2
+        )
+
+    @property
+    def communality(self) -> Any:
+        """`(D,)`: the share of each variable's variance that the reported factors explain."""
+        shares = self._explained.sum(axis=1)
+        return pd.Series(shares, self._variables, name="communality") if self._is_pandas else shares
+
+    @property
+    def variance_share(self) -> pd.Series:
+        """The share of the standardised variables' variance that each factor explains."""
+        shares = self._explained[self.units.selection.kept].mean(axis=0)
+        return pd.Series(shares, self.loadings.columns, name="variance_share")
+
+    def table(self, cut: float = SALIENT) -> pd.DataFrame:
+        """Standardised loadings as a paper prints them: sorted, and blank under `cut`."""
+        return report.loading_table(self, cut)
 
     @cached_property
     def inclusion(self) -> pd.DataFrame:
@@ -125,8 +171,8 @@ class FactorFit(Fit):
         shift = self.factors.mean.mean(axis=0)
         if self.sparsity == "binary":
             shift = shift + self.factors.shares @ self.factors.loadings / len(self.factors)
-            shift = shift - self.matching.loadings.mean(axis=0) @ self._shares
-        mean = self.units.restore(shift[None])[0]
+            shift = shift - self.matching.loadings.mean(axis=0) @ self.row_shares
+        mean = self.units.restore(self.factors.as_recorded(shift[None]))[0]
         return pd.Series(mean, self._variables, name="mean") if self._is_pandas else mean
 
     @cached_property
@@ -170,13 +216,13 @@ class FactorFit(Fit):
             n: How many. By default as many as were fitted.
             seed: By default the draws differ from call to call, and replay from the fit's seed.
         """
-        count = len(self.data.values) if n is None else whole_number("n", n, 0)
+        count = self._n_rows if n is None else whole_number("n", n, 0)
         return self.data.dress(
             self.units.restore(self.factors.simulate(count, self._generator(seed)))
         )
 
     def observed(self) -> dict[str, np.ndarray]:
-        return {"obs": self.data.values}
+        return {} if self.n_obs else {"obs": self.data.values}
 
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
         rows = self._fitted_rows
@@ -213,18 +259,32 @@ class FactorFit(Fit):
 
     @property
     def _predictor(self) -> RowPredictor:
-        return RowPredictor(self.factors, len(self.data.values))
+        return RowPredictor(self.factors, self._n_rows)
 
     @cached_property
     def _fitted_scores(self) -> np.ndarray:
         return self._predictor.scores(self._fitted_rows, self.matching)
 
     @property
+    def _n_rows(self) -> int:
+        return self.n_obs or len(self.data.values)
+
+    @property
+    def _explained(self) -> np.ndarray:
+        pattern = self.standardised_loadings.to_numpy()
+        return pattern * (pattern @ self.factor_correlation.to_numpy())
+
+    @property
     def _fitted_rows(self) -> np.ndarray:
+        if self.n_obs is not None:
+            raise ValueError(
+                "This needs the rows, and only their matrix was fitted. Fit the rows, or pass "
+                "them, centred, to transform or score_samples."
+            )
         return self.units.standardise(self.data.values)
 
     @cached_property
-    def _shares(self) -> np.ndarray:
+    def row_shares(self) -> np.ndarray:
         """The share of the rows that hold each reported factor."""
         draws = self.factors
         report = reported_features if self.sparsity == "binary" else lambda p, to: p @ to**2
@@ -235,7 +295,11 @@ class FactorFit(Fit):
     def _score_variances(self) -> np.ndarray:
         if self.sparsity == "loadings":
             return np.ones(self.n_factors)
-        return self._shares * (1 - self._shares) if self.sparsity == "binary" else self._shares
+        return (
+            self.row_shares * (1 - self.row_shares)
+            if self.sparsity == "binary"
+            else self.row_shares
+        )
 
     @property
     def _covariance_root(self) -> np.ndarray:
@@ -283,10 +347,11 @@ class FactorFit(Fit):
 
     def _model_problems(self) -> list[str]:
         if self.draws["n_columns"].max() < self.cap:
-            return []
+            return [*self.misfits]
         return [
+            *self.misfits,
             f"The sampler reached its limit of {self.cap} columns, far more than these data can "
-            "identify, so the prior rules the answer. Use a smaller alpha, or leave it out."
+            "identify, so the prior rules the answer. Use a smaller alpha, or leave it out.",
         ]
 
     def _figures(self) -> Mapping[str, Callable[..., Any]]:
@@ -302,37 +367,16 @@ class FactorFit(Fit):
         }
 
     def _headline(self) -> str:
-        rows, columns = self.data.values.shape
-        return (
-            f"{self.model}: {counted(self.n_factors, 'factor')} in {counted(rows, 'row')} of "
-            f"{counted(columns, 'variable')} (probability {self.n_factors_posterior.max():.2f})"
-        )
+        chance = f"probability {self.n_factors_posterior.max():.2f}"
+        size = f"{counted(self._n_rows, 'row')} of {counted(len(self.data.columns), 'variable')}"
+        how = chance if self.fixed_factors is None else "as asked"
+        return f"{self.model}: {counted(self.n_factors, 'factor')} in {size} ({how})"
 
     def _table(self) -> pd.DataFrame:
-        """One row a factor: its share of the variance, and the variables that mark it."""
-        loadings = self.standardised_loadings.set_axis(self.data.names).iloc[
-            self.units.selection.kept
-        ]
-        table = pd.DataFrame({"variance_share": np.square(loadings).mean()})
-        if self.sparsity != "loadings":
-            table["row_share"] = self._shares
-        table["largest_loadings"] = [
-            ", ".join(
-                f"{column.index[j]} {column.iloc[j]:.2f}"
-                for j in np.argsort(-column.abs().to_numpy())[:5]
-                if abs(column.iloc[j]) >= column.abs().max() / 3
-            )
-            for _, column in loadings.items()
-        ]
-        return table
+        return report.printed_table(self)
 
     def _report(self) -> Report:
-        report, notes = super()._report(), []
-        if self.is_rotated:
-            notes.append("Loadings are rotated by varimax; rotation='none' turns that off.")
-        if self.converged and diagnostics.rhat(self.stats["log_density"]) > MAX_RHAT:
-            notes.append(
-                "The chains favour different patterns of zeros that explain the data alike, "
-                "so read small loadings and `inclusion` as rough."
-            )
-        return replace(report, details=notes + report.details)
+        plain = super()._report()
+        return replace(
+            plain, details=report.notes(self) + plain.details, most_rows=report.MOST_VARIABLES
+        )

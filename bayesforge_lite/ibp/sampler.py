@@ -8,12 +8,21 @@ from numpy.random import Generator
 
 from bayesforge_lite.ibp import relevance, start
 from bayesforge_lite.ibp.moves import observations, variables
-from bayesforge_lite.ibp.state import BINARY, LOADINGS, MOVES, Hyper, Prior
+from bayesforge_lite.ibp.state import BINARY, MOVES, Hyper, Prior
 from bayesforge_lite.ibp.tuning import LEAST_START_NOISE, TRIAL_SWEEPS
+from bayesforge_lite.results.factor_count import count_major_factors
 from bayesforge_lite.run.acceptance import new_tally
 from bayesforge_lite.run.sampler import GibbsSampler
 
-QUANTITIES = ("log_density", "deviance", "n_factors", "n_columns", "alpha", "mean_noise")
+QUANTITIES = (
+    "log_density",
+    "deviance",
+    "n_factors",
+    "n_minor_factors",
+    "n_columns",
+    "alpha",
+    "mean_noise",
+)
 
 
 class BuffetSnapshot(NamedTuple):
@@ -56,18 +65,31 @@ class BuffetSampler(GibbsSampler):
             trial, rest = divmod(self.clock, TRIAL_SWEEPS)
             if warmup and rest == 0 and 1 <= trial <= self.n_trials:
                 self._try_other_start(trial - 1)
-            log_density, log_likelihood = self._step()
+            log_density, log_likelihood = self._unmeasured_step() if warmup else self._step()
             self.verdicts = self._judge()
+            n_real = np.count_nonzero(self.verdicts == relevance.MATTERS)
+            n_major = min(self._count_major(), n_real)
             row[:] = (
                 log_density,
                 -2 * log_likelihood,
-                np.count_nonzero(self.verdicts == relevance.MATTERS),
+                n_major,
+                n_real - n_major,
                 len(self.verdicts),
                 self.state.hyper.alpha,
-                self.state.noise.sum() / len(self.state.noise),
+                self._mean_noise(),
             )
             self.clock += 1
         return dict(zip(QUANTITIES, record.T, strict=True))
+
+    def _unmeasured_step(self) -> tuple[float, float]:
+        """A step whose densities are not needed, and may be NaN."""
+        return self._step()
+
+    def _count_major(self) -> int:
+        return len(self.verdicts)
+
+    def _mean_noise(self) -> float:
+        return self.state.noise.sum() / len(self.state.noise)
 
     def _try_other_start(self, trial: int) -> None:
         other = self._other_start(trial)
@@ -77,7 +99,7 @@ class BuffetSampler(GibbsSampler):
         rows, state = self.rows, self.state
         self.rows, self.state = _own_imputations(rows), other
         for _ in range(TRIAL_SWEEPS):
-            self._step()
+            self._unmeasured_step()
         if self._merit(TRIAL_SWEEPS // 4) < to_beat:
             self.rows, self.state = rows, state
 
@@ -116,6 +138,7 @@ class LoadingsSampler(BuffetSampler):
     ) -> None:
         self.rows, self.prior, self.rng = _own_imputations(rows), prior, rng
         self.tally = new_tally(MOVES)
+        self.information = np.ones(len(rows.centre))
         root = np.vstack([rows.root.T, rows.centre * np.sqrt(rows.complete), rows.filled])
         weights, noise = start.start_loadings(root, rows.complete + len(rows.filled), factors, rng)
         hyper = Hyper(alpha, 1.0, float(noise.min()))
@@ -133,7 +156,14 @@ class LoadingsSampler(BuffetSampler):
         return log_likelihood + log_prior, log_likelihood
 
     def _judge(self) -> np.ndarray:
-        return relevance.judge_loadings(self.state.weights, self.state.noise, self._count)
+        return relevance.judge_loadings(
+            self.state.weights, self.state.noise, self._count, self.information
+        )
+
+    def _count_major(self) -> int:
+        draw = self.snapshot()
+        deviations = np.sqrt(draw.noise + np.square(draw.loadings).sum(axis=0))
+        return count_major_factors((draw.loadings[draw.matters | draw.redundant] / deviations).T)
 
     def _other_start(self, trial: int) -> variables.LoadingsState | None:
         draw = self.snapshot()
@@ -236,19 +266,3 @@ def compress(values: np.ndarray) -> variables.CompressedRows:
         np.ascontiguousarray(filled),
         np.ascontiguousarray(is_missing[~is_complete]),
     )
-
-
-def start_chains(
-    values: np.ndarray,
-    rounding: np.ndarray,
-    prior: Prior,
-    alpha: float,
-    factors: int | None,
-    generators: list[Generator],
-) -> list[BuffetSampler]:
-    """One chain a generator, for standardised `(N, D)` values with NaN where missing."""
-    if prior.sparsity == LOADINGS:
-        compressed = compress(values)
-        return [LoadingsSampler(compressed, prior, alpha, factors, rng) for rng in generators]
-    rows = observations.FilledRows(np.nan_to_num(values), np.isnan(values), rounding)
-    return [ScoresSampler(rows, prior, alpha, factors, rng) for rng in generators]

@@ -5,7 +5,10 @@
 DEFAULT_ALPHA = (1.0, 1.0)  # the shape and rate of its gamma prior
 LEAST_NOISE = 1e-6  # the least noise variance at which the Kalman filter keeps its precision
 SPARE_DISHES = 64  # a covariance of rank r needs r columns, so this is more than data can use
-ROWS_FOR_UNIT_SLAB = 300  # more rows resolve smaller loadings, so the slab then reaches lower
+# The scale of the prior on a factor's mean squared loading keeps that from 0, where useless factors
+# would cost nothing. It is at most `SLAB_SCALE * (1 + rows / ROWS_A_SLAB_SCALE)`, which inflates a
+# factor's variance by a few percent; and `ROWS_FOR_UNIT_SLAB / rows`, as many resolve small ones.
+SLAB_SCALE, ROWS_A_SLAB_SCALE, ROWS_FOR_UNIT_SLAB = 0.14, 60, 300
 # Cells this far out are gross unless they are common. A Gaussian cell never is, but a rare factor
 # of a row may well be, so the models in which rows choose are far more tolerant.
 GROSS_FOR_GAUSSIAN, GROSS_FOR_SPARSE = 10, 1000
@@ -15,6 +18,7 @@ MOST_GROSS_SHARE = 0.05
 
 # A factor matters from a strength of `MIN_STRENGTH + CHANCE_STRENGTH * sqrt(variables / rows)`.
 MIN_STRENGTH, CHANCE_STRENGTH = 0.2, 1.5
+SELECTION_MARGIN = 1.2  # by which it must also beat the best set of as many variables of noise
 FEWEST_TAKERS = 3  # where rows choose factors
 NEGLIGIBLE_LOADING = 0.1  # standardised; `inclusion` counts from here once zeros are blended
 # The draws share an orientation if averaging them unrotated keeps this much of their variance.
@@ -22,6 +26,7 @@ AGREEMENT, AGREEMENT_OF_SCORES = 0.95, 0.85
 # Varimax shows a simpler structure if it leaves at most this share of the cross-loadings'
 # variance, and if there was enough of that to notice.
 SIMPLER, NOTICEABLE = 0.8, 0.05
+LEAST_CORRELATION = 0.15  # of some two factors, for oblimin to be taken where it is as much simpler
 
 # ---- The start
 
@@ -38,6 +43,8 @@ TYPICAL_COLUMNS = 15  # for a guess of a snapshot's size
 
 # A sweep passes over the variables until it has made about this many visits, within these bounds.
 VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
+RATING_SCANS = 3  # in a sweep, each of which redraws the latent cells
+BAND = 0.1  # the least share by which a yes/no column's latent sum of squares may vary
 MAX_RECOMPRESSED = 500  # variables, past which taking the scatter's root again does not pay
 JUMPS = 3  # births or deaths of whole dishes in a sweep
 GUIDED_SHARE = 0.1  # of those, proposed from a split of the residuals

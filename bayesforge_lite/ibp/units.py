@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesforge_lite.data.table import Selection
+from bayesforge_lite.ibp.ratings import Ratings
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,12 +14,14 @@ class Units:
     """The modelled columns of `selection`, less `centre` and over `spread`.
 
     A left-out column follows from the others: a constant one has no loadings or noise, a
-    dependent one has the combination of theirs, and one that was never seen has NaN.
+    dependent one has the combination of theirs, and one that was never seen has NaN. A
+    column among `ratings` keeps its answers, and its loadings are those of its latent column.
     """
 
     selection: Selection
     centre: np.ndarray
     spread: np.ndarray
+    ratings: Ratings | None = None
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         """Full rows as the model sees them."""
@@ -56,5 +59,6 @@ class Units:
     @cached_property
     def _slopes(self) -> np.ndarray:
         shape = len(self.selection.kept), len(self.selection.left_out)
-        slopes = self.selection.slopes.reshape(shape) * self.spread[:, None]
+        spread = self.spread * (self.ratings.deviations if self.ratings else 1)
+        slopes = self.selection.slopes.reshape(shape) * spread[:, None]
         return np.where(np.isnan(self.selection.intercepts), np.nan, slopes)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.prebuilt import PrebuiltModel
 from bayesforge_lite.run.options import RunOptions
 
 
-class FactorMixture(PrebuiltModel[FactorMixtureFit]):
+class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
     """Mixtures of factor analysers, from plain factor analysis to IMIFA."""
 
     def fit(
@@ -22,12 +23,13 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         tails: str | None = None,
         sharing: bool = True,
         **run_options: Any,
-    ) -> FactorMixtureFit:
+    ) -> FactorMixtureFit | FactorFit:
         """Cluster the rows, and find the factors within each cluster.
 
         Args:
             X: An array of shape `(N,)` or `(N, D)`, a Series or a DataFrame. NaN is a missing cell.
-            clusters: The number of clusters; 1 is factor analysis. By default it is learned.
+            clusters: The number of clusters. By default it is learned. 1 is factor analysis, which
+                with normal tails is `m.models.ibp`, and gives its `FactorFit`.
             factors: The number of factors in every cluster, from 0. By default each cluster
                 learns its own.
             prior: Where the number of clusters is learned: `"dp"`, `"pitman_yor"`, or `"mfm"`, the
@@ -61,7 +63,30 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit]):
         discount: float | None = None,
         tails: str | None = None,
         sharing: bool = True,
+    ) -> FactorMixtureFit | FactorFit:
+        from bayesforge_lite.ibp.fitting import fit_factors
+        from bayesforge_lite.imifa.options import check_choices, read_partition
+
+        check_choices(tails, sharing)
+        if read_partition(clusters, prior, alpha, discount).cap == 1 and tails != "student":
+            return fit_factors(run, data, factors=factors)
+        return FactorMixture.sample_mixture(
+            run, data, clusters, factors, prior, alpha, discount, tails, sharing
+        )
+
+    @staticmethod
+    def sample_mixture(
+        run: RunOptions,
+        data: Any,
+        clusters: int | None,
+        factors: int | None,
+        prior: str,
+        alpha: Any,
+        discount: float | None,
+        tails: str | None,
+        sharing: bool,
     ) -> FactorMixtureFit:
+        """As a mixture, even of one cluster."""
         from bayesforge_lite.imifa.fitting import fit_factor_mixture
         from bayesforge_lite.imifa.options import read_design, read_partition
 

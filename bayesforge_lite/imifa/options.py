@@ -75,6 +75,13 @@ def read_partition(clusters: Any, prior: Any, alpha: Any, discount: Any) -> Part
     return PartitionOptions("dp", Alpha(total), -total / clusters, clusters)
 
 
+def check_choices(tails: Any, sharing: Any) -> None:
+    if not isinstance(tails, str | None) or tails not in (None, "student", "normal"):
+        raise ValueError(f"tails must be 'student' or 'normal', not {tails!r}.")
+    if not isinstance(sharing, bool | np.bool_):
+        raise ValueError(f"sharing must be True or False, not {sharing!r}.")
+
+
 def read_design(
     data: Any, partition: PartitionOptions, factors: Any, tails: Any, sharing: Any
 ) -> FactorMixtureDesign:
@@ -82,11 +89,7 @@ def read_design(
         partition.cap,
         None if factors is None else whole_number("factors", factors, 0),
     )
-    if not isinstance(tails, str | None) or tails not in (None, "student", "normal"):
-        raise ValueError(f"tails must be 'student' or 'normal', not {tails!r}.")
-    if not isinstance(sharing, bool | np.bool_):
-        raise ValueError(f"sharing must be True or False, not {sharing!r}.")
-
+    check_choices(tails, sharing)
     _check_size(*as_frame(data).shape)
     columns = read_columns(
         data,

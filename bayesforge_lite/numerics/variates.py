@@ -1,4 +1,4 @@
-"""Random draws that NumPy's generator lacks."""
+"""Random draws that NumPy's generator lacks, and the masses that go with them."""
 
 import math
 
@@ -94,3 +94,19 @@ def draw_modified_half_normal(power: float, curvature: float, pull: float, rng: 
             slack = -curvature * (mode * (ratio - 1)) ** 2
         if not slack < -rng.standard_exponential():
             return mode * ratio
+
+
+@lean_kernel
+def normal_mass(lower: float, upper: float) -> float:
+    """Between two standard normal values; never quite zero."""
+    if lower + upper < 0:
+        lower, upper = -upper, -lower
+    return max((math.erfc(lower * 0.5**0.5) - math.erfc(upper * 0.5**0.5)) / 2, 1e-300)
+
+
+@lean_kernel
+def slice_normal(value: float, lower: float, upper: float, rng: Generator) -> float:
+    """A slice step of a truncated standard normal (Damien & Walker 2001)."""
+    reach = math.sqrt(value**2 + 2 * rng.standard_exponential())
+    lower, upper = max(lower, -reach), min(upper, reach)
+    return lower + rng.random() * (upper - lower)

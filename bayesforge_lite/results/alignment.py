@@ -48,10 +48,14 @@ def find_alignment(
         if np.abs(reference - previous).max() < 0.005:
             break
     turn = simple_structure(reference) if rotate else np.eye(n_factors)
-    turn = turn[:, np.argsort(-np.square(reference @ turn).sum(axis=0), kind="stable")]
-    turned = reference @ turn
-    turn = turn * np.where((turned * np.abs(turned)).sum(axis=0) < 0, -1.0, 1.0)
+    turn = turn @ order_and_signs(reference @ turn)
     return [to_reference @ turn for to_reference in maps]
+
+
+def order_and_signs(loadings: np.ndarray) -> np.ndarray:
+    """The signed permutation that puts the strongest factor first, with positive sums."""
+    signs = np.where((loadings * np.abs(loadings)).sum(axis=0) < 0, -1.0, 1.0)
+    return np.diag(signs)[:, np.argsort(-np.square(loadings).sum(axis=0), kind="stable")]
 
 
 def match_by_order_and_sign(loadings: np.ndarray, reference: np.ndarray) -> np.ndarray:

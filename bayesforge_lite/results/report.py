@@ -22,12 +22,13 @@ class Report:
     trusted: bool
     table: pd.DataFrame
     details: list[str]
+    most_rows: int = MAX_ROWS
 
     def as_text(self) -> str:
         # As many leading columns as fit on a line.
         for width in range(min(self.table.shape[1], MAX_COLUMNS), -1, -1):
             table = self.table.iloc[:, :width].to_string(
-                max_rows=MAX_ROWS, float_format=_short_number
+                max_rows=self.most_rows, float_format=_short_number
             )
             if len(table.partition("\n")[0]) <= LINE_WIDTH:
                 break
@@ -40,7 +41,7 @@ class Report:
     def as_html(self) -> str:
         colour = "#009E73" if self.trusted else "#D55E00"
         table = self.table.to_html(
-            max_rows=MAX_ROWS, max_cols=MAX_COLUMNS, float_format=_short_number, border=0
+            max_rows=self.most_rows, max_cols=MAX_COLUMNS, float_format=_short_number, border=0
         )
         # The classes stop notebooks from typesetting a name that holds dollar signs.
         return (

@@ -21,6 +21,8 @@ AXES: dict[str, dict[str, str]] = {
         "exposure": "row",
         "centre": "modelled_column",
         "spread": "modelled_column",
+        "answers": "modelled_column answer",
+        "cuts": "modelled_column cut",
     },
     "mixture": {
         "partitions": "chain stored_draw unit",

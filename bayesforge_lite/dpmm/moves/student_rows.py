@@ -15,7 +15,6 @@ from bayesforge_lite.dpmm.student.box_cox import forward
 from bayesforge_lite.dpmm.student.conditionals import (
     integrate_out,
     log_tail_constant,
-    normal_mass,
     pull_on,
 )
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, EXACT, Student
@@ -23,7 +22,7 @@ from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.steps import section
-from bayesforge_lite.numerics.variates import accepts, draw_gamma
+from bayesforge_lite.numerics.variates import accepts, draw_gamma, normal_mass, slice_normal
 from bayesforge_lite.run.acceptance import tallied
 
 
@@ -70,7 +69,7 @@ def draw_rows(partition: Partition, family: Student, dofs: np.ndarray, rng: Gene
 def _slice(
     record: np.record, interval: np.record, value: float, centre: float, sd: float, rng: Generator
 ) -> float:
-    """A slice step of a truncated standard normal (Damien & Walker 2001)."""
+    """Move a cell within its interval, in units of `sd` from `centre`."""
     lower, upper = (interval.latent_lower - centre) / sd, (interval.latent_upper - centre) / sd
     square = ((value - centre) / sd) ** 2
     # The row's likelihood takes an atom's probability, or the mean density over a wide interval.
@@ -78,9 +77,7 @@ def _slice(
     if interval.is_atom or upper - lower > 1:
         unit = sd if interval.is_atom else 1 / (upper - lower)
         record.log_likelihood += math.log(normal_mass(lower, upper) * unit) + (square + LOG_2PI) / 2
-    reach = math.sqrt(square + 2 * rng.standard_exponential())
-    lower, upper = max(lower, -reach), min(upper, reach)
-    return lower + rng.random() * (upper - lower)
+    return slice_normal((value - centre) / sd, lower, upper, rng)
 
 
 @section

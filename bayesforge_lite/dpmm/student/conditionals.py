@@ -44,11 +44,3 @@ def integrate_out(
     linalg.cholesky(factor, len(columns))
     log_peak = linalg.log_diagonal(factor, 0, len(columns)) - len(columns) * LOG_2PI / 2
     return linalg.solve_lower(factor, pull, len(columns)), log_peak
-
-
-@lean_kernel
-def normal_mass(lower: float, upper: float) -> float:
-    """Between two standard normal values; never quite zero."""
-    if lower + upper < 0:
-        lower, upper = -upper, -lower
-    return max((math.erfc(lower * 0.5**0.5) - math.erfc(upper * 0.5**0.5)) / 2, 1e-300)

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.data.wording import listed
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.options import MixtureDesign
 from bayesforge_lite.dpmm.priors import describe_student
@@ -98,7 +99,7 @@ def _notes(design: MixtureDesign, coded: CodedTable) -> tuple[str, ...]:
         if len(view.atoms)
     ]
     notes = [
-        f"{kind}: {', '.join(names[:12])}{', ...' * (len(names) > 12)}."
+        f"{kind}: {listed(names)}."
         for kind, names in [("Categorical", categorical), ("Ratings or piles", ranked)]
         if names
     ]

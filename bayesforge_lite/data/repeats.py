@@ -1,0 +1,36 @@
+"""Rows that were entered more than once, which pass for evidence of factors."""
+
+import numpy as np
+import pandas as pd
+
+from bayesforge_lite.data.wording import counted, listed
+
+MOST_ROWS, MOST_COLUMNS = 100_000, 50  # of the table that shows what chance would give
+LEAST_SHARE = 0.02
+
+
+def repeated_rows(values: np.ndarray, index: np.ndarray | None) -> tuple[str, ...]:
+    """A warning, if far more rows repeat than in a table with like columns and correlations."""
+    rows = np.flatnonzero(~np.isnan(values).all(axis=1))[:MOST_ROWS]
+    repeats = rows[pd.DataFrame(values[rows]).duplicated()]
+    least = max(2, LEAST_SHARE * len(rows))
+    if len(repeats) < least or len(repeats) < least + 1.5 * _by_chance(values[rows, :MOST_COLUMNS]):
+        return ()
+    some = listed([*map(str, repeats if index is None else index[repeats])], 5)
+    return (
+        f"{counted(len(repeats), 'row')} of {len(rows):,} are exact repeats of earlier ones (rows "
+        f"{some}), far more than chance gives. Duplicates pass for "
+        "evidence, and can make factors of noise. If they were entered twice, fit "
+        "X.drop_duplicates().",
+    )
+
+
+def _by_chance(values: np.ndarray) -> int:
+    """Each column's own values, in the order of a normal table with the same correlations."""
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
+    root = np.linalg.qr(ranks - ranks.mean(axis=0), mode="r")
+    normal = np.random.default_rng(0).standard_normal((len(values), len(root))) @ root
+    table = np.take_along_axis(
+        np.sort(values, axis=0), normal.argsort(axis=0).argsort(axis=0), axis=0
+    )
+    return int(pd.DataFrame(table).duplicated().sum())

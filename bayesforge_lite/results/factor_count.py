@@ -1,0 +1,21 @@
+"""The one rule by which both factor models tell the factors to report from minor ones."""
+
+import numpy as np
+
+# A factor is minor if it is weaker than this, and has under this share of all factors' strength.
+LEAST_STRENGTH, LEAST_SHARE = 0.55, 0.05
+
+
+def shared_strengths(loadings: np.ndarray) -> np.ndarray:
+    """For each principal axis of `(D, K)` loadings, which no rotation changes.
+
+    It is the root sum of squares of the covariances that the axis makes between columns. For an
+    axis spread over many columns that is about its eigenvalue, and for one column alone, zero.
+    """
+    squares = np.square(loadings @ np.linalg.eigh(loadings.T @ loadings).eigenvectors)
+    return np.sqrt(np.maximum(squares.sum(axis=0) ** 2 - np.square(squares).sum(axis=0), 0))
+
+
+def count_major_factors(standardised_loadings: np.ndarray) -> int:
+    strengths = shared_strengths(standardised_loadings)
+    return int(np.count_nonzero(strengths > min(LEAST_STRENGTH, LEAST_SHARE * strengths.sum())))
