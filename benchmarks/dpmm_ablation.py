@@ -11,6 +11,7 @@ import pandas as pd
 from scoreboard import score, tables
 
 from bayesforge_lite.dpmm import tuning
+from bayesforge_lite.partitions import counts
 
 WITHOUT = {
     "nothing": {},
@@ -31,11 +32,11 @@ def board(kind):
     table = pd.DataFrame(rows)
     return (
         f"{kind}: ARI {table['ari'].mean():.3f}, {table['within_one'].sum()} within one, "
-        f"stability {table['stability'].mean():.2f}"
+        f"stability {table['stability'].mean():.2f}, {table['cpu'].sum():.0f} s"
     )
 
 
 if __name__ == "__main__":
     for rule in sys.argv[1:] or WITHOUT:
-        with patch.dict(vars(tuning), WITHOUT[rule]):
+        with patch.dict(vars(counts if rule == "small_strays" else tuning), WITHOUT[rule]):
             print(f"Without {rule}.", board("real"), board("shapes"), sep="  ", flush=True)

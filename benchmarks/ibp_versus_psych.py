@@ -16,7 +16,8 @@ suppressMessages(library(psych))
 X <- read.csv(file("stdin"))
 pdf(NULL)
 seconds <- system.time(capture.output(
-    fa.parallel(X, cor = "{cor}", fa = "fa"), fit <- fa(X, {count}, rotate = "oblimin", cor = "{cor}")
+    fa.parallel(X, cor = "{cor}", fa = "fa"),
+    fit <- fa(X, {count}, rotate = "oblimin", cor = "{cor}")
 ))[["elapsed"]]
 write.csv(cbind(seconds, unclass(fit$loadings)), row.names = FALSE)
 """
@@ -51,8 +52,7 @@ if __name__ == "__main__":
     for name, (first, last, count, cor) in SETS.items():
         table = pd.read_csv(shared_file(f"data/{name}.csv")).loc[:, first:last]
         (own, loadings), (peer, theirs) = timed(ours, table, count), psych(table, count, cor)
-        print(
-            f"{name}: {own:.1f} s; psych {peer:.1f} s; congruences {congruences(loadings, theirs).round(3)}"
-        )
-        report("Least congruence", congruences(loadings, theirs).min(), at_least=0.98)
+        matched = congruences(loadings, theirs)
+        print(f"{name}: {own:.1f} s; psych {peer:.1f} s; congruences {matched.round(3)}")
+        report("Least congruence", matched.min(), at_least=0.98)
     report("bfi's time over psych's", own / peer, at_most=1)

@@ -10,6 +10,7 @@ from bayesforge_lite.ibp.draws import FactorDraws
 from bayesforge_lite.ibp.tuning import (
     AGREEMENT,
     AGREEMENT_OF_SCORES,
+    CLEAR_DEVIATIONS,
     LEAST_CORRELATION,
     NOTICEABLE,
     SIMPLER,
@@ -88,11 +89,14 @@ def match_factors(
             directions = oblimin(orthogonal[None], np.eye(n_factors))[0]
             directions = directions @ order_and_signs(orthogonal @ np.linalg.inv(directions).T)
             rival = orthogonal if is_rotated else as_sampled
-            if rotation == "oblimin" or _are_correlated(rival, orthogonal, directions):
+            if rotation == "oblimin" or _is_simpler(
+                orthogonal @ np.linalg.inv(directions).T, rival
+            ):
                 # Each draw is rotated by itself, or its correlations would not vary.
                 own = oblimin(np.array(list(map(np.matmul, sized, turned))), directions)
-                maps = list(map(np.matmul, turned, np.linalg.inv(own).mT))
-                is_rotated = is_oblique = True
+                if rotation == "oblimin" or _are_correlated(own.mT @ own):
+                    maps = list(map(np.matmul, turned, np.linalg.inv(own).mT))
+                    is_rotated = is_oblique = True
     maps = list(map(np.matmul, folds, maps))
     if draws.sparsity == "binary":
         shares = [draws.shares[span] for span in spans]
@@ -136,17 +140,20 @@ def _needs_rotation(as_sampled: np.ndarray, rotated: np.ndarray, sparsity: str) 
         return before.sum() < AGREEMENT_OF_SCORES * after.sum()
     if before.sum() < AGREEMENT * after.sum():
         return True
-    crossing = [_crossing(as_sampled), _crossing(rotated)]
     marked = [np.sum(np.bincount(squares.argmax(axis=1)) >= 2) for squares in (before, after)]
-    is_simpler = crossing[1] <= SIMPLER * crossing[0] and marked[1] >= marked[0]
-    return bool(is_simpler and crossing[0] >= NOTICEABLE * before.sum())
+    is_simpler = _is_simpler(rotated, as_sampled) and marked[1] >= marked[0]
+    return bool(is_simpler and _crossing(as_sampled) >= NOTICEABLE * before.sum())
 
 
-def _are_correlated(rival: np.ndarray, orthogonal: np.ndarray, directions: np.ndarray) -> bool:
-    """Whether letting the factors correlate takes away many of the `rival`'s cross-loadings."""
-    correlations = directions.T @ directions - np.eye(len(directions))
-    is_simpler = _crossing(orthogonal @ np.linalg.inv(directions).T) <= SIMPLER * _crossing(rival)
-    return bool(is_simpler and np.abs(correlations).max() >= LEAST_CORRELATION)
+def _is_simpler(loadings: np.ndarray, rival: np.ndarray) -> bool:
+    return _crossing(loadings) <= SIMPLER * _crossing(rival)
+
+
+def _are_correlated(correlations: np.ndarray) -> bool:
+    """Whether the draws of some two factors' correlation are clearly away from 0."""
+    pairs = correlations[:, *np.triu_indices(correlations.shape[1], 1)]
+    least = np.maximum(LEAST_CORRELATION, CLEAR_DEVIATIONS * pairs.std(axis=0))
+    return bool(np.any(np.abs(pairs.mean(axis=0)) >= least))
 
 
 def _crossing(loadings: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from bayesforge_lite.ibp.moves.latent_cells import draw_latent_cells
 from bayesforge_lite.ibp.ratings import Ratings, filter_scores
 from bayesforge_lite.ibp.sampler import BuffetSnapshot, LoadingsSampler, compress
 from bayesforge_lite.ibp.state import Prior
-from bayesforge_lite.ibp.tuning import BAND, RATING_SCANS
+from bayesforge_lite.ibp.tuning import BAND, FEWEST_PASSES, RATING_SCANS
 
 
 class LatentRows(NamedTuple):
@@ -43,15 +43,21 @@ class RatingSampler(LoadingsSampler):
     def _count(self) -> int:
         return len(self.rows.filled)
 
-    def _unmeasured_step(self) -> tuple[float, float]:
+    def _scan(self) -> None:
         rows = compress(self.rows.filled)
-        self.state = variables.sweep(rows, self.state, self.prior, self.tally, self.rng)[0]
+        self.state = variables.sweep(
+            rows, self.state, self.prior, self.tally, self.rng, FEWEST_PASSES
+        )[0]
         draw_latent_cells(self.rows.filled, self.bounds, self.band, self.state, self.rng)
+
+    def _unmeasured_step(self) -> tuple[float, float]:
+        for _ in range(RATING_SCANS // 3):
+            self._scan()
         return np.nan, np.nan
 
     def _step(self) -> tuple[float, float]:
         for _ in range(RATING_SCANS):
-            self._unmeasured_step()
+            self._scan()
         weights, mean, noise, _ = self.state
         log_likelihood = filter_scores(self.bounds, mean, weights, noise)[0].sum()
         log_prior = variables.log_prior(self.state, self.prior, self._count)

@@ -76,7 +76,7 @@ def judge_loadings(
         least = max(_least_strength(takers, telling), _best_by_chance(takers, variables, telling))
         verdicts[dish] = MATTERS if strength(signal, dish) >= least else MINOR
     for _ in range(dishes):
-        redundant = _widest_redundant(signal, verdicts, rows)
+        redundant = _widest_redundant(signal, verdicts, rows * (information.sum() / variables) ** 2)
         if redundant < 0:
             break
         verdicts[redundant] = REDUNDANT
@@ -84,7 +84,7 @@ def judge_loadings(
 
 
 @allocating_kernel
-def _widest_redundant(signal: np.ndarray, verdicts: np.ndarray, rows: int) -> int:
+def _widest_redundant(signal: np.ndarray, verdicts: np.ndarray, rows: float) -> int:
     """A factor that the others reproduce within sampling error, or -1.
 
     Correlated factors are sparsest as one general factor plus one for each group, which is one

@@ -26,7 +26,9 @@ AGREEMENT, AGREEMENT_OF_SCORES = 0.95, 0.85
 # Varimax shows a simpler structure if it leaves at most this share of the cross-loadings'
 # variance, and if there was enough of that to notice.
 SIMPLER, NOTICEABLE = 0.8, 0.05
-LEAST_CORRELATION = 0.15  # of some two factors, for oblimin to be taken where it is as much simpler
+# Oblimin is taken where it is as much simpler, and some two factors correlate by so much, and by so
+# many posterior standard deviations.
+LEAST_CORRELATION, CLEAR_DEVIATIONS = 0.15, 3
 
 # ---- The start
 
@@ -43,7 +45,7 @@ TYPICAL_COLUMNS = 15  # for a guess of a snapshot's size
 
 # A sweep passes over the variables until it has made about this many visits, within these bounds.
 VISITS, FEWEST_PASSES, MOST_PASSES = 200, 2, 8
-RATING_SCANS = 3  # in a sweep, each of which redraws the latent cells
+RATING_SCANS = 7  # in a sweep, each with the fewest passes: the latent cells set the pace
 BAND = 0.1  # the least share by which a yes/no column's latent sum of squares may vary
 MAX_RECOMPRESSED = 500  # variables, past which taking the scatter's root again does not pay
 JUMPS = 3  # births or deaths of whole dishes in a sweep

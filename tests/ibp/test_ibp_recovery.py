@@ -29,7 +29,11 @@ def test_ecoli_has_sixteen_factors(fit, dataset, seed):
 
 @pytest.mark.slow
 def test_each_bfi_scale_has_a_factor_of_its_own(fit, dataset):
-    assert simulated.shows_groups(fit(dataset("bfi").loc[:, "A1":"O5"]), 5, 5)
+    found = fit(dataset("bfi").loc[:, "A1":"O5"], factors=5)
+    assert simulated.shows_groups(found, 5, 5)
+    assert found.n_factors_posterior.idxmax() in (5, 6)
+    assert found.n_minor_factors >= 3
+    assert found.is_oblique
 
 
 @pytest.mark.slow
@@ -66,16 +70,16 @@ def test_correlated_factors_are_counted_once_each(fit, rows, groups, correlation
 
 
 @pytest.mark.slow
-def test_dense_wide_loadings_keep_their_size(fit):
+@pytest.mark.parametrize(("rows", "width", "count"), [(60, 300, 4), (50, 250, 5)])
+def test_dense_wide_loadings_keep_their_size(fit, rows, width, count):
     rng = np.random.default_rng(0)
-    signal = rng.standard_normal((60, 4)) @ rng.standard_normal((4, 300))
-    found = fit(signal + rng.standard_normal(signal.shape))
-    assert found.n_factors == 4
+    signal = rng.standard_normal((rows, count)) @ rng.standard_normal((count, width))
+    found = fit(signal + rng.standard_normal(signal.shape), num_samples=800)
+    assert found.n_factors == count
     assert found.is_rotated
     products, sample = (found.loadings @ found.loadings.T).to_numpy(), np.cov(signal.T)
     assert np.corrcoef(products.ravel(), sample.ravel())[0, 1] > 0.97
-    # With so few rows the prior adds about a fifth; unrotated averages would lose far more.
-    assert 0.95 < products.trace() / sample.trace() < 1.3
+    assert 0.95 < products.trace() / sample.trace() < 1.05
 
 
 @pytest.mark.slow

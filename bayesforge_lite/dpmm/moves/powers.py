@@ -58,6 +58,7 @@ def try_power(partition: Partition, family: Student, moves: PowerMoves, rng: Gen
     log_ratio -= log_evidence(family, partition)
     for row in range(len(family.rows)):
         moves.former[-1, row] = family.rows[row].log_jacobian
+    _keep_statistics(partition, family, True)
     for k in range(count):
         log_ratio += _set_power(family, columns[k], moves.grid[places[1, k]], moves.former[k])
     _recount(partition, family, columns[:count])
@@ -68,7 +69,23 @@ def try_power(partition: Partition, family: Student, moves: PowerMoves, rng: Gen
             for row in range(len(family.rows)):
                 family.first.cells.values[row, columns[k]] = moves.former[k, row]
                 family.rows[row].log_jacobian = moves.former[-1, row]
-        _recount(partition, family, columns[:count])
+        _keep_statistics(partition, family, False)
+        refresh_all(family, partition)
+
+
+@step
+def _keep_statistics(partition: Partition, family: Student, is_saving: bool) -> None:
+    """Copy them to scratch space, or back. The parameters there are about to be drawn afresh."""
+    slots, scratch = family.first.slots, family.scratch
+    means = (slots.means, slots.locations) if is_saving else (slots.locations, slots.means)
+    scatters = (
+        (slots.scatters, scratch.precisions) if is_saving else (scratch.precisions, slots.scatters)
+    )
+    for slot in occupied(partition):
+        for i in range(len(family.views)):
+            means[1][slot, i] = means[0][slot, i]
+            for j in range(i + 1):
+                scatters[1][slot, i, j] = scatters[0][slot, i, j]
 
 
 @step

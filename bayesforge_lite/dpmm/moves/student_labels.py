@@ -13,6 +13,7 @@ from bayesforge_lite.dpmm.families.interface import TILE, load_tile, subtract_mi
 from bayesforge_lite.dpmm.partition import Partition
 from bayesforge_lite.dpmm.student.conditionals import integrate_out, log_tail_constant, pull_on
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, Student
+from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.steps import inlined_step, section
 from bayesforge_lite.numerics.variates import NEGLIGIBLE
@@ -71,7 +72,7 @@ def _measure_tile(
         scratch.limits[partition.labels[row]] = 0.0
         can_skip &= not family.rows[row].is_stray and not len(family.second.terms)
         has_gaps |= family.first.cells.n_missing[row] > 0
-    floor, n_near = math.inf, 0
+    floor, n_near, n_own = math.inf, 0, 0
     for is_own in range(1, -1, -1):
         for place in range(-is_own, len(slots)):
             slot = slots[place] if place >= 0 else BACKGROUND
@@ -81,6 +82,8 @@ def _measure_tile(
             misfits.fill(0.0)
             if can_skip and not is_own and not has_gaps:
                 least = -dof * math.expm1((summaries[slot].log_peak - floor) / power) / 2
+                if _is_beyond(family, scratch.choices[1:n_own], slot, -2 * least):
+                    continue
             if subtract_misfit(family.first, slot, start, misfits, least):
                 scratch.choices[n_near] = slot
                 n_near += 1
@@ -89,12 +92,35 @@ def _measure_tile(
                 for row in range(start, end):
                     worst = min(worst, misfits[row - start] * (partition.labels[row] == slot))
                 lowest = summaries[slot].log_peak - power * math.log(1 - 2 * worst / dof)
-                floor = min(floor, lowest - NEGLIGIBLE)
+                floor, n_own = min(floor, lowest - NEGLIGIBLE), n_near
+                scratch.distances[slot] = math.sqrt(-2 * worst)
     for slot in slots:
         limit = dof * math.expm1((summaries[slot].log_peak - floor) / power)
         scratch.limits[slot] = limit if can_skip else math.inf
     scratch.limits[BACKGROUND] = math.inf
     return n_near
+
+
+@inlined_step
+def _is_beyond(family: Student, homes: np.ndarray, slot: int, limit: float) -> bool:
+    """Whether all the tile's rows lie past this squared distance from a component, unvisited.
+
+    Each lies within `distances` of its own component, which bounds its place along any one line.
+    """
+    slots, gap, pull = family.first.slots, family.first.vectors[0], family.first.vectors[1]
+    for home in homes:
+        for j in range(len(gap)):
+            gap[j] = slots.locations[home, j] - slots.locations[slot, j]
+        for j in range(len(gap)):
+            pull[j] = linalg.dot(family.scratch.precisions[slot, j], gap, len(gap))
+        square = linalg.dot(pull, gap, len(gap))
+        linalg.solve_upper(slots.whiteners[home], pull, len(gap))
+        nearest = square - family.scratch.distances[home] * math.sqrt(
+            linalg.dot(pull, pull, len(gap))
+        )
+        if not (nearest > 0 and nearest**2 > limit * square):
+            return False
+    return True
 
 
 @section
