@@ -5,9 +5,10 @@ from itertools import cycle
 
 import numpy as np
 
-from bayesforge_lite.handwritten.sampler import NutsSampler
+from bayesforge_lite.handwritten.sampler import NutsSampler, WindowLevel
 from bayesforge_lite.handwritten.tuning import CLEARLY_BETTER
-from bayesforge_lite.run.verdict import COLLAPSED_STEP, far_below
+from bayesforge_lite.run.diagnostics import energy_fraction
+from bayesforge_lite.run.verdict import COLLAPSED_STEP, LOW_ENERGY_FRACTION, far_below
 
 
 def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: int) -> list[int]:
@@ -27,12 +28,16 @@ def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: i
     is_low &= masses < masses[best] - CLEARLY_BETTER
 
     sound = [chain for chain in moving if not is_low[chain]]
+    in_neck = [] if samplers[0].chain.layout.mixture else _in_a_neck(windows, sound)
+    sound = [chain for chain in sound if chain not in in_neck]
     laggards = [chain for chain in range(len(samplers)) if chain not in sound]
     for chain, donor in zip(laggards, cycle(sound), strict=False):
         samplers[chain].restart_from(samplers[donor])
         reason = (
             f"it lay {levels[best] - levels[chain]:,.0f} below the best in log density"
             if is_low[chain]
+            else "it was caught in the neck of a funnel"
+            if chain in in_neck
             else "its step size had collapsed"
         )
         notes.append(
@@ -40,6 +45,24 @@ def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: i
             f"{reason}."
         )
     return laggards
+
+
+def _in_a_neck(windows: Sequence[WindowLevel], chains: list[int]) -> list[int]:
+    """The chains that owe a higher density to a collapsed scale, and fit the data worse for it.
+
+    A climb can end there, and the way out is a slow random walk. That walk, which the energy shows,
+    tells a neck from a mode of its own.
+    """
+    if windows[0].log_likelihood is None:
+        return []
+    density, likelihood, energy = map(np.array, zip(*(each[:3] for each in windows), strict=True))
+    best = max(chains, key=lambda chain: np.median(likelihood[chain]))
+    is_caught = (
+        (np.median(density, axis=1) > np.median(density[best]))
+        & (np.quantile(likelihood, 0.9, axis=1) < likelihood[best].min())
+        & (energy_fraction(energy) < LOW_ENERGY_FRACTION)
+    )
+    return [chain for chain in chains if is_caught[chain]]
 
 
 def restart_mixtures(samplers: Sequence[NutsSampler], notes: list[str], clock: int) -> None:

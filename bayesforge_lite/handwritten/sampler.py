@@ -26,6 +26,7 @@ class WindowLevel(NamedTuple):
 
     log_density: np.ndarray
     log_likelihood: np.ndarray | None
+    energy: np.ndarray
     step: float
     log_volume: float
 
@@ -104,7 +105,8 @@ class NutsSampler(Sampler):
             depth = min(depth, FIRST_DEPTH + len(self.window_ends) - len(later))
         records = self.chain.draw(until - self._clock, depth, adapts=options.adapt_step_size)
         if later:
-            self._window.append({name: records[name] for name in ("point", "log_likelihood")})
+            kept = {name: records[name] for name in ("point", "log_likelihood")}
+            self._window.append(kept | {"energy": records["stats"]["energy"]})
         if later and "labels" in records:
             # Only the window's last labels are needed, and a million rows' would fill the memory.
             remembered = max(2, WINDOW_LABEL_CELLS // records["labels"].shape[1])
@@ -130,10 +132,9 @@ class NutsSampler(Sampler):
         self.chain.retune(points)
         scale = self.chain.scale
         log_volume = np.log(scale).sum() if scale.ndim == 1 else np.linalg.slogdet(scale)[1]
-        levels = jax.tree.map(
-            lambda each: each[len(each) // 2 :], (points.log_density, window["log_likelihood"])
-        )
-        self.last_window = WindowLevel(levels[0], levels[1], step, log_volume)
+        whole = points.log_density, window["log_likelihood"], window["energy"]
+        density, likelihood, energy = jax.tree.map(lambda each: each[len(each) // 2 :], whole)
+        self.last_window = WindowLevel(density, likelihood, energy, step, log_volume)
         if self._starter and labels and len(points.position) >= SHORTEST_WINDOW_TO_REORDER:
             level = self.last_window.log_density.mean()
             self.chain = mixture_starts.reorder(self.chain, np.concatenate(labels), level)

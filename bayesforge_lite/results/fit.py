@@ -233,6 +233,8 @@ class Fit:
             "or a constraint, such as a positive or an ordered parameter.",
             slow_mixing="Centre and scale the predictors, give every unknown a prior that bounds "
             "it, and remove any that the data cannot tell apart.",
+            funnel="Write hierarchical effects in non-centred form, as mean + sd * z with z "
+            "standard normal. In m.effects that is centered=False.",
         )
 
     def _model_problems(self) -> list[str]:

@@ -66,6 +66,15 @@ def mcse_mean(draws: np.ndarray) -> np.ndarray:
     return draws.std(axis=(0, 1)) / np.sqrt(ess_mean(draws))
 
 
+def energy_fraction(energy: np.ndarray) -> np.ndarray:
+    """Each chain's E-BFMI (Betancourt 2016): how far a fresh momentum moves the energy.
+
+    It is about 1 for a normal posterior, and falls to 0 as the energy becomes a random walk.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.square(np.diff(energy, axis=1), dtype=float).mean(axis=1) / energy.var(axis=1)
+
+
 def hdi(draws: np.ndarray, probability: float) -> tuple[np.ndarray, np.ndarray]:
     """The narrowest interval that holds `probability` of the draws."""
     ordered = np.sort(draws.reshape(-1, *draws.shape[2:]).astype(float), axis=0)

@@ -13,6 +13,7 @@ Cause = Literal[
     "modes",
     "slow_mixing",
     "divergences",
+    "funnel",
 ]
 
 

@@ -16,6 +16,9 @@ from bayesforge_lite.run.record import Finding, RunRecord
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
+# Stan's limit on E-BFMI. Below it a chain can miss a funnel's neck and never diverge, so the draws
+# must show more before they are believed.
+LOW_ENERGY_FRACTION, FUNNEL_ESS = 0.3, 400
 
 # Steps are in units of the posterior's own spread. Below this, the longest trajectory crosses a
 # tenth of it.
@@ -44,10 +47,14 @@ def warn_of(found: list[str]) -> None:
 
 
 class Remedies(NamedTuple):
-    """What a model advises where a longer run would not help."""
+    """What a model advises where a longer run would not help.
+
+    `funnel` is given only by a sampler that can miss one: NUTS with a single step size.
+    """
 
     modes: str
     slow_mixing: str
+    funnel: str | None = None
 
 
 class _Worst(NamedTuple):
@@ -62,7 +69,8 @@ class Evidence:
 
     Attributes:
         judged: `(chains, draws, ...)` quantities, chosen before the run.
-        stats: Any of `log_density`, `deviance`, `step_size` and `diverging`, as `(chains, draws)`.
+        stats: Any of `log_density`, `deviance`, `step_size`, `energy` and `diverging`, as
+            `(chains, draws)`.
         disagreements: Gives, in words, each way in which the chains found different answers.
     """
 
@@ -77,7 +85,7 @@ class Evidence:
         """Why the fit has not converged; nothing if it has."""
         faults = [*self.run.set_aside, *self._faulty_chains.values()]
         mixing = [] if self.has_mixed else [self._mixing(is_explained=bool(self._faulty_chains))]
-        return (*faults, *mixing, *self._divergences())
+        return (*faults, *mixing, *self._divergences(), *self._funnel())
 
     @cached_property
     def has_mixed(self) -> bool:
@@ -232,6 +240,19 @@ class Evidence:
             "or a non-centred form of any hierarchical effects."
         )
         return [Finding("divergences", message)] if diverging.any() else []
+
+    def _funnel(self) -> list[Finding]:
+        is_judged = self.remedies.funnel and "energy" in self.stats
+        if not is_judged or self._is_too_short or self._faulty_chains:
+            return []
+        fraction, ess = diagnostics.energy_fraction(self.stats["energy"]).min(), self._worst_ess
+        message = (
+            f"The energy changes slowly (E-BFMI is {fraction:.2f}, under {LOW_ENERGY_FRACTION}), "
+            "as in a funnel whose neck the chains may have missed. That calls for an ESS of "
+            f"{FUNNEL_ESS}, and {ess.name} has {np.floor(ess.value):.0f}. {self.remedies.funnel}"
+        )
+        is_suspect = fraction < LOW_ENERGY_FRACTION and ess.value < FUNNEL_ESS
+        return [Finding("funnel", message)] if is_suspect else []
 
 
 def far_below(levels: np.ndarray, best: int) -> np.ndarray:

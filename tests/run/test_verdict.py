@@ -24,7 +24,7 @@ def series(memory=0.0, length=1000, seed=0):
 
 def judge(values, disagreements=(), run=None, **stats):
     record = RunRecord(**{"seed": 0, "warmup": 1000, "sweeps": values.shape[1]} | (run or {}))
-    return Evidence({"x": values}, stats, record, lambda: disagreements, Remedies("M.", "S."))
+    return Evidence({"x": values}, stats, record, lambda: disagreements, Remedies("M.", "S.", "F."))
 
 
 def causes(evidence):
@@ -88,6 +88,13 @@ def test_a_chain_that_cannot_move_is_named_and_ends_the_run(unmoved, cause):
 def test_divergences_fail_a_run_that_has_mixed():
     evidence = judge(series(), diverging=np.eye(4, 1000, dtype=bool))
     assert (causes(evidence), evidence.needs_more_draws) == (["divergences"], False)
+
+
+def test_a_slow_energy_calls_for_more_evidence():
+    slow, fair = series(0.9, seed=1), series(0.87)
+    assert causes(judge(fair, energy=series(0.5, seed=1))) == []
+    assert causes(judge(fair, energy=slow)) == ["funnel"]
+    assert causes(judge(series(0.5), energy=slow)) == []
 
 
 def test_a_chain_in_a_funnels_neck_does_not_displace_the_others():
