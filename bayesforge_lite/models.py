@@ -1,13 +1,16 @@
 """`m.models`: the prebuilt models."""
 
+from bayesforge_lite.data.lookup import Namespace
 from bayesforge_lite.dpmm.model import DirichletMixture
 from bayesforge_lite.ibp.model import IndianBuffet
 from bayesforge_lite.imifa.model import FactorMixture
 from bayesforge_lite.prebuilt import Workbench
 
 
-class Models:
+class Models(Namespace):
     """The prebuilt models of one `bf` object."""
+
+    _path = "m.models"
 
     def __init__(self, workbench: Workbench) -> None:
         self.dpmm = DirichletMixture(workbench)

@@ -6,15 +6,27 @@ Methods import what they need, so that importing the package costs no more than 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from types import MethodType
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-from bayesforge_lite.data.arguments import check_keys, named_parameters, suggestion, whole_number
+from bayesforge_lite.blocks.bnn import NeuralNetworks
+from bayesforge_lite.blocks.effects import Effects
+from bayesforge_lite.blocks.gaussian import GaussianProcesses
+from bayesforge_lite.blocks.ml import MachineLearning
+from bayesforge_lite.data.arguments import (
+    as_mapping,
+    as_model_value,
+    check_keys,
+    named_parameters,
+    suggestion,
+    whole_number,
+)
 from bayesforge_lite.data.helpers import DataHelpers
 from bayesforge_lite.dist import links
 from bayesforge_lite.dist.namespace import Distributions
@@ -23,12 +35,25 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from bayesforge_lite.data.recipe import Recipe
     from bayesforge_lite.diag import Diagnostics
     from bayesforge_lite.models import Models
     from bayesforge_lite.prebuilt import PrebuiltModel
     from bayesforge_lite.results.fit import Fit
     from bayesforge_lite.results.sampler_view import SamplerView
     from bayesforge_lite.results.summary import Rounding
+
+
+class _WithExampleData:
+    """As `classmethod`, and each example set is an attribute of the method."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        from bayesforge_lite.datasets.namespace import ExampleData
+
+        return ExampleData(MethodType(self._function, owner))
 
 
 class bf(DataHelpers):
@@ -44,9 +69,14 @@ class bf(DataHelpers):
     Attributes:
         dist: The distributions.
         link: `logit`, `probit` and `cloglog`, and their inverses such as `inv_logit`.
+        effects: Varying intercepts and slopes.
+        gaussian: Gaussian processes.
+        bnn: Layers of neural networks.
+        ml: k-means.
     """
 
     link = links
+    bnn = NeuralNetworks()
 
     def __init__(
         self,
@@ -66,6 +96,8 @@ class bf(DataHelpers):
             rand_seed = secrets.randbits(31) if rand_seed else 0
         self._seed = whole_number("rand_seed", rand_seed, 0)
         self.dist = Distributions(np.random.default_rng([self._seed, 1]), platform)
+        self.effects, self.gaussian = Effects(self.dist), GaussianProcesses(self.dist)
+        self.ml = MachineLearning(self._seed)
         self._predictive_rng = np.random.default_rng([self._seed, 2])
         self._result: Fit | None = None
 
@@ -134,12 +166,16 @@ class bf(DataHelpers):
         if isinstance(model, PrebuiltModel):
             _check_options(nuts_options, list(named_parameters(model.sample))[2:], is_prebuilt=True)
             fit = model.sample(run, **model.options_from(self._options_for_prebuilt(obs)))
+            if self._scalings or self.index_map:
+                fit = replace(fit, recipe=self._recipe_for({}))
         elif callable(model):
             _check_options(nuts_options, [option.name for option in fields(NutsOptions)])
             data = self._arguments_for(model, obs)
             check_keys(model, data, "data_on_model" if obs is None else "obs")
             with self._computing():
-                fit = fit_model(model, data, run, NutsOptions(**nuts_options))
+                fit = fit_model(
+                    model, data, run, NutsOptions(**nuts_options), self._recipe_for(data)
+                )
         else:
             raise TypeError(
                 f"m.fit takes a model function or one of m.models, not a {type(model).__name__}. "
@@ -213,33 +249,93 @@ class bf(DataHelpers):
     def sample(
         self,
         data: Any = None,
-        posterior: bool = True,
+        posterior: bool | Mapping[str, Any] = True,
         samples: int | None = None,
         seed: int | None = None,
         model: Callable[..., Any] | None = None,
+        new: str | Iterable[str] = (),
     ) -> dict[str, np.ndarray]:
         """Predictive draws by site, each shaped `(samples, *site's shape)`.
 
         Args:
-            data: Arguments to replace; outcomes may be left out. For a prebuilt model, new rows.
-            posterior: `False` draws the unknowns from their priors.
+            data: A table of new rows, as `m.transform` gives, or a mapping that replaces some
+                arguments. Outcomes may be left out. Rows' own unknowns are then drawn afresh.
+            posterior: `False` draws the unknowns from their priors. A mapping holds some at a
+                value, or at draws along a first axis.
             samples: By default one for each posterior draw, or 1000 from the prior; fewer where
                 that would pass 20 million values.
             seed: By default the draws differ from call to call, and replay from `rand_seed`.
-            model: With `posterior=False`, a model that need not have been fitted.
+            model: With `posterior=False` or a mapping, a model that need not have been fitted.
+            new: Sites to draw afresh given the rest, as for a new group. The name of an index
+                stands for the sites that it indexes.
+
+        Example:
+            >>> def line(x, y):
+            ...     m.dist.normal(m.dist.normal(0, 1, name="slope") * x, 0.01, obs=y)
+            >>> data = dict(x=[1, 2], y=[0, 0])
+            >>> m.sample(data, dict(slope=3), model=line)["y"].mean(axis=0).round(1).tolist()
+            [3.0, 6.0]
         """
         from bayesforge_lite import predictions
 
         count = None if samples is None else whole_number("samples", samples, 1)
         rng = self._predictive_rng if seed is None else np.random.default_rng(seed)
-        if model is not None and posterior:
+        given = as_mapping(posterior) if hasattr(posterior, "items") else {}
+        if model is not None and ((posterior and not given) or new):
             raise ValueError("model= is for prior draws. Add posterior=False, or fit it first.")
         if model is None and self._result is None and not posterior:
             raise NotFittedError("Name the model: m.sample(posterior=False, model=your_model).")
         with self._computing():
             if model is not None:
-                return predictions.from_prior(model, self._arguments_for(model, data), count, rng)
-            return predictions.from_fit(self.result, data, posterior, count, rng)
+                arguments = self._arguments_for(model, data)
+                return predictions.from_prior(model, arguments, given, count, rng)
+            return predictions.from_fit(self.result, data, posterior, count, rng, new, self.df)
+
+    def transform(self, table: Any, **read_options: Any) -> "pd.DataFrame":
+        """New rows, renamed, scaled and indexed as `m.df` was for the last fit.
+
+        Repeat any edits of your own first. A group that the fit has not seen takes the next number.
+
+        Args:
+            table: Rows in raw units: anything that `m.data` takes.
+            **read_options: As for `m.data`.
+
+        Example:
+            >>> _ = m.data({"mass": [50, 60, 70], "sex": ["f", "m", "f"]})
+            >>> _ = m.scale("mass"), m.index("sex")
+            >>> m.transform({"mass": [80], "sex": ["m"]}).to_dict("records")
+            [{'mass': 2.0, 'sex': 'm', 'index_sex': 1}]
+        """
+        from bayesforge_lite.data import frames, recipe
+
+        return self._recipe.apply(frames.load(table, **read_options), recipe.stamps_of(table))
+
+    def unscale(self, column: str, values: Any) -> np.ndarray:
+        """Values of a column that `m.scale` standardised, such as predictions, in its raw units.
+
+        Args:
+            column: The column's name.
+            values: Numbers of any shape.
+
+        Example:
+            >>> _ = m.data({"mass": [50, 60, 70]}), m.scale("mass")
+            >>> m.unscale("mass", [0, 2]).tolist()
+            [60.0, 80.0]
+        """
+        if column not in (recipe := self._recipe).scales:
+            raise ValueError(f"m.scale did not standardise {column!r}, only {list(recipe.scales)}.")
+        return recipe.unscaled(column, np.asarray(as_model_value(values)))
+
+    @property
+    def _recipe(self) -> "Recipe":
+        """The last fit's; or before any, that of `m.df`."""
+        recipe = self._recipe_for({}) if self._result is None else self._result.recipe
+        if recipe is None:
+            raise ValueError(
+                "This fit's file does not say how its table was scaled and indexed. Fit it again, "
+                "or prepare new rows by hand."
+            )
+        return recipe
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the last fit to one netCDF file. If that fails, any old file stays whole."""
@@ -247,9 +343,9 @@ class bf(DataHelpers):
 
         files.save(self.result, path)
 
-    @classmethod
-    def load(cls, path: str | PathLike[str], model: Callable[..., Any] | None = None) -> Self:
-        """A new object whose `result` is the saved fit.
+    @_WithExampleData
+    def load(cls: Any, path: str | PathLike[str], model: Callable[..., Any] | None = None) -> "bf":
+        """A new object whose `result` is the saved fit. `m.load.<set>()` is an example data set.
 
         Args:
             path: A file from `m.save`.

@@ -35,6 +35,12 @@ def dataset(shared):
     return lambda name: pd.read_csv(shared / "data" / f"{name}.csv")
 
 
+@pytest.fixture
+def chapters_data(shared, monkeypatch):
+    """`m.load` finds the real sets in the reference folder, and so downloads nothing."""
+    monkeypatch.setenv("BAYESFORGE_DATA", str(shared / "data" / "rethinking"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _compile_once(tmp_path_factory):
     """Many tests fit the same model to the same data."""

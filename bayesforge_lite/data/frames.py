@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.data import recipe
 from bayesforge_lite.data.arguments import as_model_value, suggestion
 from bayesforge_lite.data.files import read_file
+from bayesforge_lite.data.recipe import Scaling
 
 
 def load(source: Any, **read_options: Any) -> pd.DataFrame:
     """A file or a frame, with names that can be a model's arguments."""
-    if isinstance(source, str) or hasattr(source, "__fspath__"):
+    if isinstance(source, str) or hasattr(source, "__fspath__") or _is_open(source):
         frame = read_file(source, **read_options)
     elif read_options:
         raise TypeError(f"{list(read_options)} are options for reading a file, not for a table.")
@@ -25,6 +27,7 @@ def load(source: Any, **read_options: Any) -> pd.DataFrame:
         raise ValueError(
             f"The columns {clashing} have one name once dots and spaces become _. Rename them."
         )
+    frame.attrs.pop(recipe.STAMPS, None)
     return frame.set_axis(names, axis=1)
 
 
@@ -42,17 +45,22 @@ def chosen(frame: pd.DataFrame, columns: Any) -> list[Any]:
     return names
 
 
-def standardised(frame: pd.DataFrame, columns: Any) -> pd.DataFrame:
-    """With these columns at mean 0 and standard deviation 1; by default all the float ones."""
-    frame = frame.copy()
+def standardised(
+    frame: pd.DataFrame, columns: Any, scalings: dict[Any, Scaling]
+) -> tuple[pd.DataFrame, dict[Any, Scaling]]:
+    """With these columns at mean 0 and sd 1, by default all of floats; and all scalings so far."""
+    frame, scalings = frame.copy(), dict(scalings)
     for name in frame.select_dtypes("floating") if columns is None else chosen(frame, columns):
-        if frame[name].dtype.kind not in "biuf":
-            raise ValueError(f"Column {name!r} is not numeric. To number its groups, use m.index.")
-        values = frame[name].astype(float)
+        values = recipe.numeric(frame, name)
         if values.nunique() < 2 or np.isinf(values).any():
             raise ValueError(f"Column {name!r} is constant or infinite, so it cannot be scaled.")
-        frame[name] = (values - values.mean()) / values.std(ddof=1)
-    return frame
+        mean, sd = float(values.mean()), float(values.std(ddof=1))
+        frame[name] = (values - mean) / sd
+        if (before := scalings.get(name)) and before.gave(values):  # as when a cell is run twice
+            mean, sd = before.mean + before.sd * mean, before.sd * sd
+        scalings[name] = Scaling(mean, sd, frame[name].to_numpy(copy=True))
+        recipe.stamp_scale(frame, name, mean, sd)
+    return frame, scalings
 
 
 def indexed(frame: pd.DataFrame, columns: Any) -> tuple[pd.DataFrame, dict[Any, dict[Any, int]]]:
@@ -60,15 +68,11 @@ def indexed(frame: pd.DataFrame, columns: Any) -> tuple[pd.DataFrame, dict[Any, 
     frame, maps = frame.copy(), {}
     text = frame.select_dtypes(exclude=["number", "datetime"])
     for name in text if columns is None else chosen(frame, columns):
+        recipe.check_no_gaps(frame, name)
         groups = pd.Categorical(frame[name]).remove_unused_categories()
-        if missing := frame.index[groups.isna()][:8].tolist():
-            raise ValueError(
-                f"Column {name!r} is missing in the rows {missing}, "
-                f"which belong to no group. Drop them with m.df = m.df.dropna(subset=[{name!r}]), "
-                "or give them a group with fillna."
-            )
         frame[f"index_{name}"] = groups.codes.astype(int)
         maps[name] = {level: code for code, level in enumerate(groups.categories.tolist())}
+        recipe.stamp_index(frame, name, list(maps[name]))
     return frame, maps
 
 
@@ -82,6 +86,10 @@ def arguments(frame: pd.DataFrame, columns: Any) -> dict[str, np.ndarray]:
                 f"use index_{name} in the model."
             )
     return {str(name): np.array(as_model_value(frame[name])) for name in names}
+
+
+def _is_open(source: Any) -> bool:
+    return callable(getattr(source, "read", None))  # a table may have a column of that name
 
 
 def _is_mapping(source: Any) -> bool:

@@ -3,13 +3,24 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayesforge_lite.data.arguments import as_mapping, named_parameters, required_arguments
+import jax
+import jax.numpy as jnp
+
+from bayesforge_lite.data.arguments import (
+    as_mapping,
+    as_model_value,
+    named_parameters,
+    required_arguments,
+)
+from bayesforge_lite.data.lookup import Namespace
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesforge_lite.data.recipe import Recipe, Scaling
 
-class DataHelpers:
+
+class DataHelpers(Namespace):
     """Holds the table and the model's arguments.
 
     Attributes:
@@ -20,6 +31,7 @@ class DataHelpers:
     def __init__(self) -> None:
         self.df: pd.DataFrame | None = None
         self.index_map: dict[Any, dict[Any, int]] = {}
+        self._scalings: dict[Any, Scaling] = {}
         self._data_on_model: Any = None
         self._from_df: dict[str, Any] = {}
 
@@ -37,18 +49,24 @@ class DataHelpers:
         self._data_on_model, self._from_df = data, {}
 
     def data(self, path_or_frame: Any, **read_options: Any) -> "pd.DataFrame":
-        """Set `m.df` from a delimited text file or a table, and return it.
+        """Set `m.df` from a file or a table, and return it.
 
-        The delimiter and any title above the header are found. Dots and spaces in column names
-        become `_`.
+        In a text file, the separator and any title above the header are found. Dots and spaces
+        in column names become `_`.
 
         Args:
-            path_or_frame: A path, a DataFrame, or a mapping from names to columns.
-            **read_options: Those of `pandas.read_csv`, such as `decimal`, `encoding`, `na_values`.
+            path_or_frame: A path or an open file, a DataFrame, or a mapping from names to columns.
+                A file may be compressed, a workbook such as `.xlsx`, or `.parquet`.
+            **read_options: Those of pandas' reader, such as `decimal`, `encoding`, `sheet_name`.
+
+        Example:
+            >>> m.data({"body mass": [60, 71]}).columns[0]
+            'body_mass'
         """
         from bayesforge_lite.data import frames
 
         self.df, self.index_map = frames.load(path_or_frame, **read_options), {}
+        self._scalings = {}
         if self._from_df:
             self.data_on_model = None  # it held columns of the table that has just gone
         return self.df
@@ -57,7 +75,7 @@ class DataHelpers:
         """Standardise columns of `m.df` (ddof 1): a name, a list, or by default all of floats."""
         from bayesforge_lite.data import frames
 
-        self.df = frames.standardised(self._table, columns)
+        self.df, self._scalings = frames.standardised(self._table, columns, self._scalings)
         return self.df
 
     def index(self, columns: Any = None) -> "pd.DataFrame":
@@ -77,6 +95,32 @@ class DataHelpers:
         self._data_on_model = self._columns(columns)
         self._from_df = dict(self._data_on_model)
         return self._data_on_model
+
+    @staticmethod
+    def z_score(X: Any, axis: int = 0) -> jax.Array:
+        """An array standardised along an axis (ddof 0). Unlike `m.scale`, it is not remembered.
+
+        Args:
+            X: Numbers. A NaN stays one, and is left out of the mean and the sd.
+            axis: The axis of the rows.
+
+        Example:
+            >>> m.z_score([1, 3]).tolist()
+            [-1.0, 1.0]
+        """
+        values = jnp.asarray(as_model_value(X), float)
+        centred = values - jnp.nanmean(values, axis, keepdims=True)
+        spread = jnp.nanstd(values, axis, keepdims=True)
+        if not isinstance(spread, jax.core.Tracer) and (spread == 0).any():
+            raise ValueError("A constant cannot be standardised. Leave that column out.")
+        return centred / spread
+
+    def _recipe_for(self, arguments: Mapping[str, Any]) -> "Recipe":
+        from bayesforge_lite.data.recipe import Recipe, recipe_of
+
+        if self.df is None:
+            return Recipe()
+        return recipe_of(self.df, self._scalings, self.index_map, arguments)
 
     @property
     def _table(self) -> "pd.DataFrame":

@@ -1,13 +1,18 @@
 """Names and counts, as reports and messages give them."""
 
-import numpy as np
+from collections.abc import Mapping
+from itertools import product
+
+Coords = Mapping[str, Mapping[int, list[str]]]  # by site and axis, the names of its entries
 
 
-def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
-    """`a` for a scalar; `b[0]`, `b[1]`, ... for an array."""
+def element_names(name: str, shape: tuple[int, ...], coords: Coords | None = None) -> list[str]:
+    """`a` for a scalar; `b[0]`, `b[1]`, ... for an array, or `b[Monday]` along a named axis."""
     if not shape:
         return [name]
-    return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)]
+    named = (coords or {}).get(name, {})
+    axes = [named.get(axis) or map(str, range(length)) for axis, length in enumerate(shape)]
+    return [f"{name}[{', '.join(index)}]" for index in product(*axes)]
 
 
 def counted(count: int, noun: str) -> str:

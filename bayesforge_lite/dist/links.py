@@ -5,6 +5,7 @@ from jax import Array
 from jax.scipy import special
 
 from bayesforge_lite.data.arguments import as_model_value
+from bayesforge_lite.data.lookup import no_such_name
 
 
 def logit(p: object) -> Array:
@@ -35,6 +36,10 @@ def cloglog(p: object) -> Array:
 def inv_cloglog(x: object) -> Array:
     """`1 - exp(-exp(x))`."""
     return -jnp.expm1(-jnp.exp(_floats(x)))
+
+
+def __getattr__(name: str) -> object:
+    raise no_such_name("m.link", name, [each for each in globals() if each.endswith(("it", "log"))])
 
 
 def _floats(values: object) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
+from bayesforge_lite.data.lookup import Namespace
 from bayesforge_lite.dist.crp import CRP
 from bayesforge_lite.dist.factory import own_signature, site_method, snake_case
 from bayesforge_lite.dist.ibp import IBP
@@ -15,8 +16,10 @@ from bayesforge_lite.dist.ibp import IBP
 _NOT_DISTRIBUTIONS = {"Distribution"}
 
 
-class Distributions:
+class Distributions(Namespace):
     """Each method makes a site of a model, or with `sample=True` draws at once."""
+
+    _path = "m.dist"
 
     def __init__(self, rng: np.random.Generator, platform: str) -> None:
         self._rng, self._platform = rng, platform

@@ -88,7 +88,8 @@ def check_fitted_shape(site: dict[str, Any], fitted: tuple[int, ...]) -> None:
     if wanted != fitted:
         raise ValueError(
             f"With these data {site['name']!r} has shape {wanted}, but was fitted with {fitted}. "
-            "Pass its size to the model as an argument of its own, not from the data's values."
+            "Pass its size to the model as an argument of its own, not from the data's values; or "
+            f"for groups that the fit has not seen, draw it afresh with new=[{site['name']!r}]."
         )
 
 
@@ -128,17 +129,28 @@ def check_observations(
 
 
 def out_of_range(index: int, length: int, arguments: Mapping[str, Any]) -> IndexError:
+    return IndexError(
+        f"{_the_index(index, arguments)} is out of range for an axis of length {length}. Indexes "
+        f"count from 0, so they must lie between 0 and {length - 1}: subtract 1 from group numbers "
+        "that start at 1, or give the effects a larger shape=."
+    )
+
+
+def wrapped(indexes: np.ndarray, arguments: Mapping[str, Any]) -> IndexError:
+    return IndexError(
+        f"{_the_index(indexes.min(), arguments)} in {_rows(indexes < 0)} is out of range: groups "
+        "count from 0, and it would take one from the end. pandas gives -1 to a missing group. "
+        "Drop those rows, or leave them out with mask=. To count from the end, use index % n."
+    )
+
+
+def _the_index(index: int, arguments: Mapping[str, Any]) -> str:
     holders = [
         repr(name)
         for name, value in arguments.items()
         if _is_array_of(jnp.integer, value) and index in np.asarray(value).ravel()
     ]
-    source = f" (from {' or '.join(holders)})" if holders else ""
-    return IndexError(
-        f"The index {index}{source} is out of range for an axis of length {length}. Indexes count "
-        f"from 0, so they must lie between 0 and {length - 1}: subtract 1 from group numbers that "
-        "start at 1, or give the effects a larger shape=."
-    )
+    return f"The index {index}" + (f" (from {' or '.join(holders)})" if holders else "")
 
 
 def no_finite_start(

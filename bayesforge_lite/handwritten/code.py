@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpyro.distributions import Unit
 
 from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.handwritten.density import Target, trace_target
@@ -47,6 +48,12 @@ class TracedModel:
     def n_draws(self) -> int:
         target, positions = self.traced
         return positions[..., 0].size if target.shapes.pointwise else 0
+
+    @property
+    def factors(self) -> list[str]:
+        return [
+            name for name, each in self.traced[0].distributions.items() if isinstance(each, Unit)
+        ]
 
     def pointwise(self, every: int) -> dict[str, np.ndarray]:
         target, positions = self.traced

@@ -59,12 +59,14 @@ class Target:
 
     Attributes:
         distributions: Each site's innermost distribution, for its type and support alone.
+        literal: The program with nothing worked out in advance, so that it holds the data as given.
     """
 
     model: Model
     layout: Layout
     program: Program
     distributions: dict[str, Any]
+    literal: Program
 
     @property
     def shapes(self) -> Outputs:
@@ -120,11 +122,11 @@ def trace_target(model: Model, is_constrained: bool = False) -> Target:
                 jax.ShapeDtypeStruct((layout.mixture_rows,), np.int32),
             )
 
-    program = traced(nullcontext)
+    program = literal = traced(nullcontext)
     if not is_constrained and any(np.isnan(each).any() for each in program.numbers("f").values()):
         # A mask that is worked out now stays as it is when the gaps behind it are filled.
         program = traced(jax.ensure_compile_time_eval)
-    return Target(model, layout, program, distributions)
+    return Target(model, layout, program, distributions, literal)
 
 
 def site_densities(target: Target, position: np.ndarray) -> dict[str, float]:

@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 
 from bayesforge_lite.data.arguments import model_arguments
+from bayesforge_lite.data.recipe import Recipe
 from bayesforge_lite.handwritten import discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
 from bayesforge_lite.handwritten.density import Target, trace_target
@@ -19,6 +20,7 @@ from bayesforge_lite.handwritten.mixtures.start import start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
 from bayesforge_lite.handwritten.options import NutsOptions
+from bayesforge_lite.handwritten.reach import indexed_axes
 from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtures
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
@@ -38,7 +40,11 @@ from bayesforge_lite.run.options import RunOptions
 
 
 def fit_model(
-    function: Callable[..., Any], data: Mapping[str, Any], run: RunOptions, options: NutsOptions
+    function: Callable[..., Any],
+    data: Mapping[str, Any],
+    run: RunOptions,
+    options: NutsOptions,
+    recipe: Recipe,
 ) -> Fit:
     """Run NUTS on `function(**data)`. The function is called on this thread only."""
     target = trace_target(Model(function, model_arguments(data)))
@@ -88,6 +94,8 @@ def fit_model(
         positions = found["point"].position.reshape(-1, target.layout.size)
         inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
         fields = _fields(inspector, found, run.seed)
+        axes = indexed_axes(target, found["point"].position, recipe)
+        fields["recipe"] = replace(recipe, axes=axes)
         fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)

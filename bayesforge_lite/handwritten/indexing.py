@@ -1,4 +1,4 @@
-"""Refuse an index out of range, which JAX would silently clamp or drop.
+"""Refuse an index out of range, which JAX would silently clamp, drop or wrap.
 
 JAX's `checkify` finds them. One is let through where it changes nothing that counts, as in a masked
 row, or where the model itself said what to do with it, by `mode=`.
@@ -17,6 +17,7 @@ from jax.lax import GatherScatterMode
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.program import Constants, Program, compile_for
 
+LONGEST_TYPED = 3
 _REPORT = re.compile(r"shape (\(.*?\)): index (-?\d+) .* with size (\d+)")
 
 
@@ -41,7 +42,7 @@ class CheckedProgram:
         self._compiled = compile_for(lowered, program.device, runs_often=False)
 
     def __call__(self, replaced: Constants, *arguments: Any) -> Any:
-        return self._run(replaced, arguments)[1]
+        return self.run(replaced, arguments)[1]
 
     def check_indexes(
         self,
@@ -54,7 +55,7 @@ class CheckedProgram:
         `is_harmless` compares the results before and after an index is moved into range.
         """
         mended: dict[int, np.ndarray] = {}
-        fault, first = self._run(mended, inputs[0])
+        fault, first = self.run(mended, inputs[0])
         while fault:
             shape, index, length = fault
             uses = {use for each, use in self._lookups if each == shape}
@@ -63,7 +64,7 @@ class CheckedProgram:
             given = index - length * (index < 0 and "read" in uses)
             is_meant |= index < 0 and "read" not in uses
             for repair in self._repairs(mended, given, length):
-                next_fault, after = self._run(mended | repair, inputs[0])
+                next_fault, after = self.run(mended | repair, inputs[0])
                 if is_harmless(first, after) or (is_meant and next_fault != fault):
                     mended, fault, first = mended | repair, next_fault, after
                     break
@@ -71,7 +72,7 @@ class CheckedProgram:
                     raise checks.out_of_range(given, length, arguments)
             else:
                 # It is computed, and so a mistake only if it comes whatever the unknowns are.
-                is_constant = all(self._run(mended, each)[0] == fault for each in inputs[1:])
+                is_constant = all(self.run(mended, each)[0] == fault for each in inputs[1:])
                 if is_constant and "read" in uses and not (index < 0 and "other" in uses):
                     raise checks.out_of_range(given, length, arguments)
                 break
@@ -84,10 +85,40 @@ class CheckedProgram:
                 is_out = values >= min(index, length) if index > 0 else values <= index
                 yield {number: np.where(is_out, 0, values)}
 
-    def _run(self, replaced: Constants, arguments: tuple) -> tuple[tuple | None, Any]:
+    def run(self, replaced: Constants, arguments: tuple) -> tuple[tuple | None, Any]:
+        """The shape, index and length of the first fault, if any; and the results."""
         error, results = self._compiled(self._constants | dict(replaced), *arguments)
         found = _REPORT.search((error and error.get()) or "")
         return found and (found[1], int(found[2]), int(found[3])), jax.device_get(results)
+
+
+def check_not_wrapped(
+    program: Program,
+    pick: Callable[[Any], Any],
+    inputs: tuple,
+    is_harmless: Callable[[Any, Any], bool],
+    arguments: Mapping[str, Any],
+) -> None:
+    """Raise for a negative index in the data, which JAX would count from the end.
+
+    It shows itself when it is moved far out of range. A typed index, such as `[0, -1]`, is meant.
+    """
+    given = [value for value in arguments.values() if isinstance(value, np.ndarray | jax.Array)]
+    suspects = {
+        number: values
+        for number, values in program.numbers("i").items()
+        if values.ndim and np.any(values < 0)
+        if values.size > LONGEST_TYPED or any(each.size == values.size for each in given)
+    }
+    if not suspects or not has_lookups(program):
+        return
+    checked = CheckedProgram(program, pick, *inputs)
+    fault, before = checked.run({}, inputs)
+    for number, values in suspects.items():
+        far = np.where(values < 0, max(np.iinfo(values.dtype).min, -(2**30)), values)
+        next_fault, after = checked.run({number: far}, inputs)
+        if next_fault != fault and not is_harmless(before, after):
+            raise checks.wrapped(values, arguments)
 
 
 def has_lookups(program: Program) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.density import Outputs, Target, site_densities
-from bayesforge_lite.handwritten.indexing import CheckedProgram, is_unchanged
+from bayesforge_lite.handwritten.indexing import CheckedProgram, check_not_wrapped, is_unchanged
 from bayesforge_lite.handwritten.program import Constants
 from bayesforge_lite.handwritten.tuning import INVALID_SHARE
 
@@ -30,6 +30,9 @@ class Inspector:
         self._check_observations(is_final=bool(finite))
         inputs = [inputs[i] for i in finite] or inputs
         mended = self._evaluate.check_indexes(inputs, _is_harmless, target.model.arguments)
+        check_not_wrapped(
+            target.literal, _inspected, inputs[0], _is_harmless, target.model.arguments
+        )
         self._check_arguments(self.seen)
         gaps = {
             number: np.where(np.isnan(values), 1, values)

@@ -1,21 +1,39 @@
 """Run a hand-written model forwards: prior and posterior predictive draws."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
 from numpyro import handlers
+from numpyro.distributions import constraints
 from numpyro.infer import Predictive
 from numpyro.primitives import Messenger
 
-from bayesforge_lite.data.arguments import as_mapping, check_keys, model_arguments
 from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten import checks, sites
-from bayesforge_lite.handwritten.indexing import CheckedProgram, has_lookups, is_unchanged
+from bayesforge_lite.handwritten.indexing import (
+    CheckedProgram,
+    check_not_wrapped,
+    has_lookups,
+    is_unchanged,
+)
 from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sites import Model, Site
-from bayesforge_lite.results.source import Source
+
+Sizes = dict[str, dict[int, int]]  # by site and axis
+MEAN = "mean of {}"
+
+
+class SiteForm(NamedTuple):
+    """A site's shape; and its support, unless that moves with the unknowns."""
+
+    shape: tuple[int, ...]
+    is_observed: bool
+    is_discrete: bool
+    support: Any
 
 
 class _Unobserve(Messenger):
@@ -25,10 +43,18 @@ class _Unobserve(Messenger):
         masks: By observed site, the entries that count.
     """
 
-    def __init__(self, model: Model, fitted: dict[str, tuple[int, ...]]) -> None:
+    def __init__(
+        self, model: Model, fitted: dict[str, tuple[int, ...]], sizes: Sizes, with_means: bool
+    ) -> None:
         super().__init__()
-        self.fn, self._fitted = model, fitted
+        self.fn, self._fitted, self._sizes, self._with_means = model, fitted, sizes, with_means
         self.masks: dict[str, Any] = {}
+        self._means: dict[str, Any] = {}
+
+    def __call__(self) -> None:
+        super().__call__()
+        while self._means:
+            numpyro.deterministic(*self._means.popitem())
 
     def process_message(self, site: Site) -> None:
         if sites.is_observation(site):
@@ -37,15 +63,73 @@ class _Unobserve(Messenger):
             shape = np.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
             site["fn"] = site["fn"].expand(shape[: len(shape) - site["fn"].event_dim])
             site["value"], site["is_observed"] = None, False
+            if self._with_means:
+                with suppress(NotImplementedError):
+                    self._means[MEAN.format(site["name"])] = unwrap(site["fn"])[0].mean + jnp.zeros(
+                        shape
+                    )
+        elif sites.is_latent(site) and site["value"] is None and self._sizes.get(site["name"]):
+            site["fn"] = _resized(site["fn"], self._sizes[site["name"]])
         elif sites.is_latent(site) and site["value"] is None and site["name"] in self._fitted:
             checks.check_fitted_shape(site, self._fitted[site["name"]])
 
 
+def _resized(prior: Any, lengths: dict[int, int]) -> Any:
+    """With these lengths, along axes where its entries are all alike."""
+    base = unwrap(prior)[0]
+    shape = [lengths.get(axis, length) for axis, length in enumerate(prior.shape())]
+    batch_shape = tuple(shape[: len(shape) - base.event_dim])
+    if tuple(shape) != prior.shape():
+        with suppress(ValueError):  # its parameters then decide its size
+            return base.expand(batch_shape).to_event(prior.event_dim - base.event_dim)
+    return prior
+
+
+def site_forms(model: Model, sizes: Sizes | None = None) -> dict[str, SiteForm]:
+    """Each sampled or observed site's form, from a run on shapes alone."""
+    forwards, forms = _Unobserve(model, {}, sizes or {}, False), {}
+
+    def run() -> None:
+        given = handlers.substitute(forwards, substitute_fn=_undrawable)
+        for name, site in handlers.trace(handlers.seed(given, 0)).get_trace().items():
+            if sites.is_latent(site):
+                support, value = unwrap(site["fn"])[0].support, jnp.asarray(site["value"])
+                is_fixed = not constraints.is_dependent(support) and not any(
+                    isinstance(bound, jax.core.Tracer) for bound in jax.tree.leaves(support)
+                )
+                is_observed, is_discrete = name in forwards.masks, value.dtype.kind != "f"
+                forms[name] = SiteForm(
+                    value.shape, is_observed, is_discrete, support if is_fixed else None
+                )
+
+    with sites.tracing(), checks.explaining():
+        jax.eval_shape(run)
+    return forms
+
+
+def _undrawable(site: Site) -> jax.Array | None:
+    """A placeholder for a continuous site, since an improper prior has no draws."""
+    if not sites.is_latent(site) or constraints.is_dependent(site["fn"].support):
+        return None
+    return None if site["fn"].support.is_discrete else sites.placeholder(site)
+
+
 def predict(
-    model: Model, posterior: dict[str, np.ndarray], count: int, rng: np.random.Generator
+    model: Model,
+    posterior: dict[str, np.ndarray],
+    count: int,
+    rng: np.random.Generator,
+    sizes: Sizes | None = None,
+    with_means: bool = False,
 ) -> dict[str, np.ndarray]:
-    """`count` draws of every site, with those in `posterior` taken from its `count` draws."""
-    forwards = _Unobserve(model, {name: values.shape[1:] for name, values in posterior.items()})
+    """`count` draws of every site, with those in `posterior` taken from its `count` draws.
+
+    Args:
+        sizes: The lengths of sites that are drawn afresh, whatever the model says.
+        with_means: Add each observed site's expected value, under the name `MEAN`.
+    """
+    fitted = {name: values.shape[1:] for name, values in posterior.items()}
+    forwards = _Unobserve(model, fitted, sizes or {}, with_means)
     seeds = rng.integers(2**32, size=2, dtype=np.uint32)
     with sites.tracing(), checks.explaining():
         names = _checked_sites(forwards, posterior, seeds, model)
@@ -91,6 +175,7 @@ def _checked_sites(
     if has_lookups(program):
         checked = CheckedProgram(program, lambda stakes: stakes, *inputs[0])
         checked.check_indexes(inputs, _is_harmless, model.arguments)
+        check_not_wrapped(program, lambda stakes: stakes, inputs[0], _is_harmless, model.arguments)
     return names
 
 
@@ -98,35 +183,3 @@ def _is_harmless(before: list[tuple], after: list[tuple]) -> bool:
     """Each item is an array, and the entries of it that count."""
     pairs = zip(before, after, strict=True)
     return all(is_unchanged(old, new, counted) for (old, counted), (new, _) in pairs)
-
-
-def on_new_data(source: Source, data: Any) -> Model:
-    """The fitted model with some arguments replaced. Outcomes need not be given."""
-    fitted = Model(source.required_code().function, source.arguments)
-    data = {} if data is None else data
-    if hasattr(data, "columns"):  # a table may have columns that the model does not use
-        data = {name: data[name] for name in source.arguments if name in data.columns}
-    given = {
-        key: each for key, each in model_arguments(as_mapping(data)).items() if each is not None
-    }
-    arguments = dict(source.arguments) | given
-    check_keys(fitted.function, arguments, "data")
-
-    outcomes = {fitted.key_of(value): value for value in source.observations.values()}
-    lengths = {_length(source.arguments.get(key)): _length(value) for key, value in given.items()}
-    for key, old in source.arguments.items():
-        rows = lengths.get(_length(old), _length(old))
-        if key in given or not _length(old) or rows == _length(old):
-            continue
-        if key not in outcomes:
-            raise ValueError(
-                f"The new data have {rows} rows, but {key!r} still has the {len(old)} fitted ones. "
-                "Give it too; for an outcome, any valid values will do."
-            )
-        known = np.asarray(old)  # only its shape matters, unless the model masks its NaNs
-        arguments[key] = np.resize(np.nan_to_num(known), (rows, *known.shape[1:]))
-    return Model(fitted.function, arguments)
-
-
-def _length(value: Any) -> int:
-    return len(value) if isinstance(value, np.ndarray | jax.Array) and value.ndim else 0

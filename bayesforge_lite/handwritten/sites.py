@@ -71,6 +71,7 @@ class Layout:
         sticks: The Beta sites of a model that has one.
         enumerated: The discrete unknowns, which are summed out.
         unplated: If there are any, the sites that have batch axes and no plate.
+        scanned: The sites inside NumPyro's `scan`.
         plate_depth: How many batch axes the model uses.
     """
 
@@ -82,6 +83,7 @@ class Layout:
     sticks: tuple[str, ...]
     enumerated: tuple[str, ...]
     unplated: tuple[str, ...]
+    scanned: tuple[str, ...]
     plate_depth: int
 
     @property
@@ -241,5 +243,6 @@ def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
         sticks=tuple(n for n in plain if mixture and n in shapes and _is_stick(plain[n])),
         enumerated=tuple(enumerated),
         unplated=tuple(n for n, site in plain.items() if enumerated and checks.lacks_plate(site)),
+        scanned=tuple(sorted(scanned)),
         plate_depth=depth,
     )

@@ -26,7 +26,7 @@ MAX_BARS = 25
 
 def plot_densities(fit: "Fit", var_names: Names = None, hdi_prob: float = HDI_PROB) -> np.ndarray:
     """Each quantity's posterior, with its mean and interval."""
-    series, note = elements(fit.quantities(var_names), MAX_PANELS)
+    series, note = elements(fit.quantities(var_names), MAX_PANELS, fit.coords)
     axes = _panels(len(series), note)
     for ax, (name, values) in zip(axes, series.items(), strict=True):
         low, high = diagnostics.hdi(values, hdi_prob)
@@ -47,7 +47,7 @@ def plot_densities(fit: "Fit", var_names: Names = None, hdi_prob: float = HDI_PR
 
 def plot_ranks(fit: "Fit", var_names: Names = None) -> np.ndarray:
     """Where each chain's draws rank among all. Chains that agree have flat histograms."""
-    series, note = elements(fit.quantities(var_names or fit.judged), MAX_PANELS)
+    series, note = elements(fit.quantities(var_names or fit.judged), MAX_PANELS, fit.coords)
     axes = _panels(len(series), note)
     for ax, (name, values) in zip(axes, series.items(), strict=True):
         shuffle = np.random.default_rng(0).permutation(values.size)  # breaks ties fairly
@@ -67,7 +67,7 @@ def plot_ranks(fit: "Fit", var_names: Names = None) -> np.ndarray:
 
 def plot_pairs(fit: "Fit", var_names: Names = None) -> np.ndarray:
     """Each pair of quantities, with any divergent draws marked."""
-    series, note = elements(fit.quantities(var_names), MAX_PAIRS)
+    series, note = elements(fit.quantities(var_names), MAX_PAIRS, fit.coords)
     if len({values.shape for values in series.values()}) > 1:
         raise ValueError("These quantities were thinned differently. Choose some with var_names=.")
     size = len(series)

@@ -29,7 +29,7 @@ def plot_posterior(
     quantities = fit.quantities(var_names)
     if var_names is None:  # these would stretch the axis until no other interval showed
         quantities = {name: each for name, each in quantities.items() if name not in _TOTALS}
-    series, note = elements(quantities, MAX_INTERVALS)
+    series, note = elements(quantities, MAX_INTERVALS, fit.coords)
     ax = axes_or_new(ax, (8, 1.6 + 0.32 * len(series)))
     for place, values in enumerate(series.values()):
         for probability, width in ((HDI_PROB, 1.5), (0.5, 4.5)):
@@ -46,7 +46,7 @@ def plot_trace(
     fit: "Fit", ax: np.ndarray | None = None, var_names: str | Iterable[str] | None = None
 ) -> np.ndarray:
     """Each chain's path, for the quantities on which convergence is judged."""
-    series, note = elements(fit.quantities(var_names or fit.judged), MAX_TRACES)
+    series, note = elements(fit.quantities(var_names or fit.judged), MAX_TRACES, fit.coords)
     if ax is None:
         ax = plt.subplots(len(series), sharex=True, figsize=(9, 1 + 1.45 * len(series)))[1]
     axes = np.atleast_1d(ax)

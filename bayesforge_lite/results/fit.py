@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
-from bayesforge_lite.data.wording import counted, element_names
+from bayesforge_lite.data.recipe import Recipe
+from bayesforge_lite.data.wording import Coords, counted, element_names
 from bayesforge_lite.results.arviz_bridge import to_trace
 from bayesforge_lite.results.report import MAX_ROWS, Report
 from bayesforge_lite.results.source import Source
@@ -61,6 +62,7 @@ class Fit:
         priors: The priors, in words.
         notes: What else the report says, such as columns that were left out.
         source: A hand-written model's data and code.
+        recipe: How `m.df` was scaled and indexed. `None` if a saved file does not say.
         reported: The answers that a saved fit gave, which a loaded one repeats.
     """
 
@@ -72,6 +74,7 @@ class Fit:
     priors: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     source: Source | None = None
+    recipe: Recipe | None = field(default_factory=Recipe)
     reported: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -111,8 +114,18 @@ class Fit:
         """All that the verdict rests on."""
         stats = {name: self.draws[name] for name in {"deviance"} & {*self.judged} & {*self.draws}}
         return Evidence(
-            self._judged(), stats | self.stats, self.run, self._disagreements, self._remedies()
+            self._judged(),
+            stats | self.stats,
+            self.run,
+            self._disagreements,
+            self._remedies(),
+            self.coords,
         )
+
+    @property
+    def coords(self) -> Coords:
+        """By site and axis, the levels of `m.index` that lie along it."""
+        return self.recipe.coords if self.recipe else {}
 
     def summary(
         self,
@@ -129,7 +142,7 @@ class Fit:
             round_to: Decimal places, or `None` to keep all. By default two, and more in a row
                 whose sd needs them.
         """
-        return summary_table(self.quantities(var_names), hdi_prob, round_to)
+        return summary_table(self.quantities(var_names), hdi_prob, round_to, self.coords)
 
     def quantities(self, var_names: str | Iterable[str] | None = None) -> dict[str, np.ndarray]:
         """The `(chains, draws, ...)` values behind `summary(var_names)`."""
@@ -166,8 +179,9 @@ class Fit:
     def trace(self) -> Any:
         """The installed ArviZ's container, with the pointwise log likelihood where it fits."""
         is_affordable = 0 < math.prod(self.log_likelihood_shape) <= LOG_LIKELIHOOD_BUDGET
-        pointwise = {"log_likelihood": self.log_likelihood()} if is_affordable else {}
-        return to_trace(self.arviz_groups() | pointwise)
+        is_whole = not (self.source and self.source.factors)
+        pointwise = {"log_likelihood": self.log_likelihood()} if is_affordable and is_whole else {}
+        return to_trace(self.arviz_groups() | pointwise, self.coords)
 
     def arviz_groups(self) -> dict[str, dict[str, np.ndarray]]:
         """The draws, the sampler's statistics and the observations, under ArviZ's names."""
@@ -194,6 +208,14 @@ class Fit:
     def observed(self) -> dict[str, np.ndarray]:
         """The observations, by site."""
         return self.source.observations if self.source else {}
+
+    def is_counted(self, site: str) -> np.ndarray:
+        """For each value of an observed site, whether no mask left it out."""
+        shape = self.observed()[site].shape
+        mask = self.source.counted[site] if self.source else np.array(True)
+        if mask.shape != shape[: mask.ndim]:  # a plate repeats the observations
+            return np.ones(shape, bool)
+        return np.broadcast_to(mask.reshape(mask.shape + (1,) * (len(shape) - mask.ndim)), shape)
 
     def log_likelihood(self, every: int = 1) -> dict[str, np.ndarray]:
         """Each observation's log density at each `every`-th stored draw: `(chains, draws, ...)`."""
@@ -253,7 +275,7 @@ class Fit:
         return f"{self.model}: {counted(len(self.draws), 'site')}{rest}"
 
     def _table(self) -> pd.DataFrame:
-        few = elements(self.draws, MAX_ROWS)[0]
+        few = elements(self.draws, MAX_ROWS, self.coords)[0]
         return summary_table(few, round_to=None).drop(columns=["mcse_mean", "ess_tail"])
 
     def _report(self) -> Report:

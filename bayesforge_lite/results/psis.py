@@ -21,6 +21,11 @@ class Loo(NamedTuple):
     p_loo: float
     draws: int
 
+    @property
+    def limit(self) -> float:
+        """The highest Pareto k that so many draws can bear."""
+        return min(1 - 1 / np.log10(max(self.draws, 2)), 0.7)
+
 
 def loo(log_likelihood: np.ndarray) -> Loo:
     """PSIS-LOO of a `(chains, draws, observations)` log likelihood."""

@@ -16,6 +16,10 @@ class ModelCode(Protocol):
     def n_draws(self) -> int:
         """How many draws have a pointwise log likelihood: all, or none."""
 
+    @property
+    def factors(self) -> list[str]:
+        """The sites of `numpyro.factor`, which may hold observations that have no such values."""
+
     def pointwise(self, every: int) -> dict[str, np.ndarray]:
         """By observed site, `(chains, draws, ...)` at each `every`-th draw."""
 
@@ -54,6 +58,10 @@ class Source:
         if self.code is None or not self.code.n_draws:
             return 0, 0
         return self.code.n_draws, sum(mask.size for mask in self.counted.values())
+
+    @property
+    def factors(self) -> list[str]:
+        return self.code.factors if self.code else []
 
     def required_code(self) -> ModelCode:
         if self.code is None:

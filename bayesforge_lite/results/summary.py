@@ -7,17 +7,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bayesforge_lite.data.wording import element_names
+from bayesforge_lite.data.wording import Coords, element_names
 from bayesforge_lite.run import diagnostics
 
 HDI_PROB = 0.89
 Rounding = int | Literal["auto"] | None
 
 
-def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np.ndarray], str]:
+def elements(
+    quantities: dict[str, np.ndarray], most: int, coords: Coords | None = None
+) -> tuple[dict[str, np.ndarray], str]:
     """Up to `most` `(chains, draws)` series, small sites first, and a note if some are left out."""
     series, sizes, total = {}, {}, 0
-    for names, values in _columns(quantities):
+    for names, values in _columns(quantities, coords):
         total += len(names)
         for place, name in enumerate(names[:most]):
             series[name], sizes[name] = values[..., place].astype(float), len(names)
@@ -27,13 +29,16 @@ def elements(quantities: dict[str, np.ndarray], most: int) -> tuple[dict[str, np
 
 
 def summary_table(
-    draws: Mapping[str, np.ndarray], hdi_prob: float = HDI_PROB, round_to: Rounding = "auto"
+    draws: Mapping[str, np.ndarray],
+    hdi_prob: float = HDI_PROB,
+    round_to: Rounding = "auto",
+    coords: Coords | None = None,
 ) -> pd.DataFrame:
     """One row for each element of each `(chains, draws, ...)` quantity."""
     if not 0 < hdi_prob < 1:
         raise ValueError(f"hdi_prob must lie between 0 and 1, such as 0.89, not {hdi_prob!r}.")
     tail, rows, blocks = 50 * (1 - hdi_prob), [], []
-    for names, values in _columns(draws):
+    for names, values in _columns(draws, coords):
         rows += names
         blocks += [_statistics(block, hdi_prob) for block in diagnostics.blocks(values)]
     bounds = [f"hdi_{tail:g}%", f"hdi_{100 - tail:g}%"]
@@ -44,13 +49,18 @@ def summary_table(
     return table if round_to is None else table.round(round_to)
 
 
-def _columns(quantities: Mapping[str, np.ndarray]) -> Iterator[tuple[list[str], np.ndarray]]:
+def _columns(
+    quantities: Mapping[str, np.ndarray], coords: Coords | None = None
+) -> Iterator[tuple[list[str], np.ndarray]]:
     """Each quantity's row names and `(chains, draws, rows)` real values."""
     for name, values in quantities.items():
         if np.iscomplexobj(values):
             yield from _columns({f"{name}.real": values.real, f"{name}.imag": values.imag})
             continue
-        names, flat = element_names(name, values.shape[2:]), values.reshape(*values.shape[:2], -1)
+        names, flat = (
+            element_names(name, values.shape[2:], coords),
+            values.reshape(*values.shape[:2], -1),
+        )
         if values.ndim >= 4 and values.shape[-1] == values.shape[-2] and values.dtype.kind == "f":
             # A correlation matrix, or its Cholesky factor, has cells that only rounding moves.
             rounding = 100 * np.finfo(values.dtype).eps * np.abs(flat[0, 0])

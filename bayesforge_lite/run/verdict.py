@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.data.wording import element_names
+from bayesforge_lite.data.wording import Coords, element_names
 from bayesforge_lite.run import diagnostics
 from bayesforge_lite.run.record import Finding, RunRecord
 
@@ -79,6 +79,7 @@ class Evidence:
     run: RunRecord
     disagreements: Callable[[], Iterable[str]]
     remedies: Remedies
+    coords: Coords | None = None
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -132,7 +133,11 @@ class Evidence:
                 place = int(np.argmax(sign * values))  # NaN comes first
                 series = draws.reshape(*self._shape, -1)[..., place]
                 found.append(
-                    _Worst(element_names(name, draws.shape[2:])[place], values[place], series)
+                    _Worst(
+                        element_names(name, draws.shape[2:], self.coords)[place],
+                        values[place],
+                        series,
+                    )
                 )
         return found[np.argmax([sign * each.value for each in found])]
 

@@ -13,7 +13,7 @@ from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.source import Source
 from bayesforge_lite.run.record import Finding, RunRecord
-from bayesforge_lite.storage import factors, mixtures
+from bayesforge_lite.storage import factors, mixtures, recipes
 from bayesforge_lite.storage.contents import Contents, FileGroup, Variable
 from bayesforge_lite.storage.netcdf import MAIN
 from bayesforge_lite.storage.values import NewerFormatError, is_data
@@ -47,6 +47,7 @@ def to_contents(fit: Fit) -> Contents:
         "stats": fit.stats,
         "judged": fit.judged,
         "notes": fit.notes,
+        "recipe": recipes.write(fit.recipe),
     }
     # ArviZ 0.23 drops a group that has no variable.
     contents[MAIN].variables["format"] = Variable(("version",), np.array([FORMAT_VERSION]))
@@ -91,6 +92,7 @@ def from_contents(contents: Contents) -> Fit:
         run=_read_run(contents["run"], int(about["seed"])),
         priors=json.loads(about["priors"]),
         notes=about["notes"],
+        recipe=recipes.read(about.get("recipe")),
         source=_read_source(contents["source"]) if "source" in contents else None,
         reported=reported,
         **parts,

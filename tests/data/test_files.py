@@ -1,3 +1,6 @@
+import gzip
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +92,82 @@ def test_dates_and_quoted_text_stay_text(tmp_path):
         "day": ["2024-01-02", "03.01.2024"],
         "note": ["a, b", "c\n\nd"],
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('"a";"b"\n"x";"u";"v"\n"y";"u";"w"\n"z";"t";"v"\n', {"sep": ";"}),
+        ('"a","b"\n"1",2.5,"v"\n"2",3.5,"w"\n"3",1,"v"\n', {}),
+        ('"a"\t"b"\n"1"\t2\t3\n"2"\t4\t5\n', {"sep": "\t"}),
+        ("a,,b,c\n1,,2,3\n4,,5,6\n", {"usecols": [0, 2]}),
+        ("a,b\n1,2\n\n3,4\n", {"skip_blank_lines": False}),
+        ("a\n1\n\n3\n", {"skip_blank_lines": False}),
+        ("a,b\n1,2\n3,4,5\n6,7\n", {"on_bad_lines": "skip"}),
+        ("a,b\nx\\,y,2\nz,4\n", {"escapechar": "\\"}),
+        ("a b c\n1  2 x\n3 4   y\n", {"sep": r"\s+"}),
+        ("a,b\n1,2,3\n4,5,6\n", {"index_col": 0}),
+        ("a,b\n1,2\n3,4\nSource: us\n", {"nrows": 2}),
+        ("# made today\na;b\n1;2\n", {"comment": "#", "sep": ";"}),
+        ("a,b\n1,2\n3,4\n", {"dtype": "category"}),
+        ("a,b\n2024-01-02,2\n2024-01-03,4\n", {"parse_dates": ["a"]}),
+    ],
+)
+def test_pandas_options_mean_what_they_do_there(tmp_path, text, options):
+    expected = pd.read_csv(io.StringIO(text), **options)
+    pd.testing.assert_frame_equal(read(tmp_path, text, **options), expected)
+    if len(options.get("sep", "")) == 1:
+        unsaid = {key: value for key, value in options.items() if key != "sep"}
+        pd.testing.assert_frame_equal(read(tmp_path, text, **unsaid), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a b c\n1 2 3\n4 5 6\n", r"separated by spaces.*sep=r'\\s\+'"),
+        ('"a" "b"\n"1" 2.5 "x"\n"2" 3.5 "y"\n', "separated by spaces"),
+        ('{"a": 1, "b": "x"}\n{"a": 2, "b": "y"}\n', "JSON.*lines=True"),
+        ('[\n  {\n    "a": 1\n  }\n]\n', "holds JSON"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 .* has 2 cells"),
+        ("a,b\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_a_file_that_is_no_such_table_names_the_cause(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1,x,\n2,y,\n",
+        "a,b,\n1,x,\n2,y,\n",
+        ",a,b\n,1,x\n,2,y\n",
+        "Ours\na , b\n1 , x \n2 , y\n",
+    ],
+)
+def test_padding_shifts_no_column(tmp_path, text):
+    assert read(tmp_path, text).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
+
+
+def test_open_compressed_and_binary_files(m, tmp_path):
+    text = "Our class\n" + SEMICOLONS
+    (tmp_path / "class.csv.gz").write_bytes(gzip.compress(text.encode()))
+    clean = pd.read_csv(io.StringIO(CLEAN))
+    clean.to_excel(tmp_path / "class.xlsx", index=False, sheet_name="ours")
+    clean.to_parquet(tmp_path / "class.parquet")
+    with (
+        (tmp_path / "class.xlsx").open("rb") as workbook,
+        gzip.open(tmp_path / "class.csv.gz") as zipped,
+    ):
+        for source in (
+            io.StringIO(text),
+            io.BytesIO(text.encode()),
+            workbook,
+            zipped,
+            *tmp_path.iterdir(),
+        ):
+            pd.testing.assert_frame_equal(m.data(source), TABLE)
+    with pytest.raises(TypeError, match="one sheet"):
+        m.data(tmp_path / "class.xlsx", sheet_name=None)

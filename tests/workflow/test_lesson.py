@@ -167,7 +167,7 @@ import sys
 from bayesforge_lite import bf
 from BayesForge import bf as alias
 assert alias is bf
-print(*{"arviz", "duckdb", "matplotlib", "numba", "pandas", "sklearn"} & set(sys.modules), end="")
+print(*{"arviz", "matplotlib", "numba", "pandas", "pooch", "sklearn"} & set(sys.modules), end="")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr, done.returncode) == ("", "", 0)

@@ -1,0 +1,40 @@
+"""`m.bnn`: the layers of a neural network."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from bayesforge_lite.data.arguments import as_model_value, suggestion
+from bayesforge_lite.data.lookup import Namespace
+
+
+class NeuralNetworks(Namespace):
+    """Call this inside a model."""
+
+    _path = "m.bnn"
+
+    @staticmethod
+    def layer_linear(
+        X: Any, dist: Any, activation: str | Callable[..., Any] | None = None
+    ) -> jax.Array:
+        """`activation(X @ dist)`.
+
+        Args:
+            X: `(rows, inputs)`.
+            dist: The `(inputs, outputs)` weights, already sampled.
+            activation: A function, or the name of one in `jax.nn`, such as `"tanh"` or `"relu"`.
+
+        Example:
+            >>> def model(X, y):
+            ...     weights = m.dist.normal(0, 1, shape=(2, 4))
+            ...     m.dist.normal(m.bnn.layer_linear(X, weights, "tanh").sum(axis=1), 1, obs=y)
+            >>> prior = m.sample(dict(X=[[0, 1]], y=[0]), posterior=False, model=model)
+        """
+        found = getattr(jax.nn, activation, None) if isinstance(activation, str) else activation
+        if activation is not None and not callable(found):
+            hint = suggestion(activation, dir(jax.nn)) or "Give a function, or a name like 'tanh'."
+            raise ValueError(f"jax.nn has no activation {activation!r}. {hint}")
+        product = jnp.matmul(as_model_value(X), dist)
+        return product if found is None else found(product)

@@ -1,0 +1,1 @@
+"""Example data: `m.load.<set>()`."""

@@ -1,0 +1,272 @@
+"""Figures that set observations beside what the model predicts for them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayesforge_lite.plots.canvas import COLOURS, INK, MUTED, axes_or_new, colour, legend_beside
+from bayesforge_lite.results.psis import Loo
+from bayesforge_lite.results.replicates import Replicated, RowValues
+from bayesforge_lite.results.summary import HDI_PROB
+
+MAX_GROUPS, MAX_GROUP_PANELS = 60, 24
+MAX_CATEGORIES, MAX_COUNTS = 50, 2000
+MAX_NAMED_ROWS = 10
+DARK, LIGHT = COLOURS[0], COLOURS[4]
+
+
+class Curve(NamedTuple):
+    """`(samples, points)` expected values, if the distribution has any, and predictions."""
+
+    label: str
+    x: np.ndarray
+    means: np.ndarray | None
+    predictions: np.ndarray
+    seen: tuple[np.ndarray, np.ndarray]
+
+
+def plot_statistic(
+    data: Replicated,
+    name: str,
+    measure: Callable[..., Any],
+    group: RowValues | None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A statistic of each replicate and of the observations: in all, or group by group."""
+
+    def measured(rows: Any) -> tuple[float, np.ndarray]:
+        return measure(data.observed[rows]), np.array(
+            [*map(measure, data.replicates[:, rows])], float
+        )
+
+    if group is None:
+        (seen, simulated), ax = measured(slice(None)), axes_or_new(ax, (7.5, 4.5))
+        ax.hist(simulated, _bins(simulated), color=LIGHT, label="simulated")
+        ax.axvline(seen, c=INK, lw=2.5, label="observed")
+        ax.set(
+            yticks=[], title=f"{np.mean(simulated >= seen):.0%} of simulations are at least as high"
+        )
+        ax.spines["left"].set_visible(False)
+    else:
+        members, note = _members(group, data.is_kept, MAX_GROUPS)
+        # A lone row has no spread.
+        members = {
+            key: rows for key, rows in members.items() if len(rows) > (name in ("sd", "var"))
+        }
+        if not members:
+            raise ValueError(f"Each group has one row, and so no {name}. Choose a coarser group=.")
+        found, places = [*map(measured, members.values())], np.arange(len(members))
+        ax, simulated = (
+            axes_or_new(ax, (8, 1.8 + 0.3 * len(found))),
+            np.array([each[1] for each in found]),
+        )
+        for prob, shade, width in ((0.9, LIGHT, 2), (0.5, DARK, 5)):
+            low, high = _central(simulated.T, prob)
+            ax.hlines(places, low, high, shade, lw=width, label=f"{prob:.0%} simulated")
+        _observed(ax, [each[0] for each in found], places)
+        ax.set_yticks(places, list(members))
+        ax.set(ylim=(len(found) - 0.4, -0.6), ylabel=group.name, title=note)
+    ax.set_xlabel(f"{name} of {data.name}")
+    legend_beside(ax)
+    return ax
+
+
+def plot_intervals(
+    data: Replicated,
+    x: RowValues,
+    probs: tuple[float, float],
+    group: RowValues | None,
+    ax: Any = None,
+) -> Any:
+    """Each row's two predictive intervals and its observation, in one panel for each group."""
+    members, note = {"": np.arange(len(data.observed))}, ""
+    if group is not None:
+        members, note = _members(group, data.is_kept, MAX_GROUP_PANELS)
+    axes = _shared_panels(len(members), ax)
+    inner, outer = (_central(data.replicates, prob) for prob in probs)
+    places = x.values[data.is_kept].astype(float)
+    steps = np.diff(np.unique(places[~np.isnan(places)]))
+    for panel, (level, rows) in zip(axes, members.items(), strict=True):
+        at = _spread_ties(places[rows], steps.min() if len(steps) else 1)
+        width = np.clip(150 / len(rows) / len(axes) ** 0.5, 0.8, 4)
+        panel.vlines(at, *outer[:, rows], LIGHT, lw=width, label=f"{probs[1]:.0%} predicted")
+        panel.vlines(at, *inner[:, rows], DARK, lw=width, label=f"{probs[0]:.0%} predicted")
+        _observed(panel, at, data.observed[rows], 2 + width)
+        if x.levels:
+            panel.set_xticks(range(len(x.levels)), x.levels)
+        elif np.all(places == places.round()):
+            panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        if group is not None:
+            panel.set_title(f"{group.name} {level}".strip(), fontsize=11)
+    inside = np.mean((outer[0] <= data.observed) & (data.observed <= outer[1]))
+    title = f"{inside:.0%} of observations lie in their {probs[1]:.0%} interval {note}".strip()
+    if group is None:
+        axes[0].set(title=title, xlabel=x.name, ylabel=data.name)
+        legend_beside(axes[0])
+        return axes[0]
+    figure = axes[0].figure
+    figure.suptitle(title), figure.supxlabel(x.name), figure.supylabel(data.name)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
+    return axes
+
+
+def plot_bars(data: Replicated, ax: Axes | None = None) -> Axes:
+    """How often each category was observed, and how often replicates hold it."""
+    values, seen, simulated = _frequencies(data, MAX_CATEGORIES)
+    ax, middle = axes_or_new(ax, (7.5, 4.5)), np.median(simulated, axis=0)
+    ax.bar(values, seen, color=LIGHT, label="observed")
+    errors = np.abs(_central(simulated, 0.9) - middle)
+    ax.errorbar(values, middle, errors, fmt="o", c=INK, capsize=4, label="90% simulated")
+    ax.xaxis.set_major_locator(MaxNLocator(15, integer=True))
+    ax.set(xlabel=data.name, ylabel="Rows", xlim=(values[0] - 0.6, values[-1] + 0.6))
+    legend_beside(ax)
+    return ax
+
+
+def plot_rootogram(data: Replicated, ax: Axes | None = None) -> Axes:
+    """The root of each count's frequency, hung from the expected one (Kleiber & Zeileis 2016)."""
+    values, seen, simulated = _frequencies(data, MAX_COUNTS)
+    ax, expected = axes_or_new(ax, (8.5, 4.5)), np.sqrt(simulated.mean(axis=0))
+    ax.bar(values, np.sqrt(seen), bottom=expected - np.sqrt(seen), color=LIGHT, label="observed")
+    low, high = np.sqrt(_central(simulated, 0.9))
+    ax.fill_between(values, low, high, step="mid", fc=MUTED, alpha=0.2, label="90% simulated")
+    ax.plot(values, expected, ".-", c=INK, lw=1, ms=4, label="expected")
+    ax.axhline(0, c=INK, lw=0.8)
+    ax.use_sticky_edges = False
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.set(xlabel=data.name, ylabel="Square root of the frequency")
+    ax.set_title("A bar that ends below 0 was seen more often than expected", fontsize=12)
+    legend_beside(ax)
+    return ax
+
+
+def plot_errors(data: Replicated, ax: Axes | None = None) -> Axes:
+    """Each observation less its mean prediction, against the observation."""
+    ax = axes_or_new(ax, (7, 4.5))
+    ax.plot(
+        data.observed, data.observed - data.replicates.mean(axis=0), "o", c=DARK, ms=4, alpha=0.6
+    )
+    ax.axhline(0, c=INK, lw=0.8)
+    ax.set(xlabel=f"Observed {data.name}", ylabel="Observed less mean prediction")
+    return ax
+
+
+def plot_curves(
+    curves: Sequence[Curve],
+    x: RowValues,
+    outcome: str,
+    held: Mapping[str, str],
+    ax: Axes | None = None,
+) -> Axes:
+    """Each fitted curve, with bands for it and for new observations."""
+    ax = axes_or_new(ax, (8.5, 5))
+    for number, curve in enumerate(curves):
+        shade, is_alone = colour(number), len(curves) == 1
+        bands = {"new rows": (curve.predictions, 0.13), "the mean": (curve.means, 0.35)}
+        for what, (draws, alpha) in bands.items():
+            if draws is None:
+                continue
+            low, high = _central(draws, HDI_PROB)
+            label = "" if number else f"{HDI_PROB:.0%} for {what}"
+            if x.levels:
+                ax.vlines(curve.x, low, high, shade, lw=14, alpha=alpha, label=label)
+            else:
+                ax.fill_between(curve.x, low, high, fc=shade, alpha=alpha, label=label)
+        centre = (curve.predictions if curve.means is None else curve.means).mean(axis=0)
+        ax.plot(
+            curve.x, centre, "D" if x.levels else "-", c=shade, lw=2, label=curve.label or "mean"
+        )
+        ax.plot(*curve.seen, "o", c=INK if is_alone else shade, ms=3.5, alpha=0.6, mew=0)
+    if x.levels:
+        ax.set_xticks(range(len(x.levels)), x.levels)
+    ax.set(xlabel=x.name, ylabel=outcome)
+    if held:
+        at = ", ".join(f"{name} = {value}" for name, value in held.items())
+        ax.set_title(f"At {at}", fontsize=11, wrap=True)
+    legend_beside(ax)
+    return ax
+
+
+def plot_influence(found: Loo, ax: Axes | None = None) -> Axes:
+    """Each observation's Pareto k, with the highest of those over the limit named."""
+    ax, k = axes_or_new(ax, (8, 4.5)), found.pareto_k
+    k = np.where(np.isfinite(k), k, 0.2 + k[np.isfinite(k)].max(initial=1))  # off the scale
+    is_high = k > found.limit
+    ax.scatter(np.arange(len(k)), k, 18, np.where(is_high, COLOURS[5], DARK))
+    ax.axhline(found.limit, c=COLOURS[5], lw=1, ls="--")
+    for row in np.argsort(-k)[: min(is_high.sum(), MAX_NAMED_ROWS)].tolist():
+        ax.annotate(str(row), (row, k[row]), xytext=(4, 3), textcoords="offset points", fontsize=10)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.set(xlabel="Observation", ylabel="Pareto k")
+    ax.set_title(f"{is_high.sum()} of {len(k)} over the limit of {found.limit:.2g}")
+    return ax
+
+
+def _central(draws: np.ndarray, prob: float) -> np.ndarray:
+    return np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+
+
+def _observed(ax: Axes, x: Any, y: Any, size: float = 7) -> None:
+    ax.plot(x, y, "o", c=INK, mec="white", mew=0.1 * size, ms=size, label="observed")
+
+
+def _members(group: RowValues, is_kept: np.ndarray, most: int) -> tuple[dict[str, np.ndarray], str]:
+    """The rows of each of the first groups, and a note if there are more."""
+    numbers, levels = group.values[is_kept], group.levels or []
+    present = np.unique(numbers)
+    note = f"(the first {most} of {len(present)} groups)" if len(present) > most else ""
+    return {levels[each]: np.flatnonzero(numbers == each) for each in present[:most]}, note
+
+
+def _shared_panels(count: int, given: Any) -> np.ndarray:
+    if given is not None:
+        if np.size(given) != count:
+            raise ValueError(f"This figure has {count} panels. Give ax= that many axes.")
+        return np.ravel(given)
+    across = min(count, 5, int(np.ceil(np.sqrt(1.25 * count))))
+    down = -(-count // across)
+    size = (2.4 * across + 2.5, 2.1 * down + 1) if count > 1 else (9, 5)
+    axes = plt.subplots(down, across, figsize=size, sharex=True, sharey=True, squeeze=False)[
+        1
+    ].ravel()
+    for place in range(count, len(axes)):
+        axes[place].remove()
+        axes[place - across].tick_params(labelbottom=True)
+    return axes[:count]
+
+
+def _spread_ties(x: np.ndarray, step: float) -> np.ndarray:
+    """Rows with the same value stand side by side."""
+    spread = x.copy()
+    for value in np.unique(x):
+        if (count := np.sum(x == value)) > 1:
+            spread[x == value] += 0.7 * step * ((np.arange(count) + 0.5) / count - 0.5)
+    return spread
+
+
+def _bins(values: np.ndarray) -> Any:
+    """Edges between the values, where those lie on a lattice, as counts and their means do."""
+    levels = np.unique(values[np.isfinite(values)].round(10))
+    if not 1 < len(levels) < len(values) / 4:
+        return 30
+    step = np.diff(levels).min()
+    width = step * np.ceil(np.ptp(levels) / step / 30)
+    return np.arange(levels[0] - step / 2, levels[-1] + width, width)
+
+
+def _frequencies(data: Replicated, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each whole number in range, and how often the observations and each replicate hold it."""
+    ends = np.r_[data.observed, np.quantile(data.replicates, [0.001, 0.999], method="nearest")]
+    if np.any(ends != ends.round()) or np.ptp(data.observed) >= most:
+        raise ValueError(
+            f"This figure is for whole numbers that span less than {most}, which {data.name!r} is "
+            "not. Use m.diag.ppc_density()."
+        )
+    low = max(ends.min(), data.observed.max() - most)
+    edges = np.arange(low - 0.5, min(ends.max(), low + most) + 1)
+    counts = np.array([np.histogram(each, edges)[0] for each in (data.observed, *data.replicates)])
+    return edges[:-1] + 0.5, counts[0], counts[1:]

@@ -1,0 +1,140 @@
+"""A fit's observations beside their replicates, and what else is known of each row."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bayesforge_lite.data.arguments import as_model_value, suggestion
+from bayesforge_lite.data.recipe import Recipe, is_column
+from bayesforge_lite.results.fit import Fit
+
+STATISTICS: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "sd": partial(np.std, ddof=1),
+    "var": partial(np.var, ddof=1),
+    "min": np.min,
+    "max": np.max,
+    "q25": partial(np.quantile, q=0.25),
+    "q75": partial(np.quantile, q=0.75),
+    "skew": lambda values: stats.skew(values) if np.ptp(values) else 0.0,
+    "n_zero": lambda values: np.sum(values == 0),
+    "n_pos": lambda values: np.sum(values > 0),
+}
+
+
+class Replicated(NamedTuple):
+    """One observed column, without its missing and masked rows.
+
+    Attributes:
+        replicates: `(samples, rows)`.
+        is_kept: Which of the fitted rows these are.
+    """
+
+    name: str
+    observed: np.ndarray
+    replicates: np.ndarray
+    is_kept: np.ndarray
+
+
+class RowValues(NamedTuple):
+    """A value for each fitted row, in raw units; and if those are numbers of levels, the levels."""
+
+    name: str
+    values: np.ndarray
+    levels: list[str] | None = None
+
+    def as_groups(self) -> "RowValues":
+        if self.levels is not None:
+            return self
+        return _as_levels(self.name, self.values)
+
+
+def replicated(fit: Fit, simulated: Mapping[str, np.ndarray]) -> dict[str, Replicated]:
+    """Each column of each observed site."""
+    found = {}
+    for site, observed in fit.observed().items():
+        rows, samples = len(np.atleast_1d(observed)), len(simulated[site])
+        columns = zip(
+            fit.column_names(site),
+            observed.astype(float).reshape(rows, -1).T,
+            fit.is_counted(site).reshape(rows, -1).T,
+            simulated[site].astype(float).reshape(samples, rows, -1).T,
+            strict=True,
+        )
+        for name, seen, is_counted, replicates in columns:
+            if (is_kept := is_counted & ~np.isnan(seen)).any():
+                found[name] = Replicated(name, seen[is_kept], replicates[is_kept].T, is_kept)
+    if not found:
+        raise ValueError("The model observes nothing to check. Give a likelihood obs=.")
+    return found
+
+
+def chosen(columns: Mapping[str, Any], var_name: str | None) -> Any:
+    if var_name is None and len(columns) == 1:
+        return next(iter(columns.values()))
+    if var_name is None or var_name not in columns:
+        raise ValueError(f"Choose what to check: var_name= takes one of {list(columns)[:20]}.")
+    return columns[var_name]
+
+
+def statistic(stat: Any) -> tuple[str, Callable[[np.ndarray], Any]]:
+    """The name and the function."""
+    if callable(stat):
+        return getattr(stat, "__name__", "").replace("<lambda>", "") or "statistic", stat
+    if stat not in STATISTICS:
+        raise ValueError(f"stat must be a function or one of {list(STATISTICS)}, not {stat!r}.")
+    return stat, STATISTICS[stat]
+
+
+def row_values(fit: Fit, table: pd.DataFrame | None, what: Any, rows: int) -> RowValues:
+    """From an array, or the name of one of the model's arguments or of a column of `m.df`."""
+    recipe, arguments = fit.recipe or Recipe(), fit.source.arguments if fit.source else {}
+    name, values = str(getattr(what, "name", "") or ""), what
+    if isinstance(what, str):
+        name = argument_for(recipe, what)
+        values = arguments[name] if name in arguments else _column(table, what, recipe, arguments)
+    if np.shape(values) != (rows,):
+        raise ValueError(
+            f"{name or 'The array'} has shape {np.shape(values)}, but there are {rows} fitted "
+            "rows. Give one value for each."
+        )
+    column = recipe.columns.get(name, name) if isinstance(what, str) else None
+    for indexed, levels in recipe.levels.items():
+        if column == f"index_{indexed}":
+            return RowValues(str(indexed), np.asarray(values), [*map(str, levels)])
+    if np.asarray(as_model_value(values)).dtype.kind not in "iuf":
+        return _as_levels(name, values)
+    return RowValues(name, recipe.unscaled(column, np.asarray(as_model_value(values))))
+
+
+def argument_for(recipe: Recipe, name: str) -> str:
+    """The argument that holds a column or its index; else the name as it is."""
+    holders = [key for key, each in recipe.columns.items() if each in (name, f"index_{name}")]
+    return name if name in recipe.columns or not holders else holders[0]
+
+
+def _column(
+    table: pd.DataFrame | None, name: str, recipe: Recipe, arguments: Mapping[str, Any]
+) -> pd.Series:
+    if table is None or name not in table:
+        known = [*arguments, *map(str, () if table is None else table)]
+        hint = suggestion(name, known) or "Give its values, one for each row."
+        raise ValueError(f"{name!r} is neither an argument of the model nor in m.df. {hint}")
+    held = [(arguments[key], table[each]) for key, each in recipe.columns.items() if each in table]
+    if not all(is_column(*pair) for pair in held):
+        raise ValueError(
+            f"m.df no longer holds the fitted rows in their order, so its {name!r} cannot be "
+            "matched to them. Give the values, one for each fitted row."
+        )
+    return table[name]
+
+
+def _as_levels(name: str, values: Any) -> RowValues:
+    numbers, levels = pd.factorize(pd.Series(values), sort=True, use_na_sentinel=False)
+    texts = [f"{level:.4g}" if isinstance(level, float) else str(level) for level in levels]
+    return RowValues(name, numbers, texts)
