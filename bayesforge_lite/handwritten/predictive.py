@@ -130,53 +130,58 @@ def predict(
     """
     fitted = {name: values.shape[1:] for name, values in posterior.items()}
     forwards = _Unobserve(model, fitted, sizes or {}, with_means)
-    seeds = rng.integers(2**32, size=2, dtype=np.uint32)
+    names: list[str] = []
+
+    def find_names(known: dict[str, jax.Array]) -> None:
+        trace = _trace_at(forwards, known)
+        names.extend(
+            n for n, s in trace.items() if sites.is_latent(s) or s["type"] == "deterministic"
+        )
+
+    @jax.jit
+    def run(seed: jax.Array, known: dict[str, jax.Array]) -> dict[str, Any]:
+        predictive = Predictive(forwards, known, num_samples=count, return_sites=names)
+        return predictive(jax.random.key(seed))
+
     with sites.tracing(), checks.explaining():
-        names = _checked_sites(forwards, posterior, seeds, model)
-
-        @jax.jit
-        def run(seed: jax.Array, known: dict[str, jax.Array]) -> dict[str, Any]:
-            predictive = Predictive(forwards, known, num_samples=count, return_sites=names)
-            return predictive(jax.random.key(seed))
-
-        found = run(seeds[0], posterior)
-    ordered = {name: sites.as_arrays(found[name]) for name in names}
+        jax.eval_shape(find_names, {name: values[0] for name, values in posterior.items()})
+        found = jax.device_get(run(rng.integers(2**32, size=2, dtype=np.uint32)[0], posterior))
+        _check_indexes(forwards, found, model)
+    ordered = {name: found[name] for name in names}
     return {name: np.array(values) for name, values in sites.flattened(ordered).items()}
 
 
-def _checked_sites(
-    forwards: _Unobserve, posterior: dict[str, np.ndarray], seeds: np.ndarray, model: Model
-) -> list[str]:
-    """The sites to draw, once a draw has shown that no index is out of range."""
-    names: list[str] = []
+def _trace_at(forwards: _Unobserve, known: dict[str, jax.Array]) -> dict[str, Site]:
+    given = handlers.substitute(
+        forwards, substitute_fn=lambda s: known.get(s["name"]) if sites.is_latent(s) else None
+    )
+    return handlers.trace(handlers.seed(given, 0)).get_trace()
 
-    def one(seed: jax.Array, known: dict[str, jax.Array]) -> list[tuple[Any, Any]]:
-        given = handlers.substitute(
-            forwards, substitute_fn=lambda s: known.get(s["name"]) if sites.is_latent(s) else None
-        )
-        trace = handlers.trace(handlers.seed(given, jax.random.key(seed))).get_trace()
-        drawn = [name for name, site in trace.items() if sites.is_latent(site)]
-        names.extend(n for n in trace if n in drawn or trace[n]["type"] == "deterministic")
-        stakes = []
-        for name in drawn:
-            base, value = unwrap(trace[name]["fn"])[0], trace[name]["value"]
-            mask = forwards.masks.get(name, jnp.asarray(True))
-            # The density shows a changed mean even where the drawn value is the same.
-            stakes.append((base.log_prob(value), mask))
-            stakes.append((value, mask.reshape(mask.shape + (1,) * base.event_dim)))
+
+def _check_indexes(forwards: _Unobserve, draws: dict[str, Any], model: Model) -> None:
+    """At draws that are already made, since samplers overrun tables of their own on purpose."""
+
+    def stakes_at(known: dict[str, jax.Array]) -> list[tuple[Any, Any]]:
+        trace = _trace_at(forwards, known)
+        stakes = [
+            (unwrap(site["fn"])[0].log_prob(site["value"]), forwards.masks.get(name, True))
+            for name, site in trace.items()
+            if sites.is_latent(site)
+        ]
         if not any(mask.size > 1 for mask in forwards.masks.values()):
-            tracked = [sites.as_arrays(trace[name]["value"]) for name in names if name not in drawn]
-            stakes += [(value, True) for value in jax.tree.leaves(tracked)]
+            tracked = [site["value"] for site in trace.values() if site["type"] == "deterministic"]
+            stakes += [(value, True) for value in jax.tree.leaves([*map(sites.as_arrays, tracked)])]
         return stakes
 
-    known = [{name: values[row] for name, values in posterior.items()} for row in (0, -1)]
-    inputs = list(zip(seeds, known, strict=True))
-    program = Program(one, *inputs[0])
+    arrays = {name: each for name, each in draws.items() if isinstance(each, np.ndarray)}
+    inputs = [
+        ({name: np.nan_to_num(each[row]) for name, each in arrays.items()},) for row in (0, -1)
+    ]
+    program = Program(stakes_at, *inputs[0])
     if has_lookups(program):
         checked = CheckedProgram(program, lambda stakes: stakes, *inputs[0])
         checked.check_indexes(inputs, _is_harmless, model.arguments)
         check_not_wrapped(program, lambda stakes: stakes, inputs[0], _is_harmless, model.arguments)
-    return names
 
 
 def _is_harmless(before: list[tuple], after: list[tuple]) -> bool:

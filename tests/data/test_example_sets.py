@@ -81,7 +81,7 @@ def test_each_set_is_the_same_as_a_table_and_as_a_file(m, name):
 @pytest.mark.usefixtures("chapters_data")
 def test_the_islands_distances_are_near_the_published_ones(m, shared):
     published = pd.read_csv(shared / "data/rethinking/islandsDistMatrix.csv", index_col=0)
-    pd.testing.assert_frame_equal(m.load.islands_dist_matrix(), published, rtol=0.1)
+    pd.testing.assert_frame_equal(m.load.islands_dist_matrix(), published, atol=0.2, rtol=0)
 
 
 def test_simulated_sets_hold_the_values_that_they_state(m):

@@ -44,7 +44,7 @@ def test_the_default_priors_give_lme4s_estimates(m):
     assert fit.draws["subject_L_corr"][..., 1, 0].mean() == pytest.approx(CORRELATION, abs=0.1)
     for subject, line in OWN_LINES.items():
         rows = found.loc[[f"subject_intercept[{subject}]", f"subject_beta[{subject}]"]]
-        np.testing.assert_array_less(np.abs(rows["mean"] - line), 0.25 * rows["sd"])
+        np.testing.assert_array_less(np.abs(rows["mean"] - np.array(line)), 0.25 * rows["sd"])
 
 
 @pytest.mark.filterwarnings("ignore:.*divergence:bayesforge_lite.FitWarning")
