@@ -131,12 +131,12 @@ def plot_rootogram(data: Replicated, ax: Axes | None = None) -> Axes:
     """The root of each count's frequency, hung from the expected one (Kleiber & Zeileis 2016)."""
     values, seen, simulated = _frequencies(data, MAX_COUNTS)
     ax, expected = axes_or_new(ax, (8.5, 4.5)), np.sqrt(simulated.mean(axis=0))
+    ax.use_sticky_edges = False
     ax.bar(values, np.sqrt(seen), bottom=expected - np.sqrt(seen), color=LIGHT, label="observed")
-    low, high = np.sqrt(_central(simulated, 0.9))
+    low, high = expected - np.sqrt(_central(simulated, 0.9))  # where a replicate's bars would end
     ax.fill_between(values, low, high, step="mid", fc=MUTED, alpha=0.2, label="90% simulated")
     ax.plot(values, expected, ".-", c=INK, lw=1, ms=4, label="expected")
     ax.axhline(0, c=INK, lw=0.8)
-    ax.use_sticky_edges = False
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set(xlabel=data.name, ylabel="Square root of the frequency")
     ax.set_title("A bar that ends below 0 was seen more often than expected", fontsize=12)
@@ -164,6 +164,7 @@ def plot_curves(
 ) -> Axes:
     """Each fitted curve, with bands for it and for new observations."""
     ax = axes_or_new(ax, (8.5, 5))
+    size = 6 if len(x.values) < 50 else 3.5
     for number, curve in enumerate(curves):
         shade, is_alone = colour(number), len(curves) == 1
         bands = {"new rows": (curve.predictions, 0.13), "the mean": (curve.means, 0.35)}
@@ -180,7 +181,7 @@ def plot_curves(
         ax.plot(
             curve.x, centre, "D" if x.levels else "-", c=shade, lw=2, label=curve.label or "mean"
         )
-        ax.plot(*curve.seen, "o", c=INK if is_alone else shade, ms=3.5, alpha=0.6, mew=0)
+        ax.plot(*curve.seen, "o", c=INK if is_alone else shade, ms=size, alpha=0.7, mew=0)
     if x.levels:
         ax.set_xticks(range(len(x.levels)), x.levels)
     ax.set(xlabel=x.name, ylabel=outcome)

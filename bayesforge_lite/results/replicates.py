@@ -56,7 +56,7 @@ class RowValues(NamedTuple):
 
 def replicated(fit: Fit, simulated: Mapping[str, np.ndarray]) -> dict[str, Replicated]:
     """Each column of each observed site."""
-    found = {}
+    found, recipe = {}, fit.recipe or Recipe()
     for site, observed in fit.observed().items():
         rows, samples = len(np.atleast_1d(observed)), len(simulated[site])
         columns = zip(
@@ -68,7 +68,8 @@ def replicated(fit: Fit, simulated: Mapping[str, np.ndarray]) -> dict[str, Repli
         )
         for name, seen, is_counted, replicates in columns:
             if (is_kept := is_counted & ~np.isnan(seen)).any():
-                found[name] = Replicated(name, seen[is_kept], replicates[is_kept].T, is_kept)
+                label = name + " (scaled)" * (recipe.columns.get(site) in recipe.scales)
+                found[name] = Replicated(label, seen[is_kept], replicates[is_kept].T, is_kept)
     if not found:
         raise ValueError("The model observes nothing to check. Give a likelihood obs=.")
     return found

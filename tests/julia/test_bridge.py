@@ -57,6 +57,16 @@ def test_the_tutorial_recovers_what_it_simulated(tmp_path):
     assert len(saved_figures(done.stdout)) == 2
 
 
+def test_a_multilevel_chapter_recovers_what_was_simulated(tmp_path):
+    done = run_julia(ROOT / "tutorials" / "multilevel.jl", folder=tmp_path)
+    assert "FitWarning" not in done.stderr
+    change, known, new = map(float, re.findall(r"(?:afternoon|cafe): (\S+)", done.stdout))
+    assert change == pytest.approx(-1, abs=0.3)
+    assert known == pytest.approx(0.5, abs=0.1)
+    assert new == pytest.approx(np.hypot(1, 0.5), abs=0.3)
+    assert len(saved_figures(done.stdout)) == 1
+
+
 def test_the_manuals_examples_run(tmp_path):
     manual = (ROOT / "docs" / "julia.md").read_text()
     blocks = re.findall(r"^```julia\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
