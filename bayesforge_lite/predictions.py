@@ -61,7 +61,10 @@ def from_fit(
     recipe = fit.recipe or Recipe()
     found = on_new_data(source, recipe, data, current)
     sizes = renewal.afresh(source, recipe, found, new, given) if uses_draws else {}
-    pooled = {name: np.concatenate(list(values)) for name, values in fit.draws.items()}
+    pooled = {
+        name: values.reshape(math.prod(values.shape[:2]), *values.shape[2:])
+        for name, values in fit.draws.items()
+    }
     forms = predictive.site_forms(found.model, sizes)
     # `m.posteriors` holds tracked values too, which follow from the rest.
     given = {

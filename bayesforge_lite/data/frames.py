@@ -19,6 +19,8 @@ def load(source: Any, **read_options: Any) -> pd.DataFrame:
         frame = read_file(source, **read_options)
     elif read_options:
         raise TypeError(f"{list(read_options)} are options for reading a file, not for a table.")
+    elif hasattr(source, "columns") and not isinstance(source, pd.DataFrame):  # as polars has
+        frame = pd.DataFrame({name: np.array(source[name]) for name in source.columns})
     else:
         frame = pd.DataFrame(dict(source.items()) if _is_mapping(source) else source, copy=True)
     names = pd.Index([_argument_name(name) for name in frame.columns])

@@ -39,7 +39,8 @@ class Recipe:
     Attributes:
         scales: The mean and sd of each column that `m.scale` standardised.
         levels: The values of each column that `m.index` numbered, in that order.
-        edited: The columns that were changed after either, which cannot be repeated.
+        edited: The columns that were changed after either, or on the way to the model, which
+            cannot be repeated.
         columns: The column that each of the model's arguments held.
         axes: By site and axis, the indexed column whose levels lie along it.
     """
@@ -73,8 +74,9 @@ class Recipe:
         """Scale and index our own copy of new rows. A new level takes the next free number."""
         if edited := [name for name in self.edited if name in frame]:
             raise ValueError(
-                f"{edited} changed after m.scale or m.index, which m.transform cannot repeat. Make "
-                "your own changes first, then scale and index, and fit again."
+                f"{edited} changed after m.scale or m.index, or on the way to the model, which "
+                "m.transform cannot repeat. Make your own changes in m.df, then scale and index, "
+                "and fit again."
             )
         for name in filter(frame.__contains__, self.scales):
             values, (mean, sd) = numeric(frame, name), self.scales[name]
@@ -167,10 +169,22 @@ def recipe_of(
             levels[name] = list(numbers)
     columns = {}
     for key, values in arrays.items():
-        alike = (name for name in frame if is_column(values, frame[name]))
-        if (column := key if key in frame else next(alike, None)) is not None:
-            columns[key] = column
-    return Recipe(scales, levels, tuple(edited), columns)
+        names = sorted(frame, key=lambda name: name != key)  # its namesake first
+        if alike := [name for name in names if is_column(values, frame[name])]:
+            columns[key] = alike[0]
+        elif key in frame and _is_derived(values, frame[key]):
+            edited.append(key)
+        elif key in frame:  # some of its rows, or another table's
+            columns[key] = key
+    return Recipe(scales, levels, tuple(dict.fromkeys(edited)), columns)
+
+
+def _is_derived(values: Any, column: pd.Series) -> bool:
+    """Whether these are other numbers for the same rows, such as the column's logarithms."""
+    is_numeric = column.dtype.kind in "biuf" and np.asarray(values).dtype.kind in "biuf"
+    if not is_numeric or len(values) != len(column):
+        return False
+    return not is_column(np.sort(values), column.sort_values())
 
 
 def is_column(values: Any, column: pd.Series) -> bool:

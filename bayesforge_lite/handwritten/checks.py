@@ -148,7 +148,7 @@ def _the_index(index: int, arguments: Mapping[str, Any]) -> str:
     holders = [
         repr(name)
         for name, value in arguments.items()
-        if _is_array_of(jnp.integer, value) and index in np.asarray(value).ravel()
+        if is_array_of(jnp.integer, value) and index in np.asarray(value).ravel()
     ]
     return f"The index {index}" + (f" (from {' or '.join(holders)})" if holders else "")
 
@@ -158,7 +158,7 @@ def no_finite_start(
 ) -> ValueError:
     """Why the density is nowhere finite, given the sites at which it was not."""
     for name, value in arguments.items():
-        if _is_array_of(jnp.floating, value) and np.isnan(np.asarray(value)).any():
+        if is_array_of(jnp.floating, value) and np.isnan(np.asarray(value)).any():
             return _missing_values(name, np.isnan(np.asarray(value)))
     if not sites:
         return ValueError(
@@ -173,7 +173,7 @@ def no_finite_start(
     )
 
 
-def _is_array_of(kind: type, value: Any) -> bool:
+def is_array_of(kind: type, value: Any) -> bool:
     return isinstance(value, np.ndarray | jax.Array) and jnp.issubdtype(value.dtype, kind)
 
 

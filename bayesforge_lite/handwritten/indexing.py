@@ -103,12 +103,13 @@ def check_not_wrapped(
 
     It shows itself when it is moved far out of range. A typed index, such as `[0, -1]`, is meant.
     """
-    given = [value for value in arguments.values() if isinstance(value, np.ndarray | jax.Array)]
+    given = [each for each in arguments.values() if checks.is_array_of(np.integer, each)]
     suspects = {
         number: values
         for number, values in program.numbers("i").items()
         if values.ndim and np.any(values < 0)
-        if values.size > LONGEST_TYPED or any(each.size == values.size for each in given)
+        if values.size > LONGEST_TYPED
+        or any(np.array_equal(each.ravel(), values.ravel()) for each in given)
     }
     if not suspects or not has_lookups(program):
         return

@@ -48,7 +48,7 @@ def on_new_data(source: Source, recipe: Recipe, data: Any, current: pd.DataFrame
             recipe.check(key, value, source.arguments.get(key), stamps)
 
     given = model_arguments(given)
-    rows = dict.fromkeys(row_counts(source), len(data)) if is_table else {}
+    rows = dict.fromkeys(row_counts(source), len(data)) if is_table and not given else {}
     for key, value in given.items():
         old = source.arguments.get(key)
         is_same_matrix = _is_square(old) and np.array_equal(source.arguments[key], value)
@@ -78,11 +78,13 @@ def _from_table(source: Source, recipe: Recipe, data: Any) -> dict[str, Any]:
     table = frames.load(data)
     recipe.check_numbering(table)
     given, outcomes = {}, outcome_keys(source)
+    for key in source.arguments:
+        if names := [name for name in (recipe.columns.get(key, key), key) if name in table]:
+            given[key] = frames.arguments(table, names[:1])[str(names[0])]
+    lengths = {length(source.arguments[key]) for key in given} - {0} or row_counts(source)
     for key, old in source.arguments.items():
-        column = key if key in table else recipe.columns.get(key, key)
-        if column in table:
-            given[key] = frames.arguments(table, column)[str(column)]
-        elif length(old) in row_counts(source) and key not in outcomes and not _is_square(old):
+        column = recipe.columns.get(key, key)
+        if length(old) in lengths and key not in {*given, *outcomes} and not _is_square(old):
             hint = suggestion(column, [*map(str, table), ""])
             if key in recipe.indexes and recipe.indexes[key] in table:
                 hint = "m.transform(table) adds it, and scales the rest as the fit did."

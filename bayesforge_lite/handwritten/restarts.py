@@ -28,7 +28,7 @@ def restart_laggards(samplers: Sequence[NutsSampler], notes: list[str], clock: i
     is_low &= masses < masses[best] - CLEARLY_BETTER
 
     sound = [chain for chain in moving if not is_low[chain]]
-    in_neck = [] if samplers[0].chain.layout.mixture else _in_a_neck(windows, sound)
+    in_neck = _in_a_neck(windows, sound)
     sound = [chain for chain in sound if chain not in in_neck]
     laggards = [chain for chain in range(len(samplers)) if chain not in sound]
     for chain, donor in zip(laggards, cycle(sound), strict=False):
@@ -53,9 +53,9 @@ def _in_a_neck(windows: Sequence[WindowLevel], chains: list[int]) -> list[int]:
     A climb can end there, and the way out is a slow random walk. That walk, which the energy shows,
     tells a neck from a mode of its own.
     """
-    if windows[0].log_likelihood is None:
+    if windows[0].log_likelihood is None or windows[0].energy is None:
         return []
-    density, likelihood, energy = map(np.array, zip(*(each[:3] for each in windows), strict=True))
+    density, likelihood, _, _, energy = map(np.array, zip(*windows, strict=True))
     best = max(chains, key=lambda chain: np.median(likelihood[chain]))
     is_caught = (
         (np.median(density, axis=1) > np.median(density[best]))

@@ -26,9 +26,9 @@ class WindowLevel(NamedTuple):
 
     log_density: np.ndarray
     log_likelihood: np.ndarray | None
-    energy: np.ndarray
     step: float
     log_volume: float
+    energy: np.ndarray | None = None  # a mixture has no use for it, since its steps divide
 
 
 class NutsSampler(Sampler):
@@ -134,7 +134,8 @@ class NutsSampler(Sampler):
         log_volume = np.log(scale).sum() if scale.ndim == 1 else np.linalg.slogdet(scale)[1]
         whole = points.log_density, window["log_likelihood"], window["energy"]
         density, likelihood, energy = jax.tree.map(lambda each: each[len(each) // 2 :], whole)
-        self.last_window = WindowLevel(density, likelihood, energy, step, log_volume)
+        energy = None if self.chain.layout.mixture else energy
+        self.last_window = WindowLevel(density, likelihood, step, log_volume, energy)
         if self._starter and labels and len(points.position) >= SHORTEST_WINDOW_TO_REORDER:
             level = self.last_window.log_density.mean()
             self.chain = mixture_starts.reorder(self.chain, np.concatenate(labels), level)

@@ -63,7 +63,7 @@ def test_a_mode_of_its_own_is_not_taken_for_a_neck():
     noise = np.random.default_rng(0).standard_normal((3, 200))
 
     def window(density, likelihood, energy):
-        return WindowLevel(density + noise[0], likelihood + noise[1], energy, 0.5, 0.0)
+        return WindowLevel(density + noise[0], likelihood + noise[1], 0.5, 0.0, energy)
 
     steady, walk = noise[2], noise[2].cumsum()
     windows = [window(0, 0, steady), window(50, -50, walk), window(50, -50, steady)]

@@ -156,7 +156,7 @@ def test_every_diagnostic_figure_draws(lesson, name):
 def test_rhat_and_ess(lesson):
     diag = lesson[0].diag
     assert diag.rhat("level")["r_hat"].to_dict() == pytest.approx(
-        {"level[0]": 1, "level[1]": 1}, abs=0.02
+        {"level[f]": 1, "level[m]": 1}, abs=0.02
     )
     assert (diag.ess("slope").loc["slope", ["ess_bulk", "ess_tail"]] > 400).all()
 

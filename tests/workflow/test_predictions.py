@@ -1,5 +1,7 @@
 """Predictions for new rows and new groups."""
 
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -49,6 +51,12 @@ def test_transform_gives_the_truth_also_after_loading(fitted, tmp_path):
     pd.testing.assert_frame_equal(loaded.summary(), fitted.summary())
     far = fitted.transform(NEW.assign(**{"body weight": [700.0, 701, 702]}))
     assert fitted.sample(far)["height"].mean() > 700
+
+
+def test_a_file_that_does_not_say_how_its_table_was_prepared_transforms_nothing():
+    loaded = bf.load(Path(__file__).parents[1] / "storage" / "version_1" / "regression.nc")
+    with pytest.raises(ValueError, match="does not say how"):
+        loaded.transform(NEW)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +128,21 @@ def test_given_values_are_honoured(fitted):
     ]:
         with pytest.raises(ValueError, match=message):
             fitted.sample(posterior=given)
+
+
+@pytest.mark.slow
+def test_arguments_under_other_names_follow_their_columns(m):
+    def model(w, day, height):
+        m.dist.normal(m.dist.normal(170, 30, shape=2, name="a")[day] + 10 * w, 0.1, obs=height)
+
+    table = prepare(m, NEW.assign(height=TRUTH))
+    data = {"w": jnp.float32(table.body_weight.to_numpy()), "day": table.index_day, "height": TRUTH}
+    assert list(m.fit(model, data, **QUICK).summary().index) == ["a[Monday]", "a[Sunday]"]
+    drawn = m.sample(m.transform(NEW[::-1]))["height"]
+    np.testing.assert_allclose(drawn.mean(axis=0), TRUTH[::-1], atol=0.05)
+    m.fit(model, data | {"height": np.log(TRUTH)}, **QUICK)
+    with pytest.raises(ValueError, match=r"\['height'\] changed.*on the way to the model"):
+        m.transform(NEW.assign(height=TRUTH))
 
 
 def test_a_given_value_outside_its_support_is_refused(m):
