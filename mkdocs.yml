@@ -28,11 +28,15 @@ nav:
       - ibp.md
       - imifa.md
       - hand-written.md
+      - multilevel.md
+      - predictions.md
       - convergence.md
       - workflow.md
+      - example-data.md
       - julia.md
   - Benchmarks:
       - benchmarks/hand-written.md
+      - benchmarks/chapters.md
       - benchmarks/dpmm.md
       - benchmarks/ibp.md
       - benchmarks/imifa.md

@@ -20,10 +20,24 @@ from bayesforge_lite.run import diagnostics
 
 # The listings on real data. Each library simulates the others' data for itself.
 REAL = ("01", "02", "03", "04", "05a", "05b", "06", "07", "15a", "15b", "19b", "20", "23b")
+# BayesForge 0.0.59 fails on some of its own listings: on a column's name, which is mended here, or
+# in a figure after the fit, which leaves its draws to compare and only shortens its time.
 RUNNER = """
-import runpy, sys, numpy
-m = runpy.run_path(sys.argv[1])["m"]
-numpy.savez("draws", **{name: numpy.asarray(each) for name, each in m.posteriors_by_chain.items()})
+import pathlib, re, sys, numpy
+from BayesForge import bf
+
+def data(m, *arguments, read=bf.data, **options):
+    read(m, *arguments, **options)
+    m.df.columns = [re.sub("[. ]", "_", name) for name in m.df.columns]
+
+if not bf.__module__.startswith("bayesforge_lite"):
+    bf.data = data
+names, path = {"__name__": "__main__"}, pathlib.Path(sys.argv[1])
+try:
+    exec(compile(path.read_text("utf-8"), path, "exec"), names)
+finally:
+    draws = names["m"].posteriors_by_chain
+    numpy.savez("draws", **{name: numpy.asarray(each) for name, each in draws.items()})
 """
 
 
@@ -38,7 +52,8 @@ def run_listing(python, path, is_peer):
         seconds, done = timed(subprocess.run, command, **options)
         if done.returncode:
             print(f"{path.stem} failed under {python}: {done.stderr.splitlines()[-1:]}")
-            return seconds, None, False
+            if not (is_peer and Path(folder, "draws.npz").exists()):
+                return seconds, None, False
         with np.load(Path(folder, "draws.npz")) as draws:
             return seconds, dict(draws), "FitWarning" in done.stderr
 
