@@ -156,7 +156,7 @@ def test_every_diagnostic_figure_draws(lesson, name):
 def test_rhat_and_ess(lesson):
     diag = lesson[0].diag
     assert diag.rhat("level")["r_hat"].to_dict() == pytest.approx(
-        {"level[0]": 1, "level[1]": 1}, abs=0.02
+        {"level[f]": 1, "level[m]": 1}, abs=0.02
     )
     assert (diag.ess("slope").loc["slope", ["ess_bulk", "ess_tail"]] > 400).all()
 
@@ -167,7 +167,7 @@ import sys
 from bayesforge_lite import bf
 from BayesForge import bf as alias
 assert alias is bf
-print(*{"arviz", "duckdb", "matplotlib", "numba", "pandas", "sklearn"} & set(sys.modules), end="")
+print(*{"arviz", "matplotlib", "numba", "pandas", "pooch", "sklearn"} & set(sys.modules), end="")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr, done.returncode) == ("", "", 0)
