@@ -34,6 +34,11 @@ nav:
       - workflow.md
       - example-data.md
       - julia.md
+  - Methods:
+      - dpmm-methods.md
+      - ibp-methods.md
+      - imifa-methods.md
+  - glossary.md
   - Benchmarks:
       - benchmarks/hand-written.md
       - benchmarks/chapters.md

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesforge_lite.ibp.draws import FactorDraws
+from bayesforge_lite.ibp.oblimin import oblimin
 from bayesforge_lite.ibp.tuning import (
     AGREEMENT,
     AGREEMENT_OF_SCORES,
@@ -16,7 +17,6 @@ from bayesforge_lite.ibp.tuning import (
     SIMPLER,
 )
 from bayesforge_lite.results.alignment import find_alignment, order_and_signs
-from bayesforge_lite.results.oblimin import oblimin
 
 ROTATIONS = ("auto", "none", "varimax", "oblimin")
 
@@ -69,7 +69,11 @@ class Matching:
 
 
 def match_factors(
-    draws: FactorDraws, n_factors: int, rotation: str, origin: np.ndarray
+    draws: FactorDraws,
+    n_factors: int,
+    rotation: str,
+    origin: np.ndarray,
+    may_correlate: bool = True,
 ) -> Matching:
     """Align the draws. `origin` is where the data's zero lies, in standardised units."""
     spans = [draws.columns(draw) for draw in range(len(draws))]
@@ -85,7 +89,7 @@ def match_factors(
         as_sampled, orthogonal = _mean(sized, maps), _mean(sized, turned)
         is_rotated = rotation != "auto" or _needs_rotation(as_sampled, orthogonal, draws.sparsity)
         maps = turned if is_rotated else maps
-        if rotation != "varimax" and draws.sparsity == "loadings":
+        if may_correlate and rotation != "varimax" and draws.sparsity == "loadings":
             directions = oblimin(orthogonal[None], np.eye(n_factors))[0]
             directions = directions @ order_and_signs(orthogonal @ np.linalg.inv(directions).T)
             rival = orthogonal if is_rotated else as_sampled

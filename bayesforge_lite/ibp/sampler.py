@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.ibp import relevance, start
+from bayesforge_lite.ibp.factor_count import count_major_factors
 from bayesforge_lite.ibp.moves import observations, variables
 from bayesforge_lite.ibp.state import BINARY, MOVES, Hyper, Prior
 from bayesforge_lite.ibp.tuning import LEAST_START_NOISE, TRIAL_SWEEPS
-from bayesforge_lite.results.factor_count import count_major_factors
 from bayesforge_lite.run.acceptance import new_tally
 from bayesforge_lite.run.sampler import GibbsSampler
 
@@ -67,7 +67,7 @@ class BuffetSampler(GibbsSampler):
                 self._try_other_start(trial - 1)
             log_density, log_likelihood = self._unmeasured_step() if warmup else self._step()
             self.verdicts = self._judge()
-            n_real = np.count_nonzero(self.verdicts == relevance.MATTERS)
+            n_real = int(np.count_nonzero(self.verdicts == relevance.MATTERS))
             n_major = min(self._count_major(), n_real)
             row[:] = (
                 log_density,

@@ -8,7 +8,6 @@ from scipy.special import gammaln
 
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.results.components import Components, Stored
-from bayesforge_lite.results.factor_count import count_major_factors
 from bayesforge_lite.results.gaussian_components import location_and_spread
 from bayesforge_lite.results.low_rank import LowRankGaussian
 
@@ -100,10 +99,6 @@ class LowRankComponents(Components):
         """Each principal factor's strength off the diagonal: one column alone is mere noise."""
         squares = self._whitened_squares(component)
         return np.sqrt(np.maximum(squares.sum(axis=0) ** 2 - np.square(squares).sum(axis=0), 0))
-
-    def n_major(self, component: int) -> int:
-        deviations = self.deviations(np.array([component])).T
-        return count_major_factors(self[component].loadings / deviations)
 
     def _whitened_squares(self, component: int) -> np.ndarray:
         gaussian = self[component]

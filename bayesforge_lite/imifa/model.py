@@ -78,13 +78,13 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
     def sample_mixture(
         run: RunOptions,
         data: Any,
-        clusters: int | None,
-        factors: int | None,
-        prior: str,
-        alpha: Any,
-        discount: float | None,
-        tails: str | None,
-        sharing: bool,
+        clusters: int | None = None,
+        factors: int | None = None,
+        prior: str = "dp",
+        alpha: Any = None,
+        discount: float | None = None,
+        tails: str | None = None,
+        sharing: bool = True,
     ) -> FactorMixtureFit:
         """As a mixture, even of one cluster."""
         from bayesforge_lite.imifa.fitting import fit_factor_mixture

@@ -43,8 +43,7 @@ class FactorMixtureFit(MixtureFit):
         Loadings are taken over the noise's deviation and along their principal axes, which no
         rotation changes. A factor counts if the covariances that it makes between columns have a
         root sum of squares above `0.5 + sqrt(columns / rows)`: that root is the least that so many
-        rows can tell from noise. Minor ones are then left out, as in `m.models.ibp`. If `factors`
-        was given, all count.
+        rows can tell from noise. If `factors` was given, all count.
         """
         return np.quantile(self._factor_counts, 0.5, axis=(0, 1), method="lower").astype(int)
 
@@ -165,10 +164,7 @@ class FactorMixtureFit(MixtureFit):
         rows = np.array([self._share_loadings(draw) @ own for draw in self.matched_components])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
-            min(
-                np.count_nonzero(self._components.shared_strengths(component) > least[place]),
-                self._components.n_major(component),
-            )
+            np.count_nonzero(self._components.shared_strengths(component) > least[place])
             for place, component in np.ndenumerate(self.matched_components)
         ]
         return np.minimum(np.reshape(counts, shape), rows.reshape(shape))

@@ -127,15 +127,18 @@ class MixtureDraws:
         found[self.matches(overlaps)] = True
         return found
 
-    def matches(self, overlaps: sparse.csr_array) -> np.ndarray:
-        """`(draws, clusters)`: the component that stands for each cluster."""
+    def main_holders(self, overlaps: sparse.csr_array) -> np.ndarray:
+        """`(draws, clusters)`: the component that holds most of each cluster's rows."""
         shared = overlaps.tocoo()
         order = np.argsort(shared.data, kind="stable")
         components, clusters = shared.row[order], shared.col[order]
         matched = np.empty((len(self.lengths), overlaps.shape[1]), int)
         matched[self.draw_of[components], clusters] = components  # the largest is written last
+        return matched
 
-        is_candidate = self.stands_alone(overlaps)
+    def matches(self, overlaps: sparse.csr_array) -> np.ndarray:
+        """`(draws, clusters)`: the component that stands for each cluster."""
+        matched, is_candidate = self.main_holders(overlaps), self.stands_alone(overlaps)
         is_candidate[matched] = False
         has_spare = np.bincount(self.draw_of, is_candidate) > 0
         is_doubtful = has_spare & (np.diff(np.sort(matched), axis=1) == 0).any(axis=1)

@@ -238,7 +238,7 @@ class MixtureFit(MixtureDensity):
         """A site that the default table shows by cluster is that here too, and no raw draw."""
         if var_names is None:
             return super().quantities()
-        shown, chosen = self._shown(), {}
+        shown, chosen = self._shown(), dict[str, np.ndarray]()
         for name in [var_names] if isinstance(var_names, str) else var_names:
             shape = np.shape(self.mixture.site_values.get(name, ()))[1:]
             rows = ["_".join([name, *map(str, index)]) for index in np.ndindex(shape)]

@@ -8,6 +8,7 @@ from typing import IO
 from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.storage import netcdf, schema, version_1
 from bayesforge_lite.storage.values import NewerFormatError
+from bayesforge_lite.storage.version_1_answers import with_released_answers
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -60,6 +61,6 @@ def _read(stream: IO[bytes]) -> Fit:
         version = reader.about["format_version"]
         if version > schema.FORMAT_VERSION:
             raise NewerFormatError(f"format version {version}")
-        return schema.from_contents(
-            version_1.migrate(reader) if version == 1 else reader.contents()
-        )
+        if version == 1:
+            return with_released_answers(schema.from_contents(version_1.migrate(reader)))
+        return schema.from_contents(reader.contents())

@@ -99,8 +99,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
             **joined,
         ),
         "by_row": ByRow(
-            *(data.get(name) for name in ("weights", "groups", "exposure")),
-            data.get("by_row_columns") or {},
+            **{name: data.get(name) for name in ("weights", "groups", "exposure")},
+            names=data.get("by_row_columns") or {},
         ),
         "misfits": stored.get("misfits") or (),
         "has_response": stored["has_response"],

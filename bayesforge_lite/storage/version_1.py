@@ -1,7 +1,4 @@
-"""The one migration: a file of format 1, whose records were classes' fields, to format 2.
-
-Format 1 stored no answers, so the fit computes them from its draws.
-"""
+"""The one migration: a file of format 1, whose records were classes' fields, to format 2."""
 
 import json
 import zlib

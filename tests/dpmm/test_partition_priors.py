@@ -61,7 +61,7 @@ def test_weights_average_to_the_next_rows_seating(discount):
 
 def test_options_reach_the_kernels():
     options = read_partition_options("pitman_yor", dist.Gamma(2.0, 4.0), 0.3, 7)
-    assert options.for_kernels() == (0.3, 7, 2.0, 4.0, False)
+    assert options.for_kernels() == (0.3, 7, 2.0, 4.0, False, 1)
     assert read_partition_options(alpha=np.float32(2)).alpha == Alpha(2.0)
 
 

@@ -60,7 +60,10 @@ def test_rows_choose_the_same_factors_from_any_start(fit, start):
     assert fit(values, sparsity="scores", start_factors=start).n_factors == 5
 
 
-@pytest.mark.parametrize(("rows", "groups", "correlation"), [(300, 3, 0.6), (3000, 5, 0.4)])
+@pytest.mark.parametrize(
+    ("rows", "groups", "correlation"),
+    [(300, 3, 0.6), pytest.param(3000, 5, 0.4, marks=pytest.mark.slow)],
+)
 def test_correlated_factors_are_counted_once_each(fit, rows, groups, correlation):
     rng = np.random.default_rng(0)
     values = simulated.correlated_groups(rng, rows, groups, 5, correlation)

@@ -11,11 +11,11 @@ from scipy import stats
 
 from bayesforge_lite import FactorFit, FitWarning, bf
 from bayesforge_lite.data.repeats import repeated_rows
+from bayesforge_lite.ibp.factor_count import count_major_factors
 from bayesforge_lite.ibp.moves.latent_cells import draw_latent_cells
 from bayesforge_lite.ibp.moves.variables import LoadingsState
+from bayesforge_lite.ibp.oblimin import oblimin
 from bayesforge_lite.ibp.ratings import Ratings, filter_scores
-from bayesforge_lite.results.factor_count import count_major_factors
-from bayesforge_lite.results.oblimin import oblimin
 from tests.ibp import buffet_data as simulated
 from tests.monte_carlo import Z_LIMIT
 

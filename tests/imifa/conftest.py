@@ -12,7 +12,7 @@ def quick():
         run = RunOptions(
             seed=0, num_chains=2, num_warmup=warmup, num_samples=20, progress_bar=False
         )
-        return FactorMixture.sample(run, data, **options)
+        return FactorMixture.sample_mixture(run, data, **options)
 
     return fit
 
@@ -23,6 +23,6 @@ def default():
 
     def fit(data, seed=0, **options):
         run = RunOptions(seed=seed, cores=2, progress_bar=False)
-        return FactorMixture.sample(run, data, **options)
+        return FactorMixture.sample_mixture(run, data, **options)
 
     return fit

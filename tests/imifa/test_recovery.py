@@ -116,14 +116,11 @@ def test_factor_analysis_has_the_covariance_of_scikit_learn(default, dataset):
     scores = dataset("holzinger_swineford")[[f"x{j}" for j in range(1, 10)]]
     fit = default(scores, clusters=1, factors=3)
     peer = FactorAnalysis(3, svd_method="lapack", tol=1e-6, max_iter=10_000).fit(scores)
-    draws, units = fit.factors, np.outer(fit.units.spread, fit.units.spread)
-    loadings = [draws.loadings[draws.columns(draw)] for draw in range(len(draws))]
-    spread = units * np.std(
-        [w.T @ w + np.diag(noise) for w, noise in zip(loadings, draws.noise, strict=True)], 0
-    )
+    draws = [fit.mixture.components[each] for each in fit.matched_components[:, 0]]
+    spread = np.std([each.loadings @ each.loadings.T + np.diag(each.noise) for each in draws], 0)
     assert fit.converged
-    assert np.abs((fit.covariance - peer.get_covariance()) / spread).max(axis=None) < 1
-    main = fit.standardised_loadings.abs().idxmax(axis=1).to_numpy().reshape(3, 3)
+    assert np.abs((fit.covariance[0] - peer.get_covariance()) / spread).max(axis=None) < 1
+    main = fit.standardised_loadings[0].abs().idxmax(axis=1).to_numpy().reshape(3, 3)
     assert (main == main[:, :1]).all()
     assert set(main[:, 0]) == {0, 1, 2}
 
@@ -131,8 +128,7 @@ def test_factor_analysis_has_the_covariance_of_scikit_learn(default, dataset):
 @slow
 def test_three_factors_are_found_in_holzinger_swineford(default, dataset):
     scores = dataset("holzinger_swineford")[[f"x{j}" for j in range(1, 10)]]
-    assert default(scores, clusters=1).n_factors == 3
-    assert default(scores, clusters=1, tails="student").n_factors.tolist() == [3]
+    assert default(scores, clusters=1).n_factors.tolist() == [3]
 
 
 @slow

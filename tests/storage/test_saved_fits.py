@@ -148,7 +148,7 @@ def test_a_file_that_arviz_holds_open_is_read_afresh(saved):
 def test_a_loaded_fit_repeats_its_answers_whatever_the_rules_are_now(tmp_path, monkeypatch):
     first = bf.load(VERSION_1 / "imifa.nc")
     first.save(tmp_path / "fit.nc")
-    monkeypatch.setattr("bayesforge_lite.results.mixture_fit.point_partition", None)
+    monkeypatch.setattr("bayesforge_lite.results.mixture_fit.estimate_clusters", None)
     monkeypatch.setattr("bayesforge_lite.imifa.result.align_loadings", None)
     monkeypatch.setattr("bayesforge_lite.run.verdict.MIN_ESS", 0)
     second = bf.load(tmp_path / "fit.nc").result

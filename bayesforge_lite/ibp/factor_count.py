@@ -1,4 +1,4 @@
-"""The one rule by which both factor models tell the factors to report from minor ones."""
+"""The rule that tells the factors to report from minor ones."""
 
 import numpy as np
 
