@@ -206,7 +206,8 @@ class InfiniteFactorMixture(_Mixture):
         alpha: Any = None,
         discount: float | None = None,
         tails: str | None = None,
-        sharing: bool = True,
+        sharing: bool | None = None,
+        model: str = "default",
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -214,7 +215,7 @@ class InfiniteFactorMixture(_Mixture):
         random_state: Seed = None,
     ) -> None:
         self.clusters, self.factors, self.tails, self.sharing = clusters, factors, tails, sharing
-        self.prior, self.alpha, self.discount = prior, alpha, discount
+        self.prior, self.alpha, self.discount, self.model = prior, alpha, discount, model
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
 

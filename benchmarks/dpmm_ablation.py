@@ -4,6 +4,7 @@ Arguments choose among the rules. To be affordable, each fit has 2 chains of 100
 """
 
 import sys
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
@@ -11,7 +12,8 @@ import pandas as pd
 from scoreboard import score, tables
 
 from bayesforge_lite.dpmm import tuning
-from bayesforge_lite.partitions import counts
+from bayesforge_lite.partitions import counts, joining
+from bayesforge_lite.run import pilots
 
 WITHOUT = {
     "nothing": {},
@@ -38,5 +40,10 @@ def board(kind):
 
 if __name__ == "__main__":
     for rule in sys.argv[1:] or WITHOUT:
-        with patch.dict(vars(counts if rule == "small_strays" else tuning), WITHOUT[rule]):
+        with ExitStack() as stack:
+            for name, value in WITHOUT[rule].items():
+                home = next(
+                    each for each in (tuning, counts, joining, pilots) if hasattr(each, name)
+                )
+                stack.enter_context(patch.object(home, name, value))
             print(f"Without {rule}.", board("real"), board("shapes"), sep="  ", flush=True)

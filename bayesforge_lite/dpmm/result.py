@@ -1,69 +1,19 @@
-"""The default model's result, whose clusters are joined components."""
+"""The default model's result."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayesforge_lite.dpmm.student.components import StudentComponents
-from bayesforge_lite.dpmm.student.joining import STRAY
-from bayesforge_lite.partitions.agreement import partition_stability
 from bayesforge_lite.partitions.counts import fewest_credible_count, median_count
-from bayesforge_lite.partitions.modal import modal_partition
-from bayesforge_lite.partitions.point_estimate import by_falling_size, evenly_spaced
-from bayesforge_lite.results.mixture_clusters import Estimate
-from bayesforge_lite.results.mixture_draws import MixtureDraws
-from bayesforge_lite.results.mixture_fit import MixtureFit
-
-
-@dataclass(frozen=True, eq=False)
-class JoinedDraws(MixtureDraws):
-    """Each draw ends with the background. `cluster_of` is each component's cluster, or `STRAY`."""
-
-    cluster_of: np.ndarray = field(kw_only=True)
-
-    def stands_alone(self, overlaps: sparse.csr_array) -> np.ndarray:
-        return (self.cluster_of != STRAY) & (np.diff(overlaps.indptr) > 0)
-
-    def is_described(self, overlaps: sparse.csr_array) -> np.ndarray:
-        return np.ones(len(self.cluster_of), bool)  # `affinity` has left the strays out
-
-    def affinity(self, overlaps: sparse.csr_array) -> sparse.csr_array:
-        """A cluster's pieces go together. A stray has none, unless it is a cluster's match."""
-        own, is_stray = np.arange(len(self.cluster_of)), self.cluster_of == STRAY
-        keys = np.where(is_stray, -1 - own, self.starts[self.draw_of] + self.cluster_of)
-        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        pooling = sparse.csr_array((np.ones(len(own)), (firsts[which], own)), shape=(len(own),) * 2)
-        pooled = pooling @ overlaps
-        is_kept = ~is_stray | np.isin(own, self.matches(pooled))
-        affinity = sparse.csr_array(pooling.T @ super().affinity(pooled) * is_kept[:, None])
-        affinity.eliminate_zeros()
-        return affinity
-
-    def simulated_weights(self, pool: np.ndarray) -> np.ndarray:
-        """The background gives no rows, since its tails have no mean."""
-        return super().simulated_weights(pool) * ~np.isin(pool, self.starts + self.lengths - 1)
+from bayesforge_lite.results.joined import JoinedFit
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ClusterFit(MixtureFit):
-    """A `MixtureFit` of `m.models.dpmm`'s default model. A cluster is one or more components.
-
-    An outlier is a row that belongs to no cluster in most draws. It has the nearest one's label.
-    """
-
-    mixture: JoinedDraws
-
-    @cached_property
-    def cluster_counts(self) -> np.ndarray:
-        return self._counts
-
-    @property
-    def joins_components(self) -> bool:
-        return True
+class ClusterFit(JoinedFit):
+    """A `MixtureFit` of `m.models.dpmm`'s default model. A cluster is one or more components."""
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -74,49 +24,10 @@ class ClusterFit(MixtureFit):
             powers[self._selection.kept[components.numeric]] = np.median(drawn, axis=0)
         return super().columns.assign(power=powers)
 
-    @cached_property
-    def _estimate(self) -> Estimate:
-        labels = modal_partition(self._sampled, self._count(self._counts))
-        return Estimate(np.maximum(labels, 0), self._counts)
-
     def _count(self, counts: np.ndarray) -> int:
         """Only numeric columns can show that two components are one shape."""
         return (median_count if len(self._components.numeric) else fewest_credible_count)(counts)
 
-    @cached_property
-    def _unit_partitions(self) -> np.ndarray:
-        return self.mixture.relabelled(self.mixture.cluster_of)
-
-    @cached_property
-    def _unit_outliers(self) -> np.ndarray:
-        strays = sum((labels == STRAY).astype(np.int32) for labels in self._sampled)
-        return np.greater(strays, len(self._sampled) / 2)
-
     @property
     def _components(self) -> StudentComponents:
         return cast(StudentComponents, self.mixture.components)
-
-    @property
-    def _sampled(self) -> np.ndarray:
-        return self._unit_partitions.reshape(len(self.mixture.lengths), -1)
-
-    def _pieces(self) -> np.ndarray:
-        """The components' point partition, each piece cut to the cluster that holds most of it."""
-        sampled, labels = (
-            self.mixture.renumbered(self.mixture.cluster_of != STRAY),
-            self._unit_labels,
-        )
-        pieces = modal_partition(sampled[evenly_spaced(len(sampled), 400)]) + 1
-        table = (
-            pd.crosstab(pieces, labels).reindex(range(pieces.max() + 1), fill_value=0).to_numpy()
-        )
-        owners = np.r_[STRAY, table[1:].argmax(axis=1)]
-        held = table * (owners[:, None] == np.arange(self.n_clusters))
-        largest = np.where(held.any(axis=0), held.argmax(axis=0), -1 - np.arange(self.n_clusters))
-        return by_falling_size(np.where(owners[pieces] == labels, pieces, largest[labels]))
-
-    def _stability(self) -> float:
-        def estimate(labels: np.ndarray) -> np.ndarray:
-            return modal_partition(labels, self._count(labels.max(axis=1).astype(int) + 1))
-
-        return partition_stability(self._unit_partitions, estimate)

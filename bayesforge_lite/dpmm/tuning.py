@@ -30,17 +30,6 @@ TAIL_DOFS = np.array([3.0, 4, 5, 6.5, 8.5, 11, 15, 21, 30, 50, 100, 1000])  # eq
 BACKGROUND_SCALE = 1.5  # of the Cauchy distribution of strays
 STRAY_PRIOR = 1.0  # their share is Beta(1, this times the rows)
 
-# ---- The default model: clusters
-
-# Two components join if, in logs, their rows dip less than `MOST_DIP` between their centres, and
-# the density at those differs by less than `MOST_STEP`.
-MOST_DIP, MOST_STEP = 0.25, 1.0
-DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
-JOINING_ROWS = 5000  # that are asked, at most
-APART = 5.5  # Mahalanobis' distance from which two components stand well apart
-# A small group is a stray, unless it stands well apart, and is tight or has so many rows.
-FIRM_SIZE = 25
-
 # ---- The default model: its start and its run
 
 # Pilot runs begin from so many k-means centres, in columns that are standardised, or weighted by
@@ -51,7 +40,6 @@ STARTS = (
 )
 FIRST_ROUND, ROUND, MOST_ROUNDS = 40, 70, 4  # their scans between selections
 PENALTY = 1.5  # nats for each effective parameter, in a pilot's merit
-MARGIN = 4.0  # of merit, by which a pilot may trail the best and not be replaced
 START_VARIANCE, START_EXCESS_DF, START_DOF = 0.5, 50.0, 15.0
 TIGHT_STRAYS = 2.0  # the deviation below which a group of strays starts as a component
 EXPLORING_SCANS = 6  # once a pilot has taken in all the rows

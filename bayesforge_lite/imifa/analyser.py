@@ -6,22 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import (
-    inner,
-    over_deviations,
-    product,
-    square,
-    to_principal_axes,
-)
+from bayesforge_lite.imifa.algebra import inner, over_deviations, product, square
+from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
-from bayesforge_lite.numerics.linalg import (
-    cholesky,
-    log_diagonal,
-    log_product,
-    solve_lower,
-    solve_upper,
-)
 
 # Distances are differences of squares. This margin turns their rounding error against a fit, so
 # that a wild cell cannot make one look good.
@@ -78,7 +66,7 @@ def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
 def measure(analyser: Analyser, block: np.ndarray) -> tuple[np.ndarray, float]:
     """Each complete row's squared Mahalanobis distance, and `log det(2 pi covariance)`."""
     distances, projected = whitened_squares(analyser, block), project(analyser, block)
-    volume = len(block) * LOG_2PI + log_product(analyser.noise)
+    volume = len(block) * LOG_2PI + linalg.log_product(analyser.noise)
     for h in range(len(projected)):
         share, along = 1 / (1 + square(analyser.loadings[h])), projected[h]
         volume -= math.log(share)
@@ -111,12 +99,12 @@ def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> tuple[fl
             residual[j] = (row[j] - analyser.mean[j]) / math.sqrt(analyser.noise[j])
             projected[j] = analyser.noise[j]
             seen += 1
-    volume = seen * LOG_2PI + log_product(projected)
+    volume = seen * LOG_2PI + linalg.log_product(projected)
     for h in range(rank):
         projected[h] = inner(loadings[h], residual)
-    cholesky(work, rank)
-    distance = ROUNDING_MARGIN * square(residual) - solve_lower(work, projected, rank)
-    return distance, volume + 2 * log_diagonal(work, 0, rank)
+    linalg.cholesky(work, rank)
+    distance = ROUNDING_MARGIN * square(residual) - linalg.solve_lower(work, projected, rank)
+    return distance, volume + 2 * linalg.log_diagonal(work, 0, rank)
 
 
 @allocating_kernel
@@ -133,39 +121,10 @@ def draw_signal(analyser: Analyser, row: np.ndarray, weight: float, rng: Generat
     scores, signal = work[rank], np.empty(len(row))
     for h in range(rank):
         scores[h] += rng.standard_normal() / math.sqrt(weight)
-    solve_upper(work, scores, rank)
+    linalg.solve_upper(work, scores, rank)
     for j in range(len(row)):
         common = 0.0
         for h in range(rank):
             common += scores[h] * analyser.loadings[h, j]
         signal[j] = analyser.mean[j] + math.sqrt(analyser.noise[j]) * common
     return signal
-
-
-@allocating_kernel
-def law_of_average(analyser: Analyser, mass: float, mean_variance: np.ndarray) -> Analyser:
-    """The normal law of a weighted average of rows, with the cluster's mean integrated out.
-
-    `mass` is the sum of their weights.
-    """
-    width = len(mean_variance)
-    noise, inflation = np.empty(width), np.empty(width)
-    for j in range(width):
-        noise[j] = mean_variance[j] + analyser.noise[j] / mass
-        inflation[j] = mass * noise[j] / analyser.noise[j]
-    loadings = over_deviations(analyser.loadings, inflation)
-    to_principal_axes(loadings)
-    return Analyser(np.zeros(width), noise, loadings)
-
-
-@allocating_kernel
-def draw_mean(
-    analyser: Analyser, average: np.ndarray, mass: float, mean_variance: np.ndarray, rng: Generator
-) -> None:
-    """Draw the mean in place given its rows' weighted average, with the scores integrated out."""
-    law = law_of_average(analyser, mass, mean_variance)
-    common = draw_signal(law, average, 1.0, rng)
-    for j in range(len(average)):
-        trust = mean_variance[j] / law.noise[j]
-        error = math.sqrt(trust * analyser.noise[j] / mass) * rng.standard_normal()
-        analyser.mean[j] = trust * (average[j] - common[j]) + error

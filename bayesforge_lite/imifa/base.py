@@ -1,4 +1,4 @@
-"""The prior from which every cluster's parameters come.
+"""The prior from which every supercluster's noise and loadings come.
 
 The loadings have the cumulative shrinkage process (Legramanti, Durante & Dunson 2020) with its
 spike at zero, so that the number of factors is finite. Each factor's loadings have an inverse
@@ -12,42 +12,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import (
-    draw_bartlett,
-    fill_normal,
-    square,
-    to_principal_axes,
-)
-from bayesforge_lite.imifa.analyser import Analyser
-from bayesforge_lite.imifa.tuning import SLAB_DOF
+from bayesforge_lite.imifa.algebra import draw_bartlett, square, to_principal_axes
+from bayesforge_lite.imifa.tuning import NOISE_SCALE_SHAPE, SLAB_DOF
 from bayesforge_lite.numerics.constants import LOG_PI
-from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
-from bayesforge_lite.numerics.linalg import solve_upper
-from bayesforge_lite.numerics.variates import draw_categorical, draw_gamma
+from bayesforge_lite.numerics.lean import lean_kernel
 
 
 class Base(NamedTuple):
-    """The base measure. The first five fields are learned.
+    """The base measure. All but the last field are learned.
 
     Attributes:
-        noise_shape: With `noise_level`: 1 / noise ~ Gamma(shape, shape * level * noise_scale).
-        noise_level: `(columns,)`.
+        noise_shape: With `noise_level`, 1 / noise ~ Gamma(shape, shape * level * scale), where each
+            supercluster has a scale ~ Gamma(NOISE_SCALE_SHAPE, NOISE_SCALE_SHAPE).
         slab_scale: A factor's loadings have the variance InvGamma(SLAB_DOF / 2, slab_scale / 2).
-        mean_variance: `(columns,)`: mean ~ Normal(0, mean_variance).
-        tail_dof: The degrees of freedom of the rows' tails.
         log_rank_prior: The log probability of each number of factors, from 0.
-        rounding: `(columns,)` variances of the rounding error in each cell.
-        noise_scale_shape: Each cluster has a noise_scale ~ InvGamma(shape, shape).
     """
 
     noise_shape: float
-    noise_level: np.ndarray
     slab_scale: float
-    mean_variance: np.ndarray
-    tail_dof: float
+    noise_level: np.ndarray
     log_rank_prior: np.ndarray
-    rounding: np.ndarray
-    noise_scale_shape: float
 
 
 @lean_kernel
@@ -89,27 +73,29 @@ def log_slab(loadings: np.ndarray, scale: float) -> float:
 
 
 @lean_kernel
-def noise_rate(base: Base, noise_scale: float, column: int, mass: float) -> float:
-    """The gamma rate of one over a column's noise, with the rounding of rows of this weight."""
-    return (
-        base.noise_shape * base.noise_level[column] * noise_scale + mass * base.rounding[column] / 2
-    )
+def noise_scale_posterior(noise: np.ndarray, base: Base) -> tuple[float, float]:
+    """The gamma shape and rate of a supercluster's scale, which no state holds."""
+    rate = NOISE_SCALE_SHAPE
+    for j in range(len(noise)):
+        rate += base.noise_shape * base.noise_level[j] / noise[j]
+    return NOISE_SCALE_SHAPE + len(noise) * base.noise_shape, rate
 
 
-@allocating_kernel
-def draw_analyser(base: Base, rng: Generator) -> Analyser:
+@lean_kernel
+def log_noise_prior(noise: np.ndarray, base: Base) -> float:
+    """The density of the logs of a supercluster's noise, with its scale integrated out."""
+    shape, rate = noise_scale_posterior(noise, base)
+    total = math.lgamma(shape) - shape * math.log(rate) - len(noise) * math.lgamma(base.noise_shape)
+    for j in range(len(noise)):
+        total += base.noise_shape * math.log(base.noise_shape * base.noise_level[j] / noise[j])
+    return total + NOISE_SCALE_SHAPE * math.log(NOISE_SCALE_SHAPE) - math.lgamma(NOISE_SCALE_SHAPE)
+
+
+def draw_noise_and_loadings(base: Base, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """A draw from the base measure."""
-    width = len(base.noise_level)
-    rank = draw_categorical(base.log_rank_prior.copy(), len(base.log_rank_prior), rng)
-    mean, noise, loadings = np.empty(width), np.empty(width), np.empty((rank, width))
-    root, column = draw_bartlett(rank, slab_dof(rank), rng), np.empty(rank)
-    noise_scale = 1 / draw_gamma(base.noise_scale_shape, base.noise_scale_shape, rng)
-    for j in range(width):
-        mean[j] = math.sqrt(base.mean_variance[j]) * rng.standard_normal()
-        noise[j] = 1 / draw_gamma(base.noise_shape, noise_rate(base, noise_scale, j, 0.0), rng)
-        fill_normal(column, rng)
-        solve_upper(root, column, rank)
-        for h in range(rank):
-            loadings[h, j] = math.sqrt(base.slab_scale) * column[h]
+    rank = rng.choice(len(base.log_rank_prior), p=np.exp(base.log_rank_prior))
+    root, width = draw_bartlett(rank, slab_dof(rank), rng), len(base.noise_level)
+    loadings = np.linalg.solve(root.T, rng.normal(0, base.slab_scale**0.5, (rank, width)))
     to_principal_axes(loadings)
-    return Analyser(mean, noise, loadings)
+    levels = base.noise_level * rng.gamma(NOISE_SCALE_SHAPE, 1 / NOISE_SCALE_SHAPE)
+    return levels / rng.gamma(base.noise_shape, 1 / base.noise_shape, width), loadings

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln
 
 from bayesforge_lite.data.table import Table
@@ -85,6 +87,23 @@ class LowRankComponents(Components):
         dofs, means = self.dofs[chosen[heavy], None], self.means[chosen[heavy]]
         rows[heavy] = means + (rows[heavy] - means) * np.sqrt((dofs - 2) / rng.chisquare(dofs))
         return rows
+
+    def pooled(self, shares: sparse.csr_array) -> "LowRankComponents":
+        """For each row of `shares`, a normal with the moments of that mixture of components."""
+        means, noises, loadings = shares @ self.means, shares @ self.noises, []
+        for row, (start, stop) in enumerate(pairwise(shares.indptr)):
+            parts, roots = shares.indices[start:stop], np.sqrt(shares.data[start:stop])
+            stacked = np.vstack(
+                [root * self[k].loadings.T for k, root in zip(parts, roots, strict=True)]
+            )
+            if len(parts) > 1:
+                stacked = np.vstack([stacked, roots[:, None] * (self.means[parts] - means[row])])
+                deviations = np.sqrt(noises[row])
+                _, lengths, axes = np.linalg.svd(stacked / deviations, full_matrices=False)
+                stacked = (lengths[:, None] * axes * deviations)[lengths > 1e-6 * lengths[0]]
+            loadings.append(stacked)
+        ranks, dofs = np.array([*map(len, loadings)]), np.full(len(means), np.inf)
+        return LowRankComponents(means, noises, np.vstack(loadings), ranks, dofs)
 
     def deviations(self, chosen: np.ndarray) -> np.ndarray:
         """`(chosen, D)` standard deviations of the columns."""

@@ -21,7 +21,8 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
         alpha: Any = None,
         discount: float | None = None,
         tails: str | None = None,
-        sharing: bool = True,
+        sharing: bool | None = None,
+        model: str = "default",
         **run_options: Any,
     ) -> FactorMixtureFit | FactorFit:
         """Cluster the rows, and find the factors within each cluster.
@@ -41,54 +42,33 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
             tails: `"normal"`, or `"student"` for t clusters whose degrees of freedom are learned.
                 Those keep stragglers from forming clusters of their own, and are the default unless
                 `clusters=1`. Normal tails are among those that can be learned.
-            sharing: Whether clusters may have the same loadings and noise, where the data say so.
-                With under 10 rows a column, they then share only their standardised loadings.
+            sharing: Whether clusters may have the same standardised loadings, and like noise, where
+                the data say so. By default the odds against it grow with the rows a column.
+            model: `"murphy"` is the model of Murphy, Viroli & Gormley (2020), with their priors.
+                Of the other options it takes only `clusters` and `factors`.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
         """
         options: dict[str, Any] = {"clusters": clusters, "factors": factors}
         options |= {"prior": prior, "alpha": alpha, "discount": discount}
-        options |= {"tails": tails, "sharing": sharing}
+        options |= {"tails": tails, "sharing": sharing, "model": model}
         return self._submit(X, options, run_options)
 
     @staticmethod
-    def sample(
-        run: RunOptions,
-        data: Any,
-        clusters: int | None = None,
-        factors: int | None = None,
-        prior: str = "dp",
-        alpha: Any = None,
-        discount: float | None = None,
-        tails: str | None = None,
-        sharing: bool = True,
-    ) -> FactorMixtureFit | FactorFit:
+    def sample(run: RunOptions, data: Any, **options: Any) -> FactorMixtureFit | FactorFit:
         from bayesforge_lite.ibp.fitting import fit_factors
-        from bayesforge_lite.imifa.options import check_choices, read_partition
+        from bayesforge_lite.imifa.options import read_choices
 
-        check_choices(tails, sharing)
-        if read_partition(clusters, prior, alpha, discount).cap == 1 and tails != "student":
-            return fit_factors(run, data, factors=factors)
-        return FactorMixture.sample_mixture(
-            run, data, clusters, factors, prior, alpha, discount, tails, sharing
-        )
+        is_plain = options.get("tails") != "student" and options.get("model") != "murphy"
+        if read_choices(**options).cap == 1 and is_plain:
+            return fit_factors(run, data, factors=options.get("factors"))
+        return FactorMixture.sample_mixture(run, data, **options)
 
     @staticmethod
-    def sample_mixture(
-        run: RunOptions,
-        data: Any,
-        clusters: int | None = None,
-        factors: int | None = None,
-        prior: str = "dp",
-        alpha: Any = None,
-        discount: float | None = None,
-        tails: str | None = None,
-        sharing: bool = True,
-    ) -> FactorMixtureFit:
+    def sample_mixture(run: RunOptions, data: Any, **options: Any) -> FactorMixtureFit:
         """As a mixture, even of one cluster."""
         from bayesforge_lite.imifa.fitting import fit_factor_mixture
-        from bayesforge_lite.imifa.options import read_design, read_partition
+        from bayesforge_lite.imifa.options import read_design
 
-        partition = read_partition(clusters, prior, alpha, discount)
-        return fit_factor_mixture(read_design(data, partition, factors, tails, sharing), run)
+        return fit_factor_mixture(read_design(data, **options), run)

@@ -10,11 +10,7 @@ from bayesforge_lite.data.columns import Gross, read_columns
 from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.data.table import Selection, Table, as_frame
 from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE
-from bayesforge_lite.partitions.options import (
-    Alpha,
-    PartitionOptions,
-    read_partition_options,
-)
+from bayesforge_lite.partitions.options import Alpha, PartitionOptions, read_partition_options
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 5_000
@@ -35,11 +31,17 @@ class FactorMixtureDesign:
     factors: int | None
     partition: PartitionOptions
     learns_tails: bool
-    sharing: bool
+    sharing: bool | None
+    is_murphys: bool
 
     @property
     def clusters(self) -> int | None:
         return self.partition.cap
+
+    @property
+    def joins(self) -> bool:
+        """A stated count or model is taken at its word."""
+        return self.clusters is None and self.factors is None and not self.is_murphys
 
     @property
     def most_factors(self) -> int:
@@ -60,9 +62,10 @@ class FactorMixtureDesign:
         return {"the partition": weights} if self.clusters > 1 else {}
 
 
-def read_partition(clusters: Any, prior: Any, alpha: Any, discount: Any) -> PartitionOptions:
+def _read_partition(
+    clusters: Any, given: PartitionOptions, alpha: Any, weight: float
+) -> PartitionOptions:
     """The partition prior. A fixed number of clusters is its cap, with a negative discount."""
-    given = read_partition_options(prior, alpha, discount)
     if clusters is None:
         return given
     clusters = whole_number("clusters", clusters, 1)
@@ -71,25 +74,44 @@ def read_partition(clusters: Any, prior: Any, alpha: Any, discount: Any) -> Part
             f"clusters={clusters} fixes the number of clusters, so prior= and a prior on alpha "
             "have nothing to learn. Leave them out, or leave out clusters=."
         )
-    total = DIRICHLET_WEIGHT * clusters if alpha is None else given.alpha.start
+    total = weight * clusters if alpha is None else given.alpha.start
     return PartitionOptions("dp", Alpha(total), -total / clusters, clusters)
 
 
-def check_choices(tails: Any, sharing: Any) -> None:
+def read_choices(
+    clusters: Any = None,
+    prior: Any = "dp",
+    alpha: Any = None,
+    discount: Any = None,
+    tails: Any = None,
+    sharing: Any = None,
+    model: Any = "default",
+    factors: Any = None,
+) -> PartitionOptions:
+    """Check the options that need no data, and return the partition prior."""
     if not isinstance(tails, str | None) or tails not in (None, "student", "normal"):
         raise ValueError(f"tails must be 'student' or 'normal', not {tails!r}.")
-    if not isinstance(sharing, bool | np.bool_):
-        raise ValueError(f"sharing must be True or False, not {sharing!r}.")
+    if not isinstance(sharing, bool | np.bool_ | None):
+        raise ValueError(f"sharing must be True, False or None, not {sharing!r}.")
+    if not isinstance(model, str) or model not in ("default", "murphy"):
+        raise ValueError(f"model must be 'default' or 'murphy', not {model!r}.")
+    if model == "murphy" and (
+        tails == "student" or prior != "dp" or (alpha, discount) != (None,) * 2
+    ):
+        raise ValueError(
+            "model='murphy' has the paper's own priors and normal tails. Leave out prior=, alpha=, "
+            "discount= and tails=, or leave out model=."
+        )
+    if factors is not None:
+        whole_number("factors", factors, 0)
+    weight = 1.0 if model == "murphy" else DIRICHLET_WEIGHT
+    return _read_partition(clusters, read_partition_options(prior, alpha, discount), alpha, weight)
 
 
-def read_design(
-    data: Any, partition: PartitionOptions, factors: Any, tails: Any, sharing: Any
-) -> FactorMixtureDesign:
-    clusters, factors = (
-        partition.cap,
-        None if factors is None else whole_number("factors", factors, 0),
-    )
-    check_choices(tails, sharing)
+def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
+    partition, is_murphys = read_choices(**options), options.get("model") == "murphy"
+    clusters, factors, tails = partition.cap, options.get("factors"), options.get("tails")
+    sharing = False if clusters == 1 else options.get("sharing")
     _check_size(*as_frame(data).shape)
     columns = read_columns(
         data,
@@ -113,10 +135,11 @@ def read_design(
         scales=scales,
         values=values,
         notes=columns.notes,
-        factors=factors,
+        factors=None if factors is None else int(factors),
         partition=partition,
-        learns_tails=tails == "student" or (tails is None and clusters != 1),
-        sharing=bool(sharing) and clusters != 1,
+        learns_tails=tails == "student" or (tails is None and clusters != 1 and not is_murphys),
+        sharing=None if sharing is None else bool(sharing),
+        is_murphys=is_murphys,
     )
 
 

@@ -14,7 +14,9 @@ from bayesforge_lite.imifa.tuning import ALIGNED_DRAWS, LEAST_STRENGTH
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.alignment import align_loadings
 from bayesforge_lite.results.factor_agreement import factor_stability
+from bayesforge_lite.results.joined import JoinedFit
 from bayesforge_lite.results.low_rank import LowRankGaussian
+from bayesforge_lite.results.mixture_clusters import describing_shares
 from bayesforge_lite.results.mixture_fit import FILLED_SHARE, MixtureFit
 from bayesforge_lite.run.verdict import counts_disagree
 
@@ -76,28 +78,26 @@ class FactorMixtureFit(MixtureFit):
     @property
     def sharing(self) -> pd.DataFrame:
         """The probability that two clusters have the very same standardised loadings, or none."""
-        shares = sum(map(self._share_loadings, self.matched_components)) / len(
-            self.matched_components
-        )
+        shares = sum(map(self._share_loadings, self._matched)) / len(self._matched)
         return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
 
     @property
     def means(self) -> pd.DataFrame:
         """`(n_clusters, D)` posterior means of the clusters' centres."""
-        return self._by_cluster(self._components.means)
+        return self._by_cluster(self._analysers.means)
 
     @property
     def noise(self) -> pd.DataFrame:
         """`(n_clusters, D)` posterior means of the variances that no factor explains."""
-        return self._by_cluster(self._components.noises)
+        return self._by_cluster(self._analysers.noises)
 
     @cached_property
     def covariance(self) -> list[pd.DataFrame]:
         """Each cluster's `(D, D)` posterior mean covariance."""
         found = []
         for cluster, noise in enumerate(self.noise.to_numpy()):
-            draws = self.matched_components[:, cluster]
-            stacked = np.hstack([self._components[component].loadings for component in draws])
+            draws = self._matched[:, cluster]
+            stacked = np.hstack([self._analysers[component].loadings for component in draws])
             mean = stacked @ stacked.T / len(draws) + np.diag(noise)
             found.append(pd.DataFrame(mean, self._variables, self._variables))
         return found
@@ -126,31 +126,36 @@ class FactorMixtureFit(MixtureFit):
     def _aligned(self) -> list[np.ndarray]:
         """For each cluster, `(chains, draws, D, n_factors)` standardised loadings."""
         found, chains = [], len(self.partitions)
-        for count, matched in zip(self.n_factors, self.matched_components.T, strict=True):
+        for count, matched in zip(self.n_factors, self._matched.T, strict=True):
             by_chain = matched.reshape(chains, -1)
             few = by_chain[:, evenly_spaced(by_chain.shape[1], max(ALIGNED_DRAWS // chains, 1))]
-            pairs = zip(few.flat, self._components.deviations(few.ravel()), strict=True)
-            draws = [self._components[each].loadings / spread[:, None] for each, spread in pairs]
+            pairs = zip(few.flat, self._analysers.deviations(few.ravel()), strict=True)
+            draws = [self._analysers[each].loadings / spread[:, None] for each, spread in pairs]
             aligned = align_loadings(draws, count, rotate=True)
             found.append(aligned.reshape(*few.shape, *aligned.shape[1:]))
         return found
 
     @property
-    def _components(self) -> LowRankComponents:
+    def _analysers(self) -> LowRankComponents:
         return cast(LowRankComponents, self.mixture.components)
+
+    @property
+    def _matched(self) -> np.ndarray:
+        """`(chains * draws, n_clusters)`: the one of `_analysers` that describes each cluster."""
+        return self.matched_components
 
     @property
     def _variables(self) -> pd.Index:
         return pd.Index(self.modelled.columns, tupleize_cols=False)
 
     def _by_cluster(self, values: np.ndarray) -> pd.DataFrame:
-        means = [values[matched].mean(axis=0) for matched in self.matched_components.T]
+        means = [values[matched].mean(axis=0) for matched in self._matched.T]
         return pd.DataFrame(np.array(means), columns=self._variables).rename_axis("cluster")
 
     @cached_property
     def _deviations(self) -> np.ndarray:
         """`(n_clusters, D)`. Medians, as a tiny cluster's posterior has long tails."""
-        each = map(self._components.deviations, self.matched_components.T)
+        each = map(self._analysers.deviations, self._matched.T)
         return np.array([np.median(deviations, axis=0) for deviations in each])
 
     @cached_property
@@ -161,17 +166,17 @@ class FactorMixtureFit(MixtureFit):
             return np.full(shape, self.fixed_factors)
         # Clusters that share their factors pool their rows, less one each for their means.
         own = np.bincount(self.assignments) - 1
-        rows = np.array([self._share_loadings(draw) @ own for draw in self.matched_components])
+        rows = np.array([self._share_loadings(draw) @ own for draw in self._matched])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
-            np.count_nonzero(self._components.shared_strengths(component) > least[place])
-            for place, component in np.ndenumerate(self.matched_components)
+            np.count_nonzero(self._analysers.shared_strengths(component) > least[place])
+            for place, component in np.ndenumerate(self._matched)
         ]
         return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
 
     def _share_loadings(self, components: np.ndarray) -> np.ndarray:
         """Which pairs of one draw's components share their factors, as equal strengths show."""
-        totals = np.array([self._components.strengths(each).sum() for each in components])
+        totals = np.array([self._analysers.strengths(each).sum() for each in components])
         return np.abs(totals - totals[:, None]) <= 1e-10 * totals
 
     def _shown(self) -> dict[str, np.ndarray]:
@@ -198,7 +203,7 @@ class FactorMixtureFit(MixtureFit):
                 "for. Leave out clusters= to learn their number, or lower factors=, since a factor "
                 "can stand in for a cluster."
             )
-        ranks = self._components.ranks[self.matched_components]
+        ranks = cast(LowRankComponents, self.mixture.components).ranks[self.matched_components]
         if self.most_factors and (ranks >= self.most_factors).mean(axis=0).max() > FILLED_SHARE:
             found.append(
                 f"A cluster reaches the limit of {self.most_factors} learned factors, so it may "
@@ -228,3 +233,17 @@ class FactorMixtureFit(MixtureFit):
             loadings = self.standardised_loadings[0].add_prefix("factor ").rename_axis(columns=None)
             return loadings.assign(uniqueness=share).round(2)
         return super()._table()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class JoinedFactorFit(FactorMixtureFit, JoinedFit):
+    """One whose clusters are joined components. Their factors are those of the whole cluster."""
+
+    @cached_property
+    def _analysers(self) -> LowRankComponents:
+        shares = describing_shares(self.mixture, self._overlaps, self.affinity)
+        return cast(LowRankComponents, self.mixture.components).pooled(shares)
+
+    @property
+    def _matched(self) -> np.ndarray:
+        return np.arange(len(self.mixture.lengths) * self.n_clusters).reshape(-1, self.n_clusters)

@@ -1,114 +1,76 @@
-"""Where chains begin, and how much work goes into each of their sweeps."""
+"""Where chains begin: pilots search from different partitions, and the best ones go on."""
 
-import math
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.data.kmeans import k_means
+from bayesforge_lite.imifa import priors, tuning
+from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.base import Base
-from bayesforge_lite.imifa.moves.labels import Data
-from bayesforge_lite.imifa.moves.sweep import FixedPriors
-from bayesforge_lite.imifa.priors import FactorMixtureProblem, mean_grid, noise_priors
-from bayesforge_lite.imifa.proposals.approximation import approximate, first_guess
-from bayesforge_lite.imifa.proposals.launch import WeightedRows, reassign
-from bayesforge_lite.imifa.proposals.spectrum import summarise
-from bayesforge_lite.imifa.sampler import FactorMixtureSampler, Pace
-from bayesforge_lite.imifa.tuning import (
-    FEWEST_COLUMNS_SPHERED,
-    LONE_SEARCH_SWEEPS,
-    MOST_FACTORS_SPHERED,
-    SEARCH_SWEEPS,
-    SMALL_CELLS,
-    SPHERED_RESTARTS,
-)
-from bayesforge_lite.partitions.priors import NO_CAP, PartitionPrior
+from bayesforge_lite.imifa.chain import FactorChain
+from bayesforge_lite.imifa.options import FactorMixtureDesign
+from bayesforge_lite.imifa.proposals.approximation import fit_afresh
+from bayesforge_lite.imifa.proposals.launch import reassign, sphered_scores
+from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
+from bayesforge_lite.imifa.state import as_data
+from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.pilots import Pilot, compete, rank
 
 
-def as_data(values: np.ndarray) -> Data:
-    """`(rows, columns)` values as one chain's own data, with missing cells at the centre."""
-    incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
-    cells = np.ascontiguousarray(np.nan_to_num(values).T)
-    return Data(
-        cells,
-        np.ones(len(values)),
-        np.sum(~np.isnan(values), axis=1, dtype=float),
-        incomplete,
-        np.ascontiguousarray(values[incomplete]),
-    )
+def find_starts(design: FactorMixtureDesign, run: RunOptions) -> list[FactorChain]:
+    """One state a chain. A short warm-up shortens the rounds too."""
+    rngs = np.random.default_rng([run.seed, 1]).spawn(2 * max(run.num_chains, 2))
+    pilots = [
+        Pilot(partial(chain_from, design, *start, rng), partial(_step, True), np.median, rng)
+        for start, rng in zip(cycle(tuning.STARTS), rngs)
+    ]
+    sweeps = tuning.ROUND if run.num_warmup is None else min(max(run.num_warmup, 2), tuning.ROUND)
+    pilots = rank(pilots, run, sweeps)[0][: run.num_chains]
+    pilots = compete(pilots, run, sweeps, tuning.SEARCH_ROUNDS)
+    for pilot in pilots:
+        pilot.step = partial(_step, False)
+    return [pilot.state for pilot in compete(pilots, run, sweeps, tuning.EXACT_ROUNDS)]
 
 
-def pace(n_rows: int, width: int, partition: PartitionPrior) -> Pace:
-    scans = 6 if n_rows * width <= SMALL_CELLS else 3
-    if partition.max_clusters == 1:
-        return Pace(scans=scans, moves=1, search_sweeps=LONE_SEARCH_SWEEPS)
-    return Pace(scans=scans, moves=1, search_sweeps=SEARCH_SWEEPS, search_moves=scans)
-
-
-def start_chain(problem: FactorMixtureProblem, number: int, rng: Generator) -> FactorMixtureSampler:
-    """Chains start from different partitions, so that their agreement means something.
-
-    In turn: a few k-means clusters, many, one, and between the first two. They start by sharing,
-    as the mode in which clusters share their factors is the harder one to find from the other.
-    On wide data one cluster seldom finds it, so there the third chain starts with a few too.
-    With a fixed number of clusters all chains start with that many, the third one unshared.
-    """
-    n_rows, may_share = len(problem.values), problem.sharing_alpha < math.inf
-    most = min(max(n_rows // 15, min(n_rows // 4, 6), 2), 30)
-    groups = (math.isqrt(most) + 1, most, 1, most // 2 + 1)[number % 4]
-    if problem.partition.max_clusters < NO_CAP:
-        groups = problem.partition.max_clusters
-    elif groups == 1 and may_share and not problem.shares_noise:
-        return chain_from(problem, math.isqrt(most) + 2, True, rng)
-    return chain_from(problem, groups, number % 4 != 2 and may_share, rng)
+def _step(searching: bool, chain: FactorChain) -> np.ndarray:
+    (chain.search if searching else chain.sweep)()
+    return np.array([chain.log_evidence()])
 
 
 def chain_from(
-    problem: FactorMixtureProblem, groups: int, tied: bool, rng: Generator
-) -> FactorMixtureSampler:
-    """A chain that starts from so many k-means clusters, all of one supercluster if `tied`."""
-    partition, (n_rows, width) = problem.partition, problem.values.shape
-    data, grid = as_data(problem.values), mean_grid(n_rows, partition)
-    labels, centres = k_means(problem.values, groups, rng)
-    spread = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1)
-    hyperprior, noise_scale_shape = noise_priors(width, problem.shares_noise)
-    base = Base(
-        noise_shape=1.5 * hyperprior.least_noise_shape,
-        noise_level=spread / 2 + problem.rounding,
-        slab_scale=hyperprior.slab_shape / hyperprior.slab_rate,
-        mean_variance=np.full(width, grid.variances[np.abs(np.log(grid.variances)).argmin()]),
-        tail_dof=problem.tail_dofs[len(problem.tail_dofs) // 2],
-        log_rank_prior=problem.log_rank_prior,
-        rounding=problem.rounding,
-        noise_scale_shape=noise_scale_shape,
-    )
-    if tied and groups > 1 and width > FEWEST_COLUMNS_SPHERED:
-        labels = _sphered_start(data, base, labels, rng)
-    if labels.any():
-        labels = reassign(WeightedRows(data.cells, data.weights), labels, base, tied, 10)[0]
-    model = FixedPriors(
-        partition, grid, hyperprior, problem.tail_dofs, problem.sharing_alpha, problem.shares_noise
-    )
-    chain = FactorMixtureSampler(
-        data, labels, (model, base, problem.alpha), pace(n_rows, width, partition), rng
-    )
-    if tied:
-        chain.superclusters[:] = 0
-    return chain
+    design: FactorMixtureDesign, count: int, on_scores: bool, tied: bool, rng: Generator
+) -> FactorChain:
+    """A chain at so many k-means clusters, each near its mode, all of one supercluster if `tied`.
 
-
-def _sphered_start(data: Data, base: Base, labels: np.ndarray, rng: Generator) -> np.ndarray:
-    """As many groups as `labels` has, by k-means on the scores of one analyser, if those are few.
-
-    Strong factors that groups share lead plain k-means astray, and no single split may pay until
-    all the groups are apart.
+    Strong factors that groups share lead k-means astray, unless it runs on the factors' scores.
     """
-    summary = summarise(data.cells, data.weights, np.arange(len(labels)))
-    fit = approximate(summary, base, *first_guess(summary, base), 10)
-    if not 0 < fit.rank <= MOST_FACTORS_SPHERED:
-        return labels
-    whitened = (data.cells.T - summary.average) / np.sqrt(fit.noise)
-    deviations = np.sqrt(np.maximum(fit.spectrum.values[: fit.rank], 1))
-    scores = whitened @ fit.spectrum.axes[: fit.rank].T / deviations
-    tries = [k_means(scores, labels.max() + 1, rng) for _ in range(SPHERED_RESTARTS)]
-    return min(tries, key=lambda each: np.square(scores - each[1][each[0]]).sum())[0]
+    fixed, values = priors.default_priors(design), design.values
+    tied = tied and fixed.sharing_alpha < np.inf
+    data, rows = as_data(values, priors.rounding(values, design.scales)), np.arange(len(values))
+    count = design.clusters or min(count, len(values) // (2 * fixed.fewest_rows))
+    labels, centres = k_means(values, count, rng)
+    levels = np.minimum(np.var(data.cells.T - centres[labels], axis=0), 1) / 2 + data.rounding
+    ranks = priors.log_rank_prior(design.factors, design.most_factors)
+    base = Base(1.5 * tuning.LEAST_NOISE_SHAPE, tuning.SLAB_SHAPE / tuning.SLAB_RATE, levels, ranks)
+    if on_scores:
+        whole = summarise(data, rows)
+        scores = sphered_scores(data.cells, fit_afresh(whole, base, 10), whole.average).T
+        tries = [k_means(scores, count, rng, 3) for _ in range(tuning.K_MEANS_RESTARTS)]
+        labels = min(tries, key=lambda each: np.square(scores - each[1][each[0]]).sum())[0]
+    labels = reassign(data, labels, base, tied, 10)[0]
+
+    parts = [summarise(data, rows[labels == k]) for k in range(labels.max() + 1)]
+    fits = [fit_afresh(each, base, 10) for each in ([pool(parts)] if tied else parts)]
+    analysers = []
+    for part, fit in zip(parts, cycle(fits)):
+        strengths = np.maximum(fit.spectrum.values[: fit.rank, None] - 1, 0.1)
+        loadings = np.sqrt(strengths) * fit.spectrum.axes[: fit.rank]
+        analysers.append(Analyser(part.average, fit.noise, loadings))
+    alpha, tail_dof = design.partition.alpha.start, fixed.tail_dofs[len(fixed.tail_dofs) // 2]
+    chain = FactorChain(data, fixed, labels, base, alpha, tail_dof, rng)
+    chain.hold(analysers, [0 if tied else k for k in range(len(parts))])
+    chain.settle(tuning.SEARCH_SCANS)
+    return chain

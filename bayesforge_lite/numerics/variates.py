@@ -77,26 +77,6 @@ def draw_gamma_above(shape: float, rate: float, least: float, rng: Generator) ->
 
 
 @lean_kernel
-def draw_modified_half_normal(power: float, curvature: float, pull: float, rng: Generator) -> float:
-    """A positive draw whose density goes as `x ** (power - 1) * exp(pull * x - curvature * x**2)`.
-
-    By rejection (Sun, Kong & Pal 2023): one factor is bounded by its tangent at the mode, which
-    leaves a normal or a gamma. `power` is above 1.
-    """
-    root = math.sqrt(pull * pull + 8 * curvature * (power - 1))
-    mode = (root + pull) / (4 * curvature) if pull > 0 else 2 * (power - 1) / (root - pull)
-    while True:
-        if pull > 0:
-            ratio = 1 + rng.standard_normal() / (mode * math.sqrt(2 * curvature))
-            slack = (power - 1) * (math.log(ratio) - ratio + 1) if ratio > 0 else -math.inf
-        else:
-            ratio = rng.standard_gamma(power) / (power - 1)
-            slack = -curvature * (mode * (ratio - 1)) ** 2
-        if not slack < -rng.standard_exponential():
-            return mode * ratio
-
-
-@lean_kernel
 def normal_mass(lower: float, upper: float) -> float:
     """Between two standard normal values; never quite zero."""
     if lower + upper < 0:

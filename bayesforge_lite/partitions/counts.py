@@ -7,6 +7,7 @@ import numpy as np
 FEWEST_MEMBERS = 5  # of a cluster, or a tenth of the rows if that is fewer
 SMALL_SHARE = 0.08  # of the typical row's cluster, below which a group is a crumb
 OCCAM_WINDOW = 3.0
+STRAY = -1  # the cluster of a row or a component that has none
 
 
 def fewest_members(n_rows: float) -> int:

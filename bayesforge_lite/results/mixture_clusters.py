@@ -67,21 +67,38 @@ def settled_labels(mixture: MixtureDraws, rows: np.ndarray, reference: np.ndarra
     return labels
 
 
+def describing_shares(
+    mixture: MixtureDraws, overlaps: sparse.csr_array, affinity: sparse.csr_array
+) -> sparse.csr_array:
+    """`(draws * clusters, components)`: each one's part in a cluster's parameters.
+
+    A crumb has none, as it could swamp them.
+    """
+    cell, components, masses = _masses(mixture, affinity)
+    is_part = mixture.is_described(overlaps)[components]
+    cell, masses = cell[is_part], masses[is_part]
+    return sparse.csr_array(
+        (masses / np.bincount(cell, masses)[cell], (cell, components[is_part])),
+        shape=(len(mixture.lengths) * affinity.shape[1], affinity.shape[0]),
+    )
+
+
+def _masses(mixture: MixtureDraws, affinity: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    """For each entry of `affinity`: its draw and cluster as one index, its component and weight."""
+    held = affinity.tocoo()
+    masses = held.data * np.exp(mixture.log_weights[held.row]) + 1e-300
+    return mixture.draw_of[held.row] * affinity.shape[1] + held.col, held.row, masses
+
+
 def cluster_draws(
     mixture: MixtureDraws, overlaps: sparse.csr_array, affinity: sparse.csr_array, table: Table
 ) -> dict[str, np.ndarray]:
-    """A crumb adds to a cluster's weight, but not to its parameters, which it could swamp."""
-    held, shape = affinity.tocoo(), (*mixture.partitions.shape[:2], affinity.shape[1])
-    cell = mixture.draw_of[held.row] * shape[2] + held.col
-    masses = held.data * np.exp(mixture.log_weights[held.row]) + 1e-300
-    found = {"weight": np.bincount(cell, masses)}
-
-    is_part = mixture.is_described(overlaps)[held.row]
-    cell, masses = cell[is_part], masses[is_part]
-    shares = sparse.csr_array(
-        (masses / np.bincount(cell, masses)[cell], (cell, held.row[is_part])),
-        shape=(np.prod(shape), affinity.shape[0]),
+    """Each cluster's weight and parameters, as `(chains, draws, clusters)`."""
+    (cell, _, masses), shares = (
+        _masses(mixture, affinity),
+        describing_shares(mixture, overlaps, affinity),
     )
+    found, shape = {"weight": np.bincount(cell, masses)}, (*mixture.partitions.shape[:2], -1)
     if mixture.components is not None:
         found |= mixture.components.pooled_parameters(shares, table)
     for name, values in mixture.site_values.items():

@@ -88,7 +88,7 @@ class MixtureFit(MixtureDensity):
 
     @cached_property
     def outliers(self) -> np.ndarray:
-        """True for rows that belong to no cluster. Only `m.models.dpmm`'s default model has any."""
+        """True for rows that belong to no cluster. Only a model that joins components has any."""
         return self._unit_outliers[self._unit_of_row] & self._has_occurred
 
     def cut(self, n: int) -> Any:
@@ -302,7 +302,7 @@ class MixtureFit(MixtureDensity):
 
     @property
     def joins_components(self) -> bool:
-        """Whether this is `m.models.dpmm`'s default model."""
+        """Whether a cluster can be several components."""
         return False
 
     @property

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bayesforge_lite.data.by_row import ByRow
 from bayesforge_lite.dpmm.families.block import known_blocks
-from bayesforge_lite.dpmm.result import ClusterFit, JoinedDraws
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.results.components import STORED_FAMILIES, Components
+from bayesforge_lite.results.joined import JoinedDraws, JoinedFit
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.product_components import ProductComponents
@@ -52,7 +52,7 @@ def write(fit: MixtureFit, contents: Contents) -> None:
     contents["answers"].attributes["quantities"] = list(fit.cluster_draws)
     put(contents, "answers", labels=fit.assignments, cluster_draws=[*fit.cluster_draws.values()])
     put(contents, "answers", reference=fit.reference, cluster_counts=fit.cluster_counts)
-    if isinstance(fit, ClusterFit):
+    if isinstance(fit, JoinedFit):
         put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
         put(contents, "answers", outliers=fit.outliers)
     if isinstance(fit, FactorMixtureFit):

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesforge_lite.dpmm.result import ClusterFit
 from bayesforge_lite.ibp.result import FactorFit
-from bayesforge_lite.imifa.result import FactorMixtureFit
+from bayesforge_lite.imifa.result import FactorMixtureFit, JoinedFactorFit
 from bayesforge_lite.results.fit import Fit
 from bayesforge_lite.results.mixture_fit import MixtureFit
 from bayesforge_lite.results.source import Source
@@ -27,6 +27,7 @@ RESULTS: dict[str, type[Fit]] = {
     "clusters": ClusterFit,
     "factors": FactorFit,
     "factor_mixture": FactorMixtureFit,
+    "factor_clusters": JoinedFactorFit,
 }
 _LIBRARIES = ("jax", "numpyro", "numba", "numpy")
 

@@ -35,13 +35,3 @@ def test_truncated_gamma_draws(shape, least):
     rng, gamma = np.random.default_rng(1), stats.gamma(shape, scale=0.5)
     draws = [variates.draw_gamma_above(shape, 2.0, least, rng) for _ in range(3000)]
     assert stats.kstest(gamma.sf(draws) / gamma.sf(least), "uniform").pvalue > 1e-3
-
-
-@pytest.mark.parametrize(
-    ("power", "curvature", "pull"), [(2, 1, 0), (1.5, 0.5, 4), (30, 2, -9), (400, 250, 80)]
-)
-def test_the_modified_half_normal_has_its_density(power, curvature, pull):
-    rng, grid = np.random.default_rng(0), np.linspace(1e-6, 12, 200_000)
-    masses = special.softmax((power - 1) * np.log(grid) + pull * grid - curvature * grid**2)
-    draws = [variates.draw_modified_half_normal(power, curvature, pull, rng) for _ in range(4000)]
-    assert stats.kstest(np.interp(draws, grid, masses.cumsum()), "uniform").pvalue > 0.001

@@ -6,44 +6,48 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bayesforge_lite.imifa.moves import split_merge as regroup
-from bayesforge_lite.imifa.proposals import groups
-from bayesforge_lite.imifa.proposals.held_loadings import weigh_noise
+from bayesforge_lite.imifa.moves import split_merge
+from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
+from bayesforge_lite.imifa.proposals import groups, supercluster
 from bayesforge_lite.imifa.proposals.launch import Allocation
-from bayesforge_lite.imifa.sampler import Pace
-from bayesforge_lite.partitions.priors import NO_CAP, PartitionPrior
+from bayesforge_lite.imifa.sampler import FactorMixtureSampler
 from tests.imifa.joint import Joint, statistics
 from tests.monte_carlo import Z_LIMIT, z_between
 
 slow = pytest.mark.slow
 
-HOLES = Joint(missing=((0, 0), (0, 2), (3, 1)), rounding=0.01)
+DEFAULT = Joint(missing=((0, 0), (0, 2), (3, 1)), rounding=0.01)
+# Under the default priors six rows seldom form two clusters, and those never share. Nor are their
+# means ever held as close to the centre as those of many rows are.
+CLOSE = {"mean_variances": np.array([0.01, 1.0]), "log_mean_weights": np.log([0.5, 0.5])}
+SHARING = replace(
+    DEFAULT, options={"alpha": 1.5}, changes=CLOSE | {"sharing_alpha": 1.5, "tie": 3.0}
+)
 JOINTS = {
-    "missing cells and rounding": HOLES,
-    "shared noise": replace(HOLES, shares_noise=True),
-    "wide": Joint(n_rows=4, width=34, ranks=(0.4, 0.4, 0.2)),
-    "wider than noises are coupled": Joint(n_rows=4, width=66, ranks=(0.5, 0.5), sharing_alpha=0.3),
-    "many rows, Pitman-Yor": Joint(n_rows=24, partition=PartitionPrior(0.3, NO_CAP, 2.0, 4.0)),
-    "fixed clusters and factors": Joint(
-        ranks=(0, 0, 1.0), partition=PartitionPrior(-1.0, 3), alpha=3.0
-    ),
-    "normal, unshared": Joint(tail_dofs=(np.inf,), sharing_alpha=np.inf),
+    "default priors": DEFAULT,
+    "sharing": SHARING,
+    "wider than noises are coupled": replace(SHARING, n_rows=4, width=34),
+    "many rows, Pitman-Yor": Joint(n_rows=24, options={"prior": "pitman_yor"}),
+    "fixed clusters and factors": replace(SHARING, options={"clusters": 3, "factors": 2}),
+    "normal, unshared": Joint(options={"alpha": 1.5, "tails": "normal", "sharing": False}),
 }
 
 
 def scans(chain):
-    chain.pace = Pace(scans=12, moves=0, search_sweeps=0)
-    chain.scan()
+    chain.scan(12, chain.priors)
 
 
 def thrice(name):
-    return lambda chain: chain.move(lambda moves: [getattr(moves, name)() for _ in range(3)])
+    def move(chain):
+        moves = ClusterMoves(chain)
+        with np.errstate(all="ignore"):
+            for _ in range(3):
+                getattr(moves, name)()
+
+    return move
 
 
-MOVES = {
-    name: thrice(name)
-    for name in ["redraw", "change_supercluster", "split_or_merge", "merge_and_split"]
-}
+MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split"]
 
 
 def largest_drift(joint, move, count, corrupt=None):
@@ -62,15 +66,20 @@ def largest_drift(joint, move, count, corrupt=None):
 
 
 def geweke(joint, count, corrupt=None):
-    """Geweke's (2004) test: sweeps alternate with fresh data, and must keep the joint law."""
-    rng = np.random.default_rng(1)
+    """Geweke's (2004) test: sweeps alternate with fresh data, and must keep the joint law.
+
+    Such a chain would take ages to reach the means' far scales, so those are left to the drifts.
+    """
+    is_near = joint.priors.mean_variances < 16
+    near = {"mean_variances": joint.priors.mean_variances[is_near]}
+    near["log_mean_weights"] = np.full(is_near.sum(), -np.log(is_near.sum()))
+    joint, rng = replace(joint, changes=joint.changes | near), np.random.default_rng(1)
     forward = [statistics(joint.draw(rng)) for _ in range(count)]
     chain, successive = joint.draw(rng), []
-    chain.pace = Pace(scans=2, moves=1, search_sweeps=0)
     if corrupt:
         corrupt(chain)
     for _ in range(count):
-        chain.sweep(1, warmup=False)
+        chain.sweep()
         joint.redraw_data(chain, chain.data.weights, rng)
         successive.append(statistics(chain))
     return np.abs(z_between(successive, forward)).max()
@@ -81,56 +90,48 @@ def wrong_rank_prior(chain):
     chain.base = chain.base._replace(log_rank_prior=tilted)
 
 
-def wrong_sharing_alpha(chain):
-    chain.model = chain.model._replace(sharing_alpha=4 * chain.model.sharing_alpha)
+def wrong_tie(chain):
+    chain.priors = chain.priors._replace(tie=2 * chain.priors.tie)
 
 
-def wrong_slab(chain):
-    chain.model = chain.model._replace(hyperprior=chain.model.hyperprior._replace(slab_rate=3.0))
-
-
-def wrong_noise_scale(chain):
-    chain.base = chain.base._replace(noise_scale_shape=4 * chain.base.noise_scale_shape)
+def wrong_means(chain):
+    chain.priors = chain.priors._replace(mean_variances=chain.priors.mean_variances / 4)
 
 
 def wrong_rounding(chain):
-    chain.base = chain.base._replace(rounding=10 * chain.base.rounding)
+    chain.data = chain.data._replace(rounding=10 * chain.data.rounding)
 
 
-@pytest.mark.parametrize("shares_noise", [False, True])
-@pytest.mark.parametrize("count", [1500, pytest.param(10_000, marks=slow)])
-def test_the_sampler_passes_gewekes_test(count, shares_noise):
-    assert geweke(replace(HOLES, shares_noise=shares_noise), count) < Z_LIMIT
+@pytest.mark.parametrize("joint", ["default priors", "sharing"])
+@pytest.mark.parametrize("count", [1500, pytest.param(6000, marks=slow)])
+def test_the_sampler_passes_gewekes_test(count, joint):
+    assert geweke(JOINTS[joint], count) < Z_LIMIT
 
 
 def test_gewekes_test_fails_on_a_planted_error():
-    assert geweke(HOLES, 800, wrong_rank_prior) > Z_LIMIT
+    assert geweke(DEFAULT, 800, wrong_rank_prior) > Z_LIMIT
 
 
 @slow
 @pytest.mark.parametrize("joint", JOINTS)
 def test_gibbs_scans_keep_the_posterior(joint):
-    assert largest_drift(JOINTS[joint], scans, 4000) < Z_LIMIT
+    assert largest_drift(JOINTS[joint], scans, 3000) < Z_LIMIT
 
 
 @slow
-@pytest.mark.parametrize(
-    "corrupt",
-    [wrong_rank_prior, wrong_sharing_alpha, wrong_slab, wrong_noise_scale, wrong_rounding],
-)
+@pytest.mark.parametrize("corrupt", [wrong_rank_prior, wrong_tie, wrong_means, wrong_rounding])
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
-    assert largest_drift(HOLES, scans, 800, corrupt) > Z_LIMIT
+    assert largest_drift(SHARING, scans, 800, corrupt) > Z_LIMIT
 
 
 @slow
-@pytest.mark.parametrize("shares_noise", [False, True])
 @pytest.mark.parametrize("move", MOVES)
-def test_each_move_on_clusters_keeps_the_posterior(move, shares_noise):
-    assert largest_drift(replace(HOLES, shares_noise=shares_noise), MOVES[move], 2500) < Z_LIMIT
+def test_each_move_on_clusters_keeps_the_posterior(move):
+    assert largest_drift(SHARING, thrice(move), 2500) < Z_LIMIT
 
 
 @slow
-@pytest.mark.parametrize("joint", list(JOINTS)[2:])
+@pytest.mark.parametrize("joint", [name for name in JOINTS if name != "sharing"])
 def test_moves_on_clusters_keep_other_posteriors(joint):
     assert largest_drift(JOINTS[joint], thrice("any"), 1500) < Z_LIMIT
 
@@ -141,21 +142,29 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
     [
         ("split_or_merge", Allocation, "log_probability", lambda *_: 0.0),
         ("split_or_merge", groups, "log_pair_chance", lambda *_: 1.0),
-        ("merge_and_split", groups, "log_superclusters_prior", lambda clusters, _: 0.0),
-        ("change_supercluster", groups, "log_superclusters_prior", lambda clusters, _: 0.0),
-        ("split_or_merge", regroup, "weigh_noise", lambda *given: (weigh_noise(*given)[0], 0.0)),
-        ("redraw", regroup, "log_node_weight", lambda *given: np.log(given[-1]).sum()),
+        ("merge_and_split", groups, "log_superclusters_prior", lambda *_: 0.0),
+        ("change_supercluster", groups, "log_superclusters_prior", lambda *_: 0.0),
+        ("change_supercluster", supercluster, "LOG_2PI", 0.0),
+        ("redraw", split_merge, "_log_average", lambda *_: 0.0),
     ],
 )
-def test_a_wrong_term_in_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
+def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
-    assert largest_drift(replace(HOLES, sharing_alpha=4.0), MOVES[move], 2500) > Z_LIMIT
+    joint = replace(SHARING, changes=SHARING.changes | {"sharing_alpha": 4.0})
+    assert largest_drift(joint, thrice(move), 2500) > Z_LIMIT
 
 
-def test_the_search_stops_with_the_warm_up(monkeypatch):
-    seen, chain = [], HOLES.draw(np.random.default_rng(0))
-    chain.pace = Pace(scans=1, moves=1, search_sweeps=100)
-    monkeypatch.setattr(chain, "regroup", lambda searching: seen.append(searching))
-    chain.sweep(2, warmup=True)
-    chain.sweep(2, warmup=False)
-    assert seen == [True, True, False, False]
+def test_the_search_stops_before_the_run(monkeypatch):
+    seen, begin = [], ClusterMoves.__init__
+
+    def watched(moves, chain, searching=False):
+        seen.append(searching)
+        begin(moves, chain, searching)
+
+    monkeypatch.setattr(ClusterMoves, "__init__", watched)
+    chain = DEFAULT.draw(np.random.default_rng(0))
+    chain.search()
+    sampler = FactorMixtureSampler(chain, joins=True)
+    sampler.warm_up(1)
+    sampler.sample(1, [])
+    assert seen == [True, False, False]

@@ -76,11 +76,34 @@ def test_more_columns_than_rows(quick):
 
 
 @slow
-def test_eight_groups_in_256_columns(default):
-    truth = simulate(500, 256, [3] * 8)
+@pytest.mark.parametrize("rank", [0, 3])
+def test_eight_groups_in_256_columns(default, rank):
+    truth = simulate(500, 256, [rank] * 8)
     fit = default(truth.rows)
     assert adjusted_rand_score(truth.labels, fit.labels) == 1
-    assert fit.n_factors.tolist() == [3] * 8
+    assert fit.n_factors.tolist() == [rank] * 8
+    assert fit.converged
+
+
+def test_rows_entered_twice_form_no_clusters(quick):
+    truth = simulate(120, 100, [2, 2])
+    fit = quick(np.vstack([truth.rows, truth.rows[:30]]))
+    assert adjusted_rand_score(truth.labels, fit.labels[:120]) == 1
+
+
+def test_a_skewed_blob_is_one_cluster_with_its_whole_covariance(quick):
+    rng = np.random.default_rng(0)
+    rows = np.exp(0.3 * (rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 4))))
+    fit = quick(rows)
+    assert fit.n_components_posterior.idxmax() > fit.n_clusters == 1
+    assert fit.n_factors.tolist() == [1]
+    np.testing.assert_allclose(fit.means.loc[0], rows.mean(axis=0), atol=0.03)
+    np.testing.assert_allclose(fit.covariance[0], np.cov(rows.T), rtol=0.2)
+
+
+def test_flat_clouds_that_cross_at_one_centre_stay_apart(quick):
+    truth = simulate(300, 40, [3, 3], spread=0)
+    assert adjusted_rand_score(truth.labels, quick(truth.rows).labels) > 0.97
 
 
 def test_very_few_rows(quick):
@@ -146,6 +169,7 @@ def test_missing_cells_are_filled_from_the_factors(quick):
         (BLOBS.rows, {"clusters": 2, "prior": "mfm"}, "nothing to learn"),
         (BLOBS.rows, {"tails": "fat"}, "tails must be"),
         (BLOBS.rows, {"sharing": "no"}, "sharing must be"),
+        (BLOBS.rows, {"model": "murphys"}, "model must be"),
     ],
 )
 def test_bad_input_is_named(quick, data, options, message):

@@ -5,40 +5,39 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit, logsumexp, softmax
-from scipy.stats import invgamma, kstest
+from scipy.stats import gamma, invgamma
 
 from bayesforge_lite.imifa.algebra import to_principal_axes
-from bayesforge_lite.imifa.base import Base
-from bayesforge_lite.imifa.moves.noise_scale import draw_noise_scale, log_noise_prior
+from bayesforge_lite.imifa.base import Base, log_noise_prior, noise_scale_posterior
 from bayesforge_lite.imifa.priors import log_rank_prior
-from bayesforge_lite.imifa.proposals.approximation import approximate, first_guess, weigh
-from bayesforge_lite.imifa.proposals.held_loadings import weigh_noise
+from bayesforge_lite.imifa.proposals.groups import Group
 from bayesforge_lite.imifa.proposals.launch import Allocation
 from bayesforge_lite.imifa.proposals.spectrum import summarise
-from bayesforge_lite.imifa.proposals.supercluster import NONE
-from tests.imifa.joint import Joint
+from bayesforge_lite.imifa.proposals.supercluster import SuperclusterProposal
+from bayesforge_lite.imifa.state import as_data
+from bayesforge_lite.imifa.tuning import NOISE_SCALE_SHAPE
+from tests.imifa.joint import draw_analyser
 from tests.imifa.simulate import simulate
 from tests.monte_carlo import Z_LIMIT, z_between
 
 
-def weigher(rows, most_factors):
-    """The base measure, and a function from given parameters, or `NONE`, to their log weight."""
+def weigher(rows, most_factors, n_sharers=1):
+    """The base measure, and a function from any given analysers to their log weight."""
     n_rows, width = rows.shape
-    ranks, rng = log_rank_prior(None, most_factors), np.random.default_rng(0)
-    ones = np.ones(width)
-    base = Base(10.0, 0.6 * ones, 2.0, ones, np.inf, ranks, 0 * ones, width + 2.0)
-    summary = summarise(np.ascontiguousarray(rows.T), np.ones(n_rows), np.arange(n_rows))
-    fit = approximate(summary, base, *first_guess(summary, base), 10)
-    return base, lambda given: weigh(summary, base, fit, given, 1, rng)[1]
+    base = Base(10.0, 2.0, np.full(width, 0.6), log_rank_prior(None, most_factors))
+    data, rng = as_data(rows, np.zeros(width)), np.random.default_rng(0)
+    parts = [np.arange(k, n_rows, n_sharers) for k in range(n_sharers)]
+    proposal = SuperclusterProposal(base, 15.0, *(Group(p, summarise(data, p), 0) for p in parts))
+    return base, lambda *given: proposal.weigh([*given], rng)[1]
 
 
 @pytest.mark.parametrize(("width", "most_factors"), [(3, 2), (5, 3), (9, 2)])
 def test_the_proposal_has_the_density_that_it_claims(width, most_factors):
     """With one row the target is the prior, and p q / (p + q) has one integral under either."""
     base, log_weight = weigher(np.ones((1, width)), most_factors)
-    joint, rng = Joint(width=width, ranks=np.exp(base.log_rank_prior)), np.random.default_rng(1)
-    proposed = expit([log_weight(NONE) for _ in range(2000)])
-    exact = expit([-log_weight(joint.draw_analyser(base, rng)) for _ in range(2000)])
+    rng = np.random.default_rng(1)
+    proposed = expit([log_weight() for _ in range(2000)])
+    exact = expit([-log_weight(draw_analyser(base, rng)) for _ in range(2000)])
     assert abs(z_between(proposed[:, None], exact[:, None])) < Z_LIMIT
     off_by_a_third = expit(logit(proposed) + 0.3), expit(logit(exact) - 0.3)
     assert abs(z_between(*(each[:, None] for each in off_by_a_third))) > Z_LIMIT
@@ -47,20 +46,14 @@ def test_the_proposal_has_the_density_that_it_claims(width, most_factors):
 @pytest.mark.parametrize(("width", "most_nats"), [(8, 2), (50, 3), (256, 8)])
 def test_a_proposal_loses_few_nats_against_the_posterior(width, most_nats):
     log_weight = weigher(simulate(100, width, [3]).rows, 7)[1]
-    weights = [log_weight(NONE) for _ in range(200)]
+    weights = [log_weight() for _ in range(200)]
     assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
 
 
-@pytest.mark.parametrize(("width", "most_nats"), [(8, 1), (50, 2), (256, 4)])
-def test_the_noise_proposal_for_held_loadings_loses_few_nats(width, most_nats):
-    rng = np.random.default_rng(0)
-    loadings = rng.normal(size=(3, width))
-    to_principal_axes(loadings)
-    whitened = rng.normal(size=(100, 3)) @ loadings + rng.normal(size=(100, width))
-    rows = whitened * rng.uniform(0.5, 1.5, width)
-    summary = summarise(np.ascontiguousarray(rows.T), np.ones(100), np.arange(100))
-    base = weigher(rows, 7)[0]
-    weights = [weigh_noise(summary, base, loadings, NONE.noise, rng)[1] for _ in range(200)]
+@pytest.mark.parametrize(("width", "most_nats"), [(8, 4), (50, 4), (256, 8)])
+def test_a_proposal_for_two_sharers_loses_few_nats(width, most_nats):
+    log_weight = weigher(simulate(200, width, [3, 3], shared=True).rows, 7, n_sharers=2)[1]
+    weights = [log_weight() for _ in range(200)]
     assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
 
 
@@ -71,13 +64,11 @@ def test_the_noise_scale_is_integrated_out_and_drawn_exactly(width, shape, multi
     noise, logs = multiple * rng.lognormal(0, 0.1, width), np.linspace(-8, 12, 20_001)
     scales = shape * base.noise_level * np.exp(logs)[:, None]
     joint = (invgamma.logpdf(noise, shape, scale=scales) + np.log(noise)).sum(axis=1)
-    joint += (
-        invgamma.logpdf(np.exp(logs), base.noise_scale_shape, scale=base.noise_scale_shape) + logs
-    )
+    joint += gamma.logpdf(np.exp(logs), NOISE_SCALE_SHAPE, scale=1 / NOISE_SCALE_SHAPE) + logs
     assert log_noise_prior(noise, base) == pytest.approx(logsumexp(joint) + np.log(0.001), abs=1e-7)
-    draws = np.log([draw_noise_scale(base, noise, rng) for _ in range(3000)])
-    quantiles = np.interp(draws, logs + 0.0005, softmax(joint).cumsum())
-    assert kstest(quantiles, "uniform").pvalue > 0.001
+    shape, rate = noise_scale_posterior(noise, base)
+    quantiles = gamma.cdf(np.exp(logs + 0.0005), shape, scale=1 / rate)
+    np.testing.assert_allclose(softmax(joint).cumsum(), quantiles, atol=1e-3)
 
 
 @given(seed=st.integers(0, 1000), rank=st.integers(1, 6), spare=st.integers(1, 9))

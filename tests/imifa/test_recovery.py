@@ -7,8 +7,7 @@ import pytest
 from sklearn.decomposition import FactorAnalysis
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
-from bayesforge_lite.imifa.fitting import as_problem
-from bayesforge_lite.imifa.options import read_design, read_partition
+from bayesforge_lite.imifa.options import read_design
 from bayesforge_lite.imifa.start import chain_from
 from tests.imifa.simulate import simulate
 
@@ -56,14 +55,25 @@ def test_student_tails_keep_stragglers_in_their_clusters(quick):
     assert fit.draws["tail_weight"].mean() > 1 / 8
 
 
-def test_a_wider_cluster_is_seldom_given_more_factors(quick):
+@pytest.mark.parametrize("width", [2.5, pytest.param(5, marks=slow)])
+def test_a_wider_cluster_is_seldom_given_more_factors(quick, width):
     counts = []
     for seed in range(4):
         truth = simulate(300, 15, [1, 1, 1], spread=8, seed=seed)
-        centres, widths = truth.means[truth.labels], np.array([1, 1, 2.5])[truth.labels, None]
+        centres, widths = truth.means[truth.labels], np.array([1, 1, width])[truth.labels, None]
         counts += quick(centres + (truth.rows - centres) * widths).n_factors.tolist()
     assert len(counts) == 12
     assert np.abs(np.subtract(counts, 1)).sum() <= 1
+
+
+def test_intervals_are_wide_enough_in_columns_that_separate_nothing(quick):
+    rows = np.random.default_rng(0).normal(size=(300, 60))
+    rows[:100, :3] += 6
+    fit = quick(rows)
+    means = np.array([fit.cluster_draws[f"mean_x{j}"] for j in range(3, 60)])
+    errors = means.mean(axis=(1, 2)) / means.std(axis=(1, 2))
+    assert fit.n_clusters == 2
+    assert errors.std() < 1.15
 
 
 def test_on_wide_data_clusters_share_their_correlations_but_keep_their_spreads(quick):
@@ -89,6 +99,7 @@ def test_clusters_with_the_same_factors_are_not_taken_for_more_factors(default):
     truth = simulate(300, 100, [4] * 4, spread=0.5, shared=True)
     fit = default(truth.rows)
     assert_recovers(fit, truth, [4] * 4)
+    assert fit.converged
     assert fit.sharing.min(axis=None) > 0.95
 
 
@@ -96,20 +107,16 @@ def test_clusters_with_the_same_factors_are_not_taken_for_more_factors(default):
 @pytest.mark.parametrize("start", [1, 12])
 def test_the_exact_moves_alone_forget_the_start(width, start):
     truth = simulate(240, width, [1, 2, 2], spread=3 if width == 8 else 1)
-    design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
-    chain = chain_from(as_problem(design), start, False, np.random.default_rng(0))
-    chain.sweep(80, warmup=False)
+    chain = chain_from(read_design(truth.rows), start, False, False, np.random.default_rng(0))
+    for _ in range(80):
+        chain.sweep()
     assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
 
 
-def test_the_warm_up_escapes_from_slices_of_one_supercluster():
-    truth = simulate(300, 8, [1, 1], spread=2)
-    design = read_design(truth.rows, read_partition(None, "dp", None, None), None, None, True)
-    chain = chain_from(as_problem(design), 20, True, np.random.default_rng(0))
-    chain.sweep(1, warmup=False)
-    assert np.bincount(chain.superclusters).max() > 5
-    chain._try_unshared()
-    assert adjusted_rand_score(truth.labels, chain.labels) > 0.95
+@pytest.mark.parametrize("seed", range(3))
+def test_slices_of_one_supercluster_do_not_outlast_the_start(quick, seed):
+    truth = simulate(300, 8, [1, 1], spread=2, seed=seed)
+    assert adjusted_rand_score(truth.labels, quick(truth.rows).labels) > 0.95
 
 
 def test_factor_analysis_has_the_covariance_of_scikit_learn(default, dataset):

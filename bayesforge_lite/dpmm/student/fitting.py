@@ -9,7 +9,7 @@ from bayesforge_lite.data.wording import listed
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.options import MixtureDesign
 from bayesforge_lite.dpmm.priors import describe_student
-from bayesforge_lite.dpmm.result import ClusterFit, JoinedDraws
+from bayesforge_lite.dpmm.result import ClusterFit
 from bayesforge_lite.dpmm.start import neighbours_together, size_class
 from bayesforge_lite.dpmm.student.coding import CodedTable, Coding, code_table
 from bayesforge_lite.dpmm.student.components import StudentComponents
@@ -18,6 +18,7 @@ from bayesforge_lite.dpmm.student.start import find_starts
 from bayesforge_lite.dpmm.student.state import LatentTable
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import PartitionOptions
+from bayesforge_lite.results.joined import JoinedDraws
 from bayesforge_lite.run.length import Workload
 from bayesforge_lite.run.loop import Run, run_chains
 from bayesforge_lite.run.options import RunOptions

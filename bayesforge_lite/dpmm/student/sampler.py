@@ -7,9 +7,11 @@ import numpy as np
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.partition import MOVES
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF
-from bayesforge_lite.dpmm.student.joining import STRAY, LatentMixture, join
+from bayesforge_lite.dpmm.student.joining import LatentMixture, join
 from bayesforge_lite.dpmm.student.start import on_all_rows, usual_tries
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState
+from bayesforge_lite.partitions.counts import STRAY
+from bayesforge_lite.partitions.joining import asked_rows
 from bayesforge_lite.partitions.priors import draw_weights
 from bayesforge_lite.run.acceptance import new_tally
 from bayesforge_lite.run.sampler import GibbsSampler
@@ -126,6 +128,6 @@ class StudentSampler(GibbsSampler):
             family.second.slots.log_probabilities[slots],
             family.tails["dof"][0],
         )
-        some = slice(None, None, -(-len(labels) // tuning.JOINING_ROWS))
+        some = asked_rows(len(labels))
         cells, labels = family.first.cells.values[some].copy(), labels[some].copy()
         return join(mixture, family.second.bounds, cells, labels)

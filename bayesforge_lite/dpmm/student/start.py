@@ -1,12 +1,6 @@
-"""Where chains begin: several short runs compete, and the chains start from those that fit best.
+"""Where chains begin: pilots from different k-means solutions, and then all the rows."""
 
-This is all before the warm-up, so it affects which modes the chains find, and never the moves.
-"""
-
-from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -21,8 +15,8 @@ from bayesforge_lite.dpmm.student.family import EXACT
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
 from bayesforge_lite.partitions.priors import PartitionPrior
-from bayesforge_lite.run.loop import run_pilots
 from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.pilots import Pilot, compete, rank
 
 
 def usual_tries(state: StudentState) -> Tries:
@@ -33,25 +27,15 @@ def usual_tries(state: StudentState) -> Tries:
     return Tries(int(np.clip(count**2 / 8, 4, 40)), 1 + width // 4)
 
 
-@dataclass
-class _Pilot:
-    """It makes its state on the worker that first runs it."""
+def _search(state: StudentState) -> np.ndarray:
+    tries = usual_tries(state)
+    state.scan(Tries(2 * tries.split_merges, 2 * tries.powers))
+    return state.family.rows["log_likelihood"]
 
-    begin: Callable[[], StudentState]
-    rng: Generator
 
-    @cached_property
-    def state(self) -> StudentState:
-        return self.begin()
-
-    def advance(self, count: int) -> np.ndarray:
-        """Each row's log likelihood after each of `count` scans."""
-        found = np.empty((count, len(self.state.family.rows)))
-        for row in found:
-            tries = usual_tries(self.state)
-            self.state.scan(Tries(2 * tries.split_merges, 2 * tries.powers))
-            row[:] = self.state.family.rows["log_likelihood"]
-        return found
+def _merit(log_likelihoods: np.ndarray) -> float:
+    """A stand-in for a mode's evidence. The rows' variances add up to its number of parameters."""
+    return log_likelihoods.mean(axis=0).sum() - tuning.PENALTY * log_likelihoods.var(axis=0).sum()
 
 
 def find_starts(
@@ -60,47 +44,14 @@ def find_starts(
     """One state a chain."""
     rngs = np.random.default_rng([run.seed, 1]).spawn(max(len(tuning.STARTS), run.num_chains))
     pilots = [
-        _Pilot(partial(_from_k_means, sample, prior, alpha, *start, rng), rng)
+        Pilot(partial(_from_k_means, sample, prior, alpha, *start, rng), _search, _merit, rng)
         for start, rng in zip(cycle(tuning.STARTS), rngs)
     ]
-    pilots = _ranked(pilots, run, tuning.FIRST_ROUND)[0][: run.num_chains]
+    pilots = rank(pilots, run, tuning.FIRST_ROUND)[0][: run.num_chains]
     for state in (pilot.state for pilot in pilots):
         points = np.hstack([state.family.first.cells.values, _indicators(sample)])
         state.partition = with_floor(state.partition, points, prior.fewest_clusters)
-    return [pilot.state for pilot in _compete(pilots, run, tuning.MOST_ROUNDS)]
-
-
-def _compete(pilots: list[_Pilot], run: RunOptions, most_rounds: int) -> list[_Pilot]:
-    """Replace those that trail, round after round, until none does by more than chance."""
-    for _ in range(most_rounds):
-        pilots, gaps, noise = _ranked(pilots, run, tuning.ROUND)
-        n_good = np.count_nonzero(gaps < tuning.MARGIN)
-        for place in range(n_good, len(pilots)):
-            pilots[place].state = _copy(pilots[place % n_good].state, pilots[place].rng)
-        if gaps.max() < tuning.MARGIN + noise:
-            break
-    return pilots
-
-
-def _ranked(
-    pilots: list[_Pilot], run: RunOptions, scans: int
-) -> tuple[list[_Pilot], np.ndarray, float]:
-    """After a round, best first; how far each trails; and how much the best one's fit wavers."""
-    pilots, records = run_pilots(pilots, run, scans)
-    records = [each[scans // 2 :] for each in records]
-    merits = np.array([_merit(each) for each in records])
-    order = np.argsort(-merits)
-    noise = float(records[order[0]].sum(axis=1).std())
-    return [pilots[place] for place in order], merits.max() - merits[order], noise
-
-
-def _merit(log_likelihoods: np.ndarray) -> float:
-    """A stand-in for a mode's evidence. The rows' variances add up to its number of parameters."""
-    return log_likelihoods.mean(axis=0).sum() - tuning.PENALTY * log_likelihoods.var(axis=0).sum()
-
-
-def _copy(state: StudentState, rng: Generator) -> StudentState:
-    return deepcopy(state, {id(state.rng): rng})
+    return [pilot.state for pilot in compete(pilots, run, tuning.ROUND, tuning.MOST_ROUNDS)]
 
 
 def _from_k_means(

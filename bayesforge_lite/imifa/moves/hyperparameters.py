@@ -1,131 +1,70 @@
-"""Learn the base measure from the clusters."""
+"""Learn the base measure from the superclusters."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from bayesforge_lite.imifa import tuning
 from bayesforge_lite.imifa.algebra import rescale
 from bayesforge_lite.imifa.base import Base, log_slab
-from bayesforge_lite.imifa.tuning import METROPOLIS_STEPS
-from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import log_product
-from bayesforge_lite.numerics.variates import accepts, draw_categorical, draw_gamma
-
-
-class Hyperprior(NamedTuple):
-    """The noise shape is log-uniform, each noise level Exponential(1), and the slab scale gamma."""
-
-    least_noise_shape: float
-    most_noise_shape: float
-    slab_shape: float
-    slab_rate: float
-
-
-class VarianceGrid(NamedTuple):
-    """The values that a column's `mean_variance` can take, and their log prior probabilities."""
-
-    variances: np.ndarray
-    log_weights: np.ndarray
-
-
-@allocating_kernel
-def node_log_weights(grid: VarianceGrid, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """`(columns, nodes)` log joint densities of each node and the `(clusters, columns)` means.
-
-    The means are seen with errors of these variances.
-    """
-    n_clusters, width = means.shape
-    table, totals = np.empty((width, len(grid.variances))), np.empty(n_clusters)
-    for j in range(width):
-        for node in range(len(grid.variances)):
-            distance = n_clusters * LOG_2PI
-            for k in range(n_clusters):
-                totals[k] = grid.variances[node] + errors[k, j]
-                distance += means[k, j] * means[k, j] / totals[k]
-            table[j, node] = grid.log_weights[node] - (distance + log_product(totals)) / 2
-    return table
-
-
-@lean_kernel
-def draw_nodes(
-    grid: VarianceGrid, table: np.ndarray, variances: np.ndarray, rng: Generator
-) -> None:
-    """Fill `variances` with draws by the log weights in `table`, which is spoilt."""
-    for j in range(len(table)):
-        variances[j] = grid.variances[draw_categorical(table[j], table.shape[1], rng)]
+from bayesforge_lite.numerics.variates import accepts, draw_gamma
 
 
 @allocating_kernel
 def draw_noise_prior(
-    noises: list[np.ndarray],
-    noise_scales: list[float],
-    base: Base,
-    prior: Hyperprior,
-    rng: Generator,
+    noises: list[np.ndarray], scales: list[float], base: Base, rng: Generator
 ) -> float:
-    """Draw the noise shape with the levels integrated out, then the levels in place."""
-    n_clusters, width = len(noises), len(base.noise_level)
-    precisions, log_noise = np.zeros(width), 0.0
-    for k in range(n_clusters):
-        log_noise += log_product(noises[k]) - width * math.log(noise_scales[k])
+    """Draw the log-uniform shape with the Exponential(1) levels integrated out, then those."""
+    count, width, shape = len(noises), len(base.noise_level), base.noise_shape
+    precisions, log_noise, all_scales, all_levels = np.zeros(width), 0.0, 0.0, 0.0
+    for k in range(count):
+        log_noise += log_product(noises[k]) - width * math.log(scales[k])
+        all_scales += scales[k]
         for j in range(width):
-            precisions[j] += noise_scales[k] / noises[k][j]
+            precisions[j] += scales[k] / noises[k][j]
 
-    shape, rates = base.noise_shape, np.empty(width)
-    current = _log_noise_marginal(shape, n_clusters, precisions, log_noise, rates)
-    for attempt in range(METROPOLIS_STEPS):
-        # One cluster says nothing of the shape, so long steps are tried too.
-        reach = 1.0 if attempt == 0 else 3 / math.sqrt(width * n_clusters)
+    current = _log_noise_marginal(shape, count, precisions, log_noise)
+    for reach in (1.0, 3 / math.sqrt(width * count)):  # one cluster says nothing of the shape
         proposed = shape * math.exp(reach * rng.standard_normal())
-        if prior.least_noise_shape < proposed < prior.most_noise_shape:
-            target = _log_noise_marginal(proposed, n_clusters, precisions, log_noise, rates)
+        if tuning.LEAST_NOISE_SHAPE < proposed < tuning.MOST_NOISE_SHAPE:
+            target = _log_noise_marginal(proposed, count, precisions, log_noise)
             if accepts(target - current, rng):
                 shape, current = proposed, target
     for j in range(width):
-        base.noise_level[j] = draw_gamma(1 + n_clusters * shape, 1 + shape * precisions[j], rng)
-    _trade_levels(base, noise_scales, rng)
+        base.noise_level[j] = draw_gamma(1 + count * shape, 1 + shape * precisions[j], rng)
+        all_levels += base.noise_level[j]
+
+    # Multiply the levels and divide the scales by one number, which no noise can see.
+    shift = 2 * rng.standard_normal() / math.sqrt(width + count * tuning.NOISE_SCALE_SHAPE)
+    of_scales = tuning.NOISE_SCALE_SHAPE * (count * shift + all_scales * math.expm1(-shift))
+    if accepts(width * shift - all_levels * math.expm1(shift) - of_scales, rng):
+        rescale(base.noise_level, math.exp(shift))
     return shape
-
-
-@allocating_kernel
-def _trade_levels(base: Base, noise_scales: list[float], rng: Generator) -> None:
-    """Multiply the levels and divide the noise scales by one number, which no noise can see."""
-    rate = 0.0
-    for j in range(len(base.noise_level)):
-        rate += base.noise_level[j]
-    for k in range(len(noise_scales)):
-        rate += base.noise_scale_shape / noise_scales[k]
-    shape = len(base.noise_level) + base.noise_scale_shape * len(noise_scales)
-    rescale(base.noise_level, draw_gamma(shape, rate, rng))
 
 
 @lean_kernel
 def _log_noise_marginal(
-    shape: float, n_clusters: int, precisions: np.ndarray, log_noise: float, rates: np.ndarray
+    shape: float, count: int, precisions: np.ndarray, log_noise: float
 ) -> float:
-    total_shape = n_clusters * shape
-    for j in range(len(rates)):
-        rates[j] = 1 + shape * precisions[j]
-    each = total_shape * math.log(shape) - n_clusters * math.lgamma(shape)
-    each += math.lgamma(total_shape + 1)
-    return len(rates) * each - shape * log_noise - (total_shape + 1) * log_product(rates)
+    each = count * (shape * math.log(shape) - math.lgamma(shape)) + math.lgamma(count * shape + 1)
+    total = -shape * log_noise
+    for precision in precisions:
+        total += each - (count * shape + 1) * math.log1p(shape * precision)
+    return total
 
 
 @allocating_kernel
-def draw_slab_scale(
-    superclusters: list[np.ndarray], scale: float, prior: Hyperprior, rng: Generator
-) -> float:
+def draw_slab_scale(all_loadings: list[np.ndarray], scale: float, rng: Generator) -> float:
     """A Metropolis step on the log scale, given the loadings of each supercluster."""
-    factors = 0
-    for loadings in superclusters:
-        factors += len(loadings)
-    proposed = scale * math.exp(
-        2 * rng.standard_normal() / math.sqrt(prior.slab_shape + 2 * factors)
-    )
-    log_ratio = prior.slab_shape * math.log(proposed / scale) - prior.slab_rate * (proposed - scale)
-    for loadings in superclusters:
+    precision = tuning.SLAB_SHAPE
+    for loadings in all_loadings:
+        precision += 2 * len(loadings)
+    shift = 2 * rng.standard_normal() / math.sqrt(precision)
+    proposed = scale * math.exp(shift)
+    log_ratio = tuning.SLAB_SHAPE * shift - tuning.SLAB_RATE * (proposed - scale)
+    for loadings in all_loadings:
         log_ratio += log_slab(loadings, proposed) - log_slab(loadings, scale)
     return proposed if accepts(log_ratio, rng) else scale

@@ -1,7 +1,8 @@
-"""Add or remove a cluster's weakest factor, by a reversible jump with the scores integrated out.
+"""Add or remove the weakest factor, by a reversible jump (Green 1995) without the scores.
 
 The loadings are taken as strengths and orthogonal directions. A new direction is proposed near the
-leading eigenvector of what the other factors leave.
+leading eigenvector of what the other factors leave. A birth's ratio is the product of those of the
+ranks' priors, the strengths' priors and the likelihoods, over the new factor's proposal density.
 """
 
 import math
@@ -9,27 +10,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import (
-    add_multiple,
-    fill_normal,
-    inner,
-    normalise,
-    project_off,
-    rescale,
-    square,
-)
-from bayesforge_lite.imifa.base import (
-    Base,
-    log_multigamma,
-    log_rotations,
-    log_slab,
-)
-from bayesforge_lite.imifa.proposals.factor_shape import (
-    Setting,
-    draw_logistic,
-    log_logistic,
-    shape_factor,
-)
+from bayesforge_lite.imifa import algebra
+from bayesforge_lite.imifa.algebra import add_multiple, inner, project_off, square
+from bayesforge_lite.imifa.base import Base, log_multigamma, log_rotations, log_slab
+from bayesforge_lite.imifa.proposals import factor_shape as shaping
 from bayesforge_lite.imifa.tuning import POWER_STEPS, UNIFORM_SHARE, WIDENING
 from bayesforge_lite.numerics.constants import LOG_PI
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
@@ -52,7 +36,8 @@ def change_rank(
 
     kept, free = loadings[: rank - 1], width - rank
     leading, value, rest = _leading_residual(residuals, kept, rng)
-    shape = shape_factor(value, rank - 1, Setting(1.0 * count, width, rank, rest, base.slab_scale))
+    setting = shaping.Setting(1.0 * count, width, rank, rest, base.slab_scale)
+    shape = shaping.shape_factor(value, rank - 1, setting)
     deviation = WIDENING / math.sqrt(shape.curvature)
     # The squared cosine to `leading` is Beta(focus, free / 2). A focus of 1/2 is uniform.
     focus = max(0.5, free / 2 * shape.alignment / max(1 - shape.alignment, 1e-12))
@@ -62,13 +47,13 @@ def change_rank(
         add_multiple(larger[h], 1.0, loadings[h])
     weakest = larger[rank - 1]
     if is_birth:
-        fill_normal(weakest, rng)
+        algebra.fill_normal(weakest, rng)
         project_off(weakest, kept)
         if rng.random() > UNIFORM_SHARE:
             add_multiple(weakest, -inner(weakest, leading), leading)
             add_multiple(weakest, math.sqrt(draw_gamma(focus, 0.5, rng)), leading)
-        length = math.sqrt(shape.strength * math.exp(draw_logistic(deviation, rng)))
-        rescale(weakest, length / math.sqrt(square(weakest)))
+        length = math.sqrt(shape.strength * math.exp(shaping.draw_logistic(deviation, rng)))
+        algebra.rescale(weakest, length / math.sqrt(square(weakest)))
     strength = square(weakest)
     if rank > 1 and strength > square(kept[rank - 2]):
         return loadings
@@ -76,7 +61,9 @@ def change_rank(
     log_odds += _log_spectrum(larger, base.slab_scale) - _log_spectrum(kept, base.slab_scale)
     along = square(_combine(residuals, weakest))
     log_odds += (along / (1 + strength) - count * math.log1p(strength)) / 2
-    log_odds -= log_logistic(math.log(strength / shape.strength), deviation) - math.log(strength)
+    log_odds -= shaping.log_logistic(math.log(strength / shape.strength), deviation) - math.log(
+        strength
+    )
     log_odds -= _log_direction(inner(weakest, leading) ** 2 / strength, focus, free / 2)
     if not accepts(log_odds if is_birth else -log_odds, rng):
         return loadings
@@ -121,15 +108,15 @@ def _leading_residual(
     """Outside the `kept` factors: the leading eigenvector, its value, and the others' mean."""
     width, count = residuals.shape
     leading = np.empty(width)
-    fill_normal(leading, rng)
+    algebra.fill_normal(leading, rng)
     project_off(leading, kept)
     for _ in range(POWER_STEPS):
-        normalise(leading)
+        algebra.normalise(leading)
         products = _combine(residuals, leading)
         for j in range(width):
             leading[j] = inner(residuals[j], products) / count + leading[j] / 8
         project_off(leading, kept)
-    value = normalise(leading) - 1 / 8
+    value = algebra.normalise(leading) - 1 / 8
     left = 0.0
     for j in range(width):
         left += square(residuals[j])

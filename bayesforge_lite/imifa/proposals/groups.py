@@ -12,36 +12,28 @@ from bayesforge_lite.imifa.tuning import NEW_SUPERCLUSTER, OTHER_SUPERCLUSTER, S
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Some rows, in order. Groups whose `supercluster` is one object share their loadings."""
+    """Some rows, in order. Groups whose `supercluster` is equal share their loadings."""
 
     rows: np.ndarray
     summary: Summary
     supercluster: object
-
-    def side_of(self, part: "Group") -> np.ndarray:
-        """Which of these rows are in `part`."""
-        side = np.zeros(len(self.rows), bool)
-        side[self.rows.searchsorted(part.rows)] = True
-        return side
 
 
 def without(groups: list[Group], *some: Group) -> list[Group]:
     return [group for group in groups if group not in some]
 
 
-def by_supercluster(groups: list[Group]) -> dict[object, list[Group]]:
+def by_supercluster(groups: list[Group]) -> list[list[Group]]:
     superclusters: dict[object, list[Group]] = {}
     for group in groups:
         superclusters.setdefault(group.supercluster, []).append(group)
-    return superclusters
+    return [*superclusters.values()]
 
 
 def log_superclusters_prior(groups: list[Group], sharing_alpha: float) -> float:
     """The Chinese restaurant process over the clusters."""
-    sizes = [len(sharers) for sharers in by_supercluster(groups).values()]
-    total = sum(
-        math.lgamma(size) - (size - 1) * math.log(sharing_alpha) for size in sizes if size > 1
-    )
+    sizes = [len(sharers) for sharers in by_supercluster(groups)]
+    total = sum(math.lgamma(n) - (n - 1) * math.log(sharing_alpha) for n in sizes if n > 1)
     return total - sum(math.log1p(earlier / sharing_alpha) for earlier in range(len(groups)))
 
 
@@ -51,16 +43,13 @@ def supercluster_chances(
     """The chance of each supercluster for a group split off from `partner`. `None` is a new one."""
     if sharing_alpha == math.inf:
         return {None: 1.0}
+    own = partner.supercluster
     foreign = [
-        supercluster
-        for supercluster in by_supercluster(others)
-        if supercluster is not partner.supercluster
+        each[0].supercluster for each in by_supercluster(others) if each[0].supercluster != own
     ]
     chances = {supercluster: OTHER_SUPERCLUSTER / len(foreign) for supercluster in foreign}
-    return chances | {
-        partner.supercluster: SAME_SUPERCLUSTER,
-        None: NEW_SUPERCLUSTER + OTHER_SUPERCLUSTER * (not foreign),
-    }
+    fresh = NEW_SUPERCLUSTER + OTHER_SUPERCLUSTER * (not foreign)
+    return chances | {own: SAME_SUPERCLUSTER, None: fresh}
 
 
 def draw_supercluster(chances: dict[object, float], rng: Generator) -> object:
@@ -68,7 +57,7 @@ def draw_supercluster(chances: dict[object, float], rng: Generator) -> object:
     return object() if supercluster is None else supercluster
 
 
-def log_supercluster_chance(chances: dict[object, float], supercluster: object) -> float:
+def log_chance(chances: dict[object, float], supercluster: object) -> float:
     return math.log(chances.get(supercluster, chances[None]))
 
 

@@ -2,40 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln, expit
 
-from bayesforge_lite.imifa.algebra import gather
-from bayesforge_lite.imifa.analyser import (
-    Analyser,
-    project,
-    rounding_distance,
-    whitened_squares,
-)
+from bayesforge_lite.imifa import tuning
+from bayesforge_lite.imifa.analyser import Analyser, project, rounding_distance, whitened_squares
 from bayesforge_lite.imifa.base import Base
-from bayesforge_lite.imifa.proposals.approximation import Approximation, approximate, first_guess
-from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
-from bayesforge_lite.imifa.tuning import (
-    LAUNCH_ROUNDS,
-    LLOYD_STEPS,
-    MOST_LAUNCH_ROWS,
-    MOST_LEVERAGE,
-    URN_SHARE,
-    URN_WEIGHT,
-)
+from bayesforge_lite.imifa.proposals.approximation import Approximation, approximate, fit_afresh
+from bayesforge_lite.imifa.proposals.spectrum import Summary, pool, summarise
+from bayesforge_lite.imifa.state import Data
+from bayesforge_lite.imifa.tuning import URN_SHARE, URN_WEIGHT
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import log_product
-from bayesforge_lite.numerics.variates import draw_index
-
-
-class WeightedRows(NamedTuple):
-    """A `(columns, rows)` block, and its rows' weights."""
-
-    cells: np.ndarray
-    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -64,40 +44,30 @@ class Allocation:
         return np.logaddexp(math.log1p(-URN_SHARE) + fitted, urn)
 
 
-def launch(
-    rows: WeightedRows, side: np.ndarray, base: Base, tied: bool, rng: Generator
-) -> Allocation:
+def launch(rows: Data, side: np.ndarray, base: Base, tied: bool) -> Allocation:
     """Fit two analysers, of one supercluster if `tied`, from the rows of `side` and the rest."""
-    count, labels, rounds = len(side), side.astype(np.int64), LAUNCH_ROUNDS
-    if count > MOST_LAUNCH_ROWS:
-        few = rng.choice(count, MOST_LAUNCH_ROWS, replace=False)
-        sample, sampled = WeightedRows(gather(rows.cells, few), rows.weights[few]), labels[few]
-        if sampled.min() < sampled.max():
-            labels, rounds = np.full(count, -1), 2
-            labels[few] = reassign(sample, sampled, base, tied, LAUNCH_ROUNDS)[0]
-    first, second = reassign(rows, labels, base, tied, rounds)[1]
+    first, second = reassign(rows, side.astype(int), base, tied, tuning.LAUNCH_ROUNDS)[1]
     return Allocation.near(expit(second - first))
 
 
 def reassign(
-    rows: WeightedRows, labels: np.ndarray, base: Base, tied: bool, rounds: int
+    rows: Data, labels: np.ndarray, base: Base, tied: bool, rounds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move each row to the group that best predicts it, while no group empties.
 
-    Returns the labels and the `(groups, rows)` log odds. A label of -1 is in no group yet.
+    Returns the labels and the `(groups, rows)` log odds.
     """
     groups = np.arange(labels.max() + 1)
     odds, fits = np.empty((len(groups), len(labels))), list[Approximation]()
     for _ in range(rounds):
         members = labels == groups[:, None]
-        summaries = [summarise(*rows, own.nonzero()[0]) for own in members]
-        fitted = [pool(summaries)] if tied else summaries
-        starts = [(fit.noise, fit.spectrum.axes, 1) for fit in fits]
-        starts = starts or [(*first_guess(summary, base), 2) for summary in fitted]
-        fits = [approximate(each, base, *start) for each, start in zip(fitted, starts, strict=True)]
-        for group, summary in enumerate(summaries):
-            fit = fits[0 if tied else group]
-            odds[group] = _held_out_odds(fit, summary.average, rows, members[group], base, tied)
+        parts = [summarise(rows, own.nonzero()[0]) for own in members]
+        fitted = [pool(parts)] if tied else parts
+        pairs = zip(fitted, fits, strict=False)
+        fits = [approximate(each, base, fit.noise, fit.spectrum.axes, 1) for each, fit in pairs]
+        fits = fits or [fit_afresh(each, base, 2) for each in fitted]
+        for k, part in enumerate(parts):
+            odds[k] = _held_out_odds(fits[0 if tied else k], part, rows, members[k], base, tied)
         moved = odds.argmax(axis=0)
         if not (moved != labels).any() or not np.bincount(moved, minlength=len(groups)).all():
             break
@@ -105,56 +75,53 @@ def reassign(
     return labels, odds
 
 
+def sphered_scores(block: np.ndarray, fit: Approximation, average: np.ndarray) -> np.ndarray:
+    """Along the factors and one axis more, with equal spreads: groups may differ on a weak one."""
+    axes, values = fit.spectrum.axes[: fit.rank + 1], fit.spectrum.values[: fit.rank + 1, None]
+    return axes / np.sqrt(fit.noise * np.maximum(values, 1)) @ (block - average[:, None])
+
+
 def first_cut(
     block: np.ndarray, fit: Approximation, average: np.ndarray, rng: Generator
 ) -> np.ndarray:
     """One side of a rough split of a block, by one of several rules. Neither side is empty."""
-    rule, count = rng.random(), block.shape[1]
+    rule, count, scores = rng.random(), block.shape[1], sphered_scores(block, fit, average)
     whitened = (block - average[:, None]) / np.sqrt(fit.noise)[:, None]
-    if rule < 0.15:
-        return _two_means(whitened, 1, rng)
     if rule < 0.3:
-        return _two_means(whitened[rng.integers(len(block))][None], 1, rng)
-    # Groups often differ along a weaker axis than their rows do, so the axes get equal spread.
-    values = fit.spectrum.values[: fit.rank + 1, None]
-    scores = fit.spectrum.axes[: fit.rank + 1] @ whitened / np.sqrt(np.maximum(values, 1))
-    if rule < 0.75:
-        return _two_means(
-            scores[: 1 + rng.integers(2 * len(scores))], min(3 + len(block) // 6, 24), rng
-        )
-    if rule < 0.9:
-        closeness = -np.square(scores - scores[:, rng.integers(count), None]).sum(axis=0)
-    else:
-        closeness = np.square(whitened).sum(axis=0) - (np.maximum(values - 1, 0) * scores**2).sum(0)
-    side = np.zeros(count, bool)
-    side[np.argsort(-closeness)[: int((count / 2) ** math.sqrt(rng.random()))]] = True
-    return side
+        return _two_means(whitened if rule < 0.15 else rng.choice(whitened, 1), 1, rng)
+    if rule < 0.8:
+        leading = scores[: 1 + rng.integers(2 * len(scores))]
+        return _two_means(leading, min(3 + len(block) // 6, 24), rng)
+    distances = np.square(scores - scores[:, rng.integers(count), None]).sum(axis=0)
+    return np.argsort(np.argsort(distances)) < int((count / 2) ** math.sqrt(rng.random()))
+
+
+def _two_means(points: np.ndarray, restarts: int, rng: Generator) -> np.ndarray:
+    """The best of some runs of Lloyd's algorithm on centred `(dimensions, rows)` points."""
+    count = points.shape[1]
+    first, second = points.T[rng.integers(count, size=(2, restarts))]
+    for _ in range(tuning.LLOYD_STEPS):
+        sides = (first - second) @ points > np.vecdot(first - second, first + second)[:, None] / 2
+        totals, sizes = sides @ points.T, sides.sum(axis=1, keepdims=True)
+        first, second = totals / np.maximum(sizes, 1), totals / np.minimum(sizes - count, -1)
+    best = sides[np.vecdot(totals, first - second).argmax()]
+    return best if 0 < best.sum() < count else np.arange(count) == 0
 
 
 @allocating_kernel
 def _held_out_odds(
-    fit: Approximation,
-    average: np.ndarray,
-    rows: WeightedRows,
-    members: np.ndarray,
-    base: Base,
-    tied: bool,
+    fit: Approximation, group: Summary, rows: Data, members: np.ndarray, base: Base, tied: bool
 ) -> np.ndarray:
     """Each row's log odds of joining a group, as if the fit had not seen that row.
 
     With many columns a plain fit favours its own rows so much that none would ever leave.
     """
-    block, weights = rows
-    width, count = len(block), 0
+    width, count, weights = len(rows.cells), group.n_rows, rows.weights
     own_fit = 0.0 if tied else 1.0  # a shared fit favours a row equally in every group
-    for i in range(len(members)):
-        count += members[i]
-    axes = Analyser(average, fit.noise, fit.spectrum.axes[: fit.rank])
-    odds, projected = whitened_squares(axes, block), project(axes, block)
-    volume, added_distance = (
-        log_product(fit.noise) - 2 * math.log(count),
-        rounding_distance(fit.noise, base.rounding),
-    )
+    axes = Analyser(group.average, fit.noise, fit.spectrum.axes[: fit.rank])
+    odds, projected = whitened_squares(axes, rows.cells), project(axes, rows.cells)
+    volume = log_product(fit.noise) - 2 * math.log(count)
+    added = rounding_distance(fit.noise, rows.rounding)
     for h in range(fit.rank):
         volume += math.log(max(fit.spectrum.values[h], 1.0))
     for i in range(len(odds)):
@@ -164,48 +131,10 @@ def _held_out_odds(
             explained = projected[h, i] ** 2 * (1 - 1 / value)
             distance -= explained
             leverage += own_fit * explained / (count * value)
-        distance, leverage = weights[i] * (distance + added_distance), weights[i] * leverage
+        distance, leverage = weights[i] * (distance + added), weights[i] * leverage
         inflation = 1 + leverage
         if members[i]:
-            inflation = 1 / (1 - min(leverage, MOST_LEVERAGE))
+            inflation = 1 / (1 - min(leverage, tuning.MOST_LEVERAGE))
             distance = distance * inflation**2 + own_fit * width / (base.noise_shape + count / 2)
         odds[i] = -(volume + width * math.log(inflation) + distance / inflation) / 2
     return odds
-
-
-@allocating_kernel
-def _two_means(points: np.ndarray, restarts: int, rng: Generator) -> np.ndarray:
-    """The best of some runs of Lloyd's algorithm on centred `(dimensions, rows)` points."""
-    size, count = points.shape
-    best, best_gain = np.zeros(count, np.bool_), 0.0
-    best[0] = True
-    normal, heights = np.empty(size), np.empty(count)
-    for _ in range(restarts):
-        side, threshold, gain = np.zeros(count, np.bool_), 0.0, 0.0
-        first, second = draw_index(count, rng), draw_index(count, rng)
-        for d in range(size):
-            normal[d] = points[d, first] - points[d, second]
-            threshold += normal[d] * (points[d, first] + points[d, second]) / 2
-        for _ in range(LLOYD_STEPS):
-            members = 0
-            for i in range(count):
-                heights[i] = 0.0
-            for d in range(size):
-                for i in range(count):
-                    heights[i] += normal[d] * points[d, i]
-            for i in range(count):
-                side[i] = heights[i] > threshold
-                members += side[i]
-            threshold, gain = 0.0, 0.0
-            if not 0 < members < count:
-                break
-            for d in range(size):
-                total = 0.0
-                for i in range(count):
-                    total += points[d, i] * side[i]
-                normal[d] = total / members + total / (count - members)
-                threshold += normal[d] * (total / members - total / (count - members)) / 2
-                gain += total * normal[d]
-        if gain > best_gain:
-            best, best_gain = side, gain
-    return best

@@ -15,31 +15,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import (
-    add_multiple,
-    fill_normal,
-    inner,
-    normalise,
-    product,
-    project_off,
-    rescale,
-    row_products,
-    square,
-    to_principal_axes,
-)
-from bayesforge_lite.imifa.base import (
-    Base,
-    log_rotations,
-    log_slab_constant,
-    slab_dof,
-)
-from bayesforge_lite.imifa.proposals.factor_shape import (
-    FactorShape,
-    Setting,
-    draw_logistic,
-    log_logistic,
-    shape_factor,
-)
+from bayesforge_lite.imifa import algebra
+from bayesforge_lite.imifa.algebra import add_multiple, normalise, project_off, row_products
+from bayesforge_lite.imifa.base import Base, log_rotations, log_slab_constant, slab_dof
+from bayesforge_lite.imifa.proposals import factor_shape as shaping
+from bayesforge_lite.imifa.proposals.factor_shape import FactorShape, Setting, shape_factor
 from bayesforge_lite.imifa.proposals.spectrum import Spectrum, mean_beyond
 from bayesforge_lite.imifa.tuning import HOPELESS, LEAST_RANK_WEIGHT
 from bayesforge_lite.numerics.constants import LOG_2PI, LOG_PI
@@ -68,7 +48,7 @@ def rank_probabilities(spectrum: Spectrum, dof: float, base: Base) -> np.ndarray
         allowed = base.log_rank_prior[rank] > -math.inf
         weights[rank] = math.exp(weights[rank] - best) + LEAST_RANK_WEIGHT if allowed else 0.0
         total += weights[rank]
-    rescale(weights, 1 / total)
+    algebra.rescale(weights, 1 / total)
     return weights
 
 
@@ -140,9 +120,9 @@ def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.nd
         shape, direction = shape_factor(spectrum.values[h], h, setting), basis[h]
         dof = _tilt_dof(shape, _tilt_variances(spectrum, h, shape, setting, variances)[0], setting)
         if size < setting.width:
-            fill_normal(direction, rng)
+            algebra.fill_normal(direction, rng)
             project_off(direction, axes)
-            rescale(direction, math.sqrt(variances[size]))
+            algebra.rescale(direction, math.sqrt(variances[size]))
         for axis in range(rank, size):
             add_multiple(direction, math.sqrt(variances[axis]) * rng.standard_normal(), axes[axis])
         lead = math.sqrt(shape.alignment * draw_gamma(dof / 2, dof / 2, rng))
@@ -150,13 +130,13 @@ def draw_loadings(spectrum: Spectrum, setting: Setting, rng: Generator) -> np.nd
         project_off(direction, basis[:h])
         normalise(direction)
 
-        strength = shape.strength * math.exp(draw_logistic(1 / math.sqrt(shape.curvature), rng))
+        strength = shape.strength * math.exp(shaping.draw_logistic(shape.curvature**-0.5, rng))
         triangle[h, h] = math.sqrt(strength)
         for k in range(h):
             deviation = _shear_deviation(triangle[k, k] ** 2, strength, setting)
-            triangle[k, h] = draw_logistic(deviation, rng)
-    loadings = product(triangle, basis)
-    to_principal_axes(loadings)
+            triangle[k, h] = shaping.draw_logistic(deviation, rng)
+    loadings = algebra.product(triangle, basis)
+    algebra.to_principal_axes(loadings)
     return loadings
 
 
@@ -171,10 +151,10 @@ def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.nda
         squares, log_volume = _tilt_variances(spectrum, h, shape, setting, variances)
         tilt, distance = basis[h].copy(), 0.0
         for axis in range(size):
-            along = inner(tilt, axes[axis])
+            along = algebra.inner(tilt, axes[axis])
             add_multiple(tilt, -along, axes[axis])
             distance += along * along / variances[axis] if axis >= rank else 0.0
-        distance += square(tilt) / variances[size]
+        distance += algebra.square(tilt) / variances[size]
         dof, free = _tilt_dof(shape, squares, setting), setting.width - rank
         total += math.lgamma((dof + free) / 2) - math.lgamma(dof / 2) - log_volume / 2
         total += free / 2 * (math.log(shape.alignment / dof) - LOG_PI)
@@ -188,11 +168,11 @@ def log_loadings_proposal(spectrum: Spectrum, setting: Setting, loadings: np.nda
     cholesky(triangle, rank)
     for h in range(rank):
         shape, strength = shape_factor(spectrum.values[h], h, setting), triangle[h, h] ** 2
-        total += log_logistic(math.log(strength / shape.strength), 1 / math.sqrt(shape.curvature))
+        total += shaping.log_logistic(math.log(strength / shape.strength), shape.curvature**-0.5)
         total -= (setting.width - h) / 2 * math.log(strength)
         for k in range(h):
             deviation = _shear_deviation(triangle[k, k] ** 2, strength, setting)
-            total += log_logistic(triangle[h, k], deviation)
+            total += shaping.log_logistic(triangle[h, k], deviation)
     return total
 
 
@@ -208,4 +188,4 @@ def _tilted_axes(axes: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     for h in range(rank):
         solve_lower(factor, cosines[h], rank)
         solve_upper(factor, cosines[h], rank)
-    return product(cosines, directions)
+    return algebra.product(cosines, directions)

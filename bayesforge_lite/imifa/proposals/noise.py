@@ -1,7 +1,9 @@
-"""Laplace's approximation of a cluster's noise: the steps that fit it, its draws and density."""
+"""Laplace's approximation of a cluster's noise: the steps that fit it, its draws and density.
+
+`roots` are the `(blocks, size, size)` Cholesky factors of the precision of its logs at the `mode`.
+"""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,18 +14,11 @@ from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
 from bayesforge_lite.numerics.variates import draw_gamma
 
 
-class NoiseFit(NamedTuple):
-    """The noise's mode, and `(blocks, size, size)` Cholesky factors of its logs' precision."""
-
-    mode: np.ndarray
-    root: np.ndarray
-
-
 @allocating_kernel
 def newton_step(blocks: np.ndarray, slack: np.ndarray, slopes: np.ndarray) -> float:
     """Turn `slopes` into a step, and `blocks` into their Cholesky factors. Returns the gain.
 
-    The curvature is that of the blocks less `outer(slack, slack)`: as the noise_scale follows the
+    The curvature is that of the blocks less `outer(slack, slack)`: as the scale follows the
     noise, the prior hardly resists a change in all columns at once.
     """
     size = blocks.shape[1]
@@ -41,27 +36,27 @@ def newton_step(blocks: np.ndarray, slack: np.ndarray, slopes: np.ndarray) -> fl
 
 
 @allocating_kernel
-def draw_noise(fit: NoiseFit, rng: Generator) -> np.ndarray:
+def draw_noise(mode: np.ndarray, roots: np.ndarray, rng: Generator) -> np.ndarray:
     """Log-gamma innovations, so that a variance coupled to no other is inverse gamma."""
-    size, noise = fit.root.shape[1], np.empty(len(fit.mode))
-    for b in range(len(fit.root)):
-        root, shifts = fit.root[b], noise[b * size : (b + 1) * size]
+    size, noise = roots.shape[1], np.empty(len(mode))
+    for b in range(len(roots)):
+        root, shifts = roots[b], noise[b * size : (b + 1) * size]
         for j in range(size):
             shape = root[j, j] ** 2
             shifts[j] = -root[j, j] * math.log(draw_gamma(shape, shape, rng))
         solve_upper(root, shifts, size)
     for j in range(len(noise)):
-        noise[j] = fit.mode[j] * math.exp(noise[j])
+        noise[j] = mode[j] * math.exp(noise[j])
     return noise
 
 
 @allocating_kernel
-def log_noise_proposal(fit: NoiseFit, noise: np.ndarray) -> float:
-    size, shifts, total = fit.root.shape[1], np.empty(len(noise)), 0.0
+def log_noise_proposal(mode: np.ndarray, roots: np.ndarray, noise: np.ndarray) -> float:
+    size, shifts, total = roots.shape[1], np.empty(len(noise)), 0.0
     for j in range(len(noise)):
-        shifts[j] = math.log(noise[j] / fit.mode[j])
-    for b in range(len(fit.root)):
-        root = fit.root[b]
+        shifts[j] = math.log(noise[j] / mode[j])
+    for b in range(len(roots)):
+        root = roots[b]
         for j in range(size):
             shape, log_gamma = root[j, j] ** 2, 0.0
             for k in range(j, size):

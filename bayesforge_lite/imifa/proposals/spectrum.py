@@ -5,17 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesforge_lite.imifa.algebra import (
-    gather,
-    inner,
-    normalise,
-    over_deviations,
-    product,
-    project_off,
-    rotate_apart,
-    row_products,
-    square,
-)
+from bayesforge_lite.imifa import algebra
+from bayesforge_lite.imifa.algebra import inner, normalise, over_deviations, project_off, square
+from bayesforge_lite.imifa.state import Data
 from bayesforge_lite.imifa.tuning import MOST_COLUMNS_COMPRESSED
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
@@ -32,7 +24,7 @@ class Summary(NamedTuple):
         mass: The sum of their weights.
         average: `(columns,)`, weighted.
         root: `(columns, any)`: `root @ root.T` is their scatter about the average.
-        squares: The scatter's diagonal.
+        squares: The scatter's diagonal, with what rounding adds to it.
     """
 
     n_rows: int
@@ -51,21 +43,20 @@ class Spectrum(NamedTuple):
 
 
 @allocating_kernel
-def summarise(cells: np.ndarray, all_weights: np.ndarray, rows: np.ndarray) -> Summary:
-    width, count = len(cells), len(rows)
-    root, weights, roots, mass = gather(cells, rows), np.empty(count), np.empty(count), 0.0
+def summarise(data: Data, rows: np.ndarray) -> Summary:
+    width, count = len(data.cells), len(rows)
+    root, weights, roots = algebra.gather(data.cells, rows), np.empty(count), np.empty(count)
     for i in range(count):
-        weights[i], roots[i] = all_weights[rows[i]], math.sqrt(all_weights[rows[i]])
-        mass += weights[i]
-    average, squares = np.empty(width), np.empty(width)
+        weights[i], roots[i] = data.weights[rows[i]], math.sqrt(data.weights[rows[i]])
+    mass, average, squares = square(roots), np.empty(width), np.empty(width)
     for j in range(width):
         column = root[j]
         average[j] = centre = inner(column, weights) / mass
         for i in range(count):
             column[i] = (column[i] - centre) * roots[i]
-        squares[j] = square(root[j])
+        squares[j] = square(root[j]) + mass * data.rounding[j]
     if count > 2 * width and width <= MOST_COLUMNS_COMPRESSED:
-        root = row_products(root, root)
+        root = algebra.row_products(root, root)
         for j in range(width):
             root[j, j] = root[j, j] * (1 + 1e-13) + 1e-100  # tied or collinear rows are singular
         cholesky(root, width)
@@ -75,13 +66,16 @@ def summarise(cells: np.ndarray, all_weights: np.ndarray, rows: np.ndarray) -> S
     return Summary(count, mass, average, root, squares)
 
 
-def pool(parts: list[Summary]) -> Summary:
-    """The scatter of several clusters about their own averages, as that of fewer rows."""
-    if len(parts) == 1:
-        return parts[0]
+def pool(parts: list[Summary], ratios: np.ndarray | None = None) -> Summary:
+    """The scatter of clusters about their own averages, as that of fewer rows.
+
+    Each one's is first divided, column by column, by its `ratios`.
+    """
     counts, masses, averages, roots, squares = zip(*parts, strict=True)
+    ratios = np.ones(np.shape(squares)) if ratios is None else ratios
+    root = np.hstack([*map(np.divide, roots, np.sqrt(ratios)[..., None])])
     n_rows = sum(counts) - len(parts) + 1
-    return Summary(n_rows, sum(masses), averages[0], np.hstack(roots), np.sum(squares, axis=0))
+    return Summary(n_rows, sum(masses), averages[0], root, (squares / ratios).sum(axis=0))
 
 
 @allocating_kernel
@@ -91,12 +85,12 @@ def refine_spectrum(summary: Summary, noise: np.ndarray, axes: np.ndarray, steps
     for j in range(len(noise)):
         trace += summary.squares[j] / (dof * noise[j])
     for _ in range(steps):
-        scores = product(over_deviations(axes, noise), summary.root)
-        images = over_deviations(row_products(scores, summary.root), noise)
+        scores = algebra.product(over_deviations(axes, noise), summary.root)
+        images = over_deviations(algebra.row_products(scores, summary.root), noise)
         for h in range(len(axes)):
             for j in range(len(noise)):
                 images[h, j] = images[h, j] / dof + _RIDGE * axes[h, j]
-        rotate_apart(images)
+        algebra.rotate_apart(images)
         for h in range(len(axes)):
             project_off(images[h], images[:h])
             values[h] = max(normalise(images[h]) - _RIDGE, 0.0)
