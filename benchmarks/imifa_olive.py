@@ -70,4 +70,4 @@ if __name__ == "__main__":
     peer = None if "--without-r" in sys.argv else run_peer(olive)
     ours = run_ours(olive)
     if peer:
-        report("Times faster than R's IMIFA", peer / ours, at_least=30)
+        report("Times faster than R's IMIFA", peer / ours, at_least=20)

@@ -1,60 +1,59 @@
-"""Default fits of labelled data: the adjusted Rand index, the clusters found, and the time.
+"""`m.models.imifa` on the scoreboard's real sets and on simulations, whole or less one rule.
 
-python benchmarks/imifa_quality.py [--seeds N] [NAME ...]
+python benchmarks/imifa_quality.py [real | held_out | simulated | RULE ...]
+
+To be affordable, a fit without a rule has 2 chains of 20 sweeps, and only the smaller sets.
 """
 
-import argparse
 import sys
-import time
-import warnings
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
+import pandas as pd
 from common import dataset
-from sklearn import datasets
-from sklearn.metrics import adjusted_rand_score
+from scoreboard import score, tables
 
-from bayesforge_lite import FitWarning, bf
+from bayesforge_lite.imifa import priors, tuning
+from bayesforge_lite.partitions import joining
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "factor_mixtures"))
-from simulate import simulate
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.imifa.simulate import simulate
 
-
-def shared(name, label, first_feature):
-    table = dataset(name)
-    return table.iloc[:, first_feature:], table[label]
-
-
-def first_digits(classes, rows):
-    pixels, digits = datasets.load_digits(n_class=classes, return_X_y=True)
-    return pixels[:rows], digits[:rows]
-
-
-CASES = {
-    "wine27": lambda: shared("wine27", "type", 1),
-    "coffee": lambda: shared("coffee", "variety", 2),
-    "iris": lambda: datasets.load_iris(return_X_y=True),
-    "wine": lambda: datasets.load_wine(return_X_y=True),
-    "breast_cancer": lambda: datasets.load_breast_cancer(return_X_y=True),
-    "digits": lambda: first_digits(5, 500),
-    "own_factors": lambda: simulate(400, 50, [0, 2, 4, 6], spread=0.5)[:2],
-    "shared_factors": lambda: simulate(300, 100, [4] * 4, spread=0.5, shared=True)[:2],
-    "wide": lambda: simulate(500, 256, [3] * 8)[:2],
+SIMULATED = {
+    "own_factors": simulate(400, 50, [0, 2, 4, 6], spread=0.5),
+    "shared_factors": simulate(300, 100, [4] * 4, spread=0.5, shared=True),
+    "wide": simulate(500, 256, [3] * 8),
+    "wide_without_factors": simulate(500, 256, [0] * 8),
+}
+WITHOUT = {
+    "nothing": (tuning, {}),
+    "t_tails": (tuning, {"TAIL_DOFS": np.array([np.inf])}),
+    "sharing": (tuning, {"SHARING_PRICE": np.inf}),
+    "rising_price": (tuning, {"SHARING_ROWS": np.inf}),
+    "own_noise": (tuning, {"TIE": 1e4}),
+    "joining": (joining, {"MOST_DIP": -1.0}),
+    "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
+    "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),
 }
 
+
+def cases(kind):
+    if kind == "simulated":
+        return [(name, rows, pd.DataFrame(z)) for name, (rows, z, *_) in SIMULATED.items()]
+    if kind not in WITHOUT:
+        return tables(kind)
+    wine = dataset("wine27")
+    smaller = [case for case in tables("real") if case[1].size < 10_000]
+    return [*smaller, ("wine27", wine.iloc[:, 1:], wine[["type"]])]
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", default=list(CASES))
-    parser.add_argument("--seeds", type=int, default=1)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", FitWarning)
-    for name in arguments.names:
-        rows, truth = CASES[name]()
-        for seed in range(arguments.seeds):
-            start = time.process_time()
-            fit = bf(rand_seed=seed).models.imifa.fit(rows, progress_bar=False)
-            print(
-                f"{name}, seed {seed}: ARI {adjusted_rand_score(truth, fit.labels):.2f}, sizes "
-                f"{fit.clusters['size'].tolist()}, factors {fit.n_factors.tolist()}, converged: "
-                f"{fit.converged}, CPU {time.process_time() - start:.0f} s",
-                flush=True,
-            )
+    for kind in sys.argv[1:] or ["real", "held_out", "simulated"]:
+        home, changes = WITHOUT.get(kind, WITHOUT["nothing"])
+        run = {"num_chains": 2, "num_samples": 20} if kind in WITHOUT else {}
+        with patch.dict(vars(home), changes):
+            rows = {name: score(X, z, model="imifa", **run) for name, X, z in cases(kind)}
+        table = pd.DataFrame(rows).T.astype(float)
+        table.loc["mean"] = table.mean()
+        print(kind, table.round(3).to_string(), sep="\n", flush=True)

@@ -51,10 +51,10 @@ def agreement(found, labels):
     }
 
 
-def score(features, labels, seed=77, **options):
+def score(features, labels, seed=77, model="dpmm", **options):
     start = time.process_time()
     with warnings.catch_warnings(action="ignore", category=FitWarning):  # `converged` tells
-        fit = bf(rand_seed=seed).models.dpmm.fit(features, progress_bar=False, **options)
+        fit = getattr(bf(rand_seed=seed).models, model).fit(features, progress_bar=False, **options)
     found = agreement(fit.labels, labels)
     seconds = time.process_time() - start
     return found | {"converged": fit.converged, "stability": fit.stability, "cpu": seconds}

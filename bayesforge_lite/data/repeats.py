@@ -11,10 +11,8 @@ LEAST_SHARE = 0.02
 
 def repeated_rows(values: np.ndarray, index: np.ndarray | None) -> tuple[str, ...]:
     """A warning, if far more rows repeat than in a table with like columns and correlations."""
-    rows = np.flatnonzero(~np.isnan(values).all(axis=1))[:MOST_ROWS]
-    repeats = rows[pd.DataFrame(values[rows]).duplicated()]
-    least = max(2, LEAST_SHARE * len(rows))
-    if len(repeats) < least or len(repeats) < least + 1.5 * _by_chance(values[rows, :MOST_COLUMNS]):
+    rows, repeats = _beyond_chance(values)
+    if not len(repeats):
         return ()
     some = listed([*map(str, repeats if index is None else index[repeats])], 5)
     return (
@@ -23,6 +21,29 @@ def repeated_rows(values: np.ndarray, index: np.ndarray | None) -> tuple[str, ..
         "evidence, and can make factors of noise. If they were entered twice, fit "
         "X.drop_duplicates().",
     )
+
+
+def without_copies(values: np.ndarray, enough: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that count, and each row's place among those.
+
+    If rows repeat beyond chance, each counts once, unless it has `enough` copies to be a group.
+    """
+    own = np.arange(len(values))
+    if not len(_beyond_chance(values)[1]):
+        return own, own
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False)
+    _, firsts, which, counts = np.unique(hashes, True, True, True)
+    return np.unique(np.where(counts[which] < enough, firsts[which], own), return_inverse=True)
+
+
+def _beyond_chance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that were looked at; and those that repeat, if there are too many."""
+    rows = np.flatnonzero(~np.isnan(values).all(axis=1))[:MOST_ROWS]
+    repeats = rows[pd.DataFrame(values[rows]).duplicated()]
+    least = max(2, LEAST_SHARE * len(rows))
+    if len(repeats) < least or len(repeats) < least + 1.5 * _by_chance(values[rows, :MOST_COLUMNS]):
+        return rows, repeats[:0]
+    return rows, repeats
 
 
 def _by_chance(values: np.ndarray) -> int:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from bayesforge_lite.imifa import tuning
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.base import Base, draw_noise_and_loadings
+from bayesforge_lite.imifa.moves.birth_death import birth_or_death
 from bayesforge_lite.imifa.moves.labels import evaluate
 from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
 from bayesforge_lite.imifa.moves.sweep import MOVES, scan
@@ -52,6 +53,7 @@ class FactorChain:
         """One that leaves the posterior invariant."""
         with np.errstate(all="ignore"):  # a proposal that overflows is rejected
             ClusterMoves(self).any()
+            birth_or_death(self)
         self.scan(tuning.SCANS[self.data.cells.size > tuning.SMALL_CELLS], self.priors)
 
     def search(self) -> None:
@@ -77,15 +79,18 @@ class FactorChain:
         The rows' t densities stand in for their normal ones given the weights, and the labels'
         entropy for a sum over them.
         """
-        normals, distances = evaluate(
-            self.data._replace(incomplete=np.zeros(0, int)), self.clusters, np.inf
-        )
         own = self.labels, np.arange(len(self.labels))
-        normal = (normals[own] + (1 - self.data.weights) * distances[own] / 2).sum()
+        tails = (self.densities - self.normal_densities())[own].sum()
         odds = self.densities + np.log(np.bincount(self.labels))[:, None]
         entropy = (np.logaddexp.reduce(odds) - odds[own]).sum()
         with np.errstate(all="ignore"):
-            return ClusterMoves(self).log_marginal() + self.densities[own].sum() - normal + entropy
+            return ClusterMoves(self).log_marginal() + tails + entropy
+
+    def normal_densities(self) -> np.ndarray:
+        """`(clusters, rows)`, given the weights and missing cells, but for each row's constant."""
+        filled = self.data._replace(incomplete=self.data.incomplete[:0])
+        densities, distances = evaluate(filled, self.clusters, np.inf)
+        return densities + (1 - self.data.weights) * distances / 2
 
     def unseen(self, rng: Generator) -> Analyser:
         """A cluster that holds no row yet."""

@@ -9,9 +9,12 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from bayesforge_lite.data.table import Table
+from bayesforge_lite.imifa.tuning import LEAST_STRENGTH
 from bayesforge_lite.results.components import Components, Stored
 from bayesforge_lite.results.gaussian_components import location_and_spread
 from bayesforge_lite.results.low_rank import LowRankGaussian
+
+_TRACE_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +101,7 @@ class LowRankComponents(Components):
             )
             if len(parts) > 1:
                 stacked = np.vstack([stacked, roots[:, None] * (self.means[parts] - means[row])])
-                deviations = np.sqrt(noises[row])
-                _, lengths, axes = np.linalg.svd(stacked / deviations, full_matrices=False)
-                stacked = (lengths[:, None] * axes * deviations)[lengths > 1e-6 * lengths[0]]
+                stacked, noises[row] = _fewest_factors(stacked, noises[row])
             loadings.append(stacked)
         ranks, dofs = np.array([*map(len, loadings)]), np.full(len(means), np.inf)
         return LowRankComponents(means, noises, np.vstack(loadings), ranks, dofs)
@@ -126,3 +127,18 @@ class LowRankComponents(Components):
     @cached_property
     def _ends(self) -> np.ndarray:
         return np.cumsum(self.ranks)
+
+
+def _fewest_factors(loadings: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nearly the same covariance, with all that belongs to single columns moved into the noise.
+
+    This is relaxed minimum trace factor analysis (Saunderson et al. 2012), in the loadings' span.
+    """
+    _, lengths, axes = np.linalg.svd(loadings / np.sqrt(noise), full_matrices=False)
+    common, moved = lengths**2 @ axes**2, np.zeros(len(noise))
+    for _ in range(_TRACE_STEPS):
+        values, turn = np.linalg.eigh(np.diag(lengths**2) - axes * moved @ axes.T)
+        turned = turn.T @ axes
+        moved = common - np.maximum(values - LEAST_STRENGTH, 0) @ turned**2
+    kept = (np.sqrt(np.abs(values))[:, None] * turned)[values > 1e-9][::-1]
+    return kept * np.sqrt(noise), noise * np.maximum(1 + common - np.square(kept).sum(axis=0), 0.5)

@@ -76,7 +76,9 @@ def _gather(chains: list[list[FactorMixtureSnapshot]], design: FactorMixtureDesi
     scales = design.scales
     snapshots = [snapshot for chain in chains for snapshot in chain]
     lengths = np.array([len(snapshot.weights) for snapshot in snapshots])
-    labels = np.array([each.labels for each in snapshots], np.min_scalar_type(-lengths.max()))
+    labels = np.array(
+        [each.labels[design.places] for each in snapshots], np.min_scalar_type(-lengths.max())
+    )
     fields = [*zip(*(each for snapshot in snapshots for each in snapshot.clusters), strict=True)]
     means, noises, loadings = np.array(fields[0]), np.array(fields[1]), np.concatenate(fields[2])
     ranks = np.array([len(each) for each in fields[2]])

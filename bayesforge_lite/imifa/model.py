@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.imifa.result import FactorMixtureFit
 from bayesforge_lite.prebuilt import PrebuiltModel
@@ -54,6 +55,12 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
         options |= {"prior": prior, "alpha": alpha, "discount": discount}
         options |= {"tails": tails, "sharing": sharing, "model": model}
         return self._submit(X, options, run_options)
+
+    def options_from(self, given: dict[str, Any]) -> dict[str, Any]:
+        from bayesforge_lite.imifa.options import read_choices
+
+        check_keys(read_choices, given.keys() - {"data"}, "data_on_model")
+        return super().options_from(given)
 
     @staticmethod
     def sample(run: RunOptions, data: Any, **options: Any) -> FactorMixtureFit | FactorFit:

@@ -7,9 +7,12 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.columns import Gross, read_columns
+from bayesforge_lite.data.repeats import without_copies
 from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.data.table import Selection, Table, as_frame
+from bayesforge_lite.data.wording import counted
 from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE
+from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
 from bayesforge_lite.partitions.options import Alpha, PartitionOptions, read_partition_options
 
 MAX_ROWS = 200_000
@@ -21,12 +24,17 @@ MAX_FIXED_FACTORS = 200
 
 @dataclass(frozen=True, kw_only=True)
 class FactorMixtureDesign:
-    """What is to be fitted. `values` are the selected columns, standardised by `scales`."""
+    """What is to be fitted.
+
+    `values` are the selected columns, standardised by `scales`, without rows that were entered
+    twice. `places` gives each of the table's rows its own among them.
+    """
 
     table: Table
     selection: Selection
     scales: Scales
     values: np.ndarray
+    places: np.ndarray
     notes: tuple[str, ...]
     factors: int | None
     partition: PartitionOptions
@@ -119,7 +127,9 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
         gross=lambda n_rows: Gross(GROSS, min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)),
     )
     values, scales = columns.standardised()
-    n_rows, width = values.shape
+    distinct, places = without_copies(values, FEWEST_MEMBERS)
+    n_rows, width = len(distinct), values.shape[1]
+    copies = f"Counted once: {counted(len(values) - n_rows, 'exact repeat')} of earlier rows."
     if clusters is not None and clusters > n_rows:
         raise ValueError(
             f"There are too few rows, {n_rows}, for clusters={clusters}. Ask for fewer."
@@ -133,8 +143,9 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
         table=columns.table,
         selection=columns.selection,
         scales=scales,
-        values=values,
-        notes=columns.notes,
+        values=values[distinct],
+        places=places,
+        notes=columns.notes + (copies,) * (n_rows < len(values)),
         factors=None if factors is None else int(factors),
         partition=partition,
         learns_tails=tails == "student" or (tails is None and clusters != 1 and not is_murphys),

@@ -78,7 +78,7 @@ class FactorMixtureFit(MixtureFit):
     @property
     def sharing(self) -> pd.DataFrame:
         """The probability that two clusters have the very same standardised loadings, or none."""
-        shares = sum(map(self._share_loadings, self._matched)) / len(self._matched)
+        shares = sum(map(self._share_loadings, self._describers)) / len(self._describers)
         return pd.DataFrame(shares).rename_axis(index="cluster", columns="cluster")
 
     @property
@@ -96,7 +96,7 @@ class FactorMixtureFit(MixtureFit):
         """Each cluster's `(D, D)` posterior mean covariance."""
         found = []
         for cluster, noise in enumerate(self.noise.to_numpy()):
-            draws = self._matched[:, cluster]
+            draws = self._describers[:, cluster]
             stacked = np.hstack([self._analysers[component].loadings for component in draws])
             mean = stacked @ stacked.T / len(draws) + np.diag(noise)
             found.append(pd.DataFrame(mean, self._variables, self._variables))
@@ -126,7 +126,7 @@ class FactorMixtureFit(MixtureFit):
     def _aligned(self) -> list[np.ndarray]:
         """For each cluster, `(chains, draws, D, n_factors)` standardised loadings."""
         found, chains = [], len(self.partitions)
-        for count, matched in zip(self.n_factors, self._matched.T, strict=True):
+        for count, matched in zip(self.n_factors, self._describers.T, strict=True):
             by_chain = matched.reshape(chains, -1)
             few = by_chain[:, evenly_spaced(by_chain.shape[1], max(ALIGNED_DRAWS // chains, 1))]
             pairs = zip(few.flat, self._analysers.deviations(few.ravel()), strict=True)
@@ -140,7 +140,7 @@ class FactorMixtureFit(MixtureFit):
         return cast(LowRankComponents, self.mixture.components)
 
     @property
-    def _matched(self) -> np.ndarray:
+    def _describers(self) -> np.ndarray:
         """`(chains * draws, n_clusters)`: the one of `_analysers` that describes each cluster."""
         return self.matched_components
 
@@ -149,13 +149,13 @@ class FactorMixtureFit(MixtureFit):
         return pd.Index(self.modelled.columns, tupleize_cols=False)
 
     def _by_cluster(self, values: np.ndarray) -> pd.DataFrame:
-        means = [values[matched].mean(axis=0) for matched in self._matched.T]
+        means = [values[matched].mean(axis=0) for matched in self._describers.T]
         return pd.DataFrame(np.array(means), columns=self._variables).rename_axis("cluster")
 
     @cached_property
     def _deviations(self) -> np.ndarray:
         """`(n_clusters, D)`. Medians, as a tiny cluster's posterior has long tails."""
-        each = map(self._analysers.deviations, self._matched.T)
+        each = map(self._analysers.deviations, self._describers.T)
         return np.array([np.median(deviations, axis=0) for deviations in each])
 
     @cached_property
@@ -166,11 +166,11 @@ class FactorMixtureFit(MixtureFit):
             return np.full(shape, self.fixed_factors)
         # Clusters that share their factors pool their rows, less one each for their means.
         own = np.bincount(self.assignments) - 1
-        rows = np.array([self._share_loadings(draw) @ own for draw in self._matched])
+        rows = np.array([self._share_loadings(draw) @ own for draw in self._describers])
         least = LEAST_STRENGTH + np.sqrt(len(self._variables) / np.maximum(rows, 1))
         counts = [
             np.count_nonzero(self._analysers.shared_strengths(component) > least[place])
-            for place, component in np.ndenumerate(self._matched)
+            for place, component in np.ndenumerate(self._describers)
         ]
         return np.minimum(np.reshape(counts, shape), rows.reshape(shape))
 
@@ -245,5 +245,5 @@ class JoinedFactorFit(FactorMixtureFit, JoinedFit):
         return cast(LowRankComponents, self.mixture.components).pooled(shares)
 
     @property
-    def _matched(self) -> np.ndarray:
+    def _describers(self) -> np.ndarray:
         return np.arange(len(self.mixture.lengths) * self.n_clusters).reshape(-1, self.n_clusters)

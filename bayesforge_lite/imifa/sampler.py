@@ -49,7 +49,7 @@ class FactorMixtureSampler(GibbsSampler):
         chain = self._chain
         chain.sweep()
         sizes = np.bincount(chain.labels)
-        shares = sizes[sizes > 0] / len(chain.labels)
+        shares = np.sort(sizes[sizes > 0]) / len(chain.labels)  # so that equal sums round alike
         fit = np.take_along_axis(chain.densities, chain.labels[None], axis=0).sum()
         self._cluster_of = np.arange(len(shares))
         if self._joins and isinstance(chain, FactorChain):

@@ -14,7 +14,7 @@ NOISE_SCALE_SHAPE = 4.0
 LOWEST_MEAN_ERRORS, MEAN_STEP, FAR_MEANS, FAR_WEIGHT = 3.0, 1.6, (10, 100, 1e4, 1e7, 1e11), 0.01
 TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])  # equally likely
 DIRICHLET_WEIGHT = 4.0  # of each of a fixed number of clusters
-# A cluster that shares loadings costs SHARING_PRICE nats, and by default (N / D / SHARING_ROWS) ** 4
+# A cluster that shares loadings costs SHARING_PRICE nats, and by default (N / D / SHARING_ROWS)^4
 # more. With many rows a column, clusters that cheap would trace every bend in the data.
 SHARING_PRICE, SHARING_ROWS = 7.0, 4.5
 TIE = 20.0  # the Dirichlet shape of such clusters' shares of the noise's precision
@@ -44,6 +44,7 @@ WARMUP, SNAPSHOTS = 30, 250
 
 # The shares of the moves on whole clusters.
 MOVE_SHARES = {"redraw": 0.15, "change_supercluster": 0.1, "merge_and_split": 0.25}
+BIRTH_SIZES = 6  # from the least, that a cluster may have when it is born or dies
 IMPORTANCE_DRAWS = 3  # of a supercluster's parameters, among which a move chooses
 RANK_MOVE_SHARE = 0.5  # of the scans, which try a factor's birth or death
 POWER_STEPS = 8  # towards the eigenvector near which a factor is born

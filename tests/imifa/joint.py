@@ -119,11 +119,18 @@ def draw_analyser(base, rng):
 def statistics(chain):
     """Light-tailed functions of the state and the data."""
     base, labels, cells, clusters = chain.base, chain.labels, chain.data.cells, chain.clusters
-    mean, noise, loadings = unpack(clusters)[labels[0]]
+    analysers = unpack(clusters)
+    mean, noise, loadings = analysers[labels[0]]
     strengths = np.square(loadings).sum(axis=1)
     residual = (cells[:, 0] - mean) / np.sqrt(noise / chain.data.weights[0])
     along = np.square(loadings @ residual) / (1 + strengths)
     is_sharer = clusters.superclusters == clusters.superclusters[labels[0]]
+
+    def distance(row):
+        mean, noise, loadings = analysers[labels[row]]
+        gap = (cells[:, row] - mean) / np.sqrt(noise / chain.data.weights[row])
+        return gap @ np.linalg.solve(np.eye(len(gap)) + loadings.T @ loadings, gap)
+
     return [
         len(clusters.ranks),
         labels[0] == labels[1],
@@ -141,6 +148,7 @@ def statistics(chain):
         np.log1p(np.log1p(mean @ mean)),
         residual @ residual - along.sum(),
         (along / strengths).sum(),
+        np.mean([distance(row) for row in range(len(labels))]),
         np.log1p(np.log1p(cells[0, 0] ** 2)),
         np.log(base.noise_shape),
         np.log(base.noise_level).mean(),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bayesforge_lite.imifa.moves import split_merge
+from bayesforge_lite.imifa.moves import birth_death, means
 from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
 from bayesforge_lite.imifa.proposals import groups, supercluster
 from bayesforge_lite.imifa.proposals.launch import Allocation
@@ -42,12 +42,12 @@ def thrice(name):
         moves = ClusterMoves(chain)
         with np.errstate(all="ignore"):
             for _ in range(3):
-                getattr(moves, name)()
+                birth_death.birth_or_death(chain) if name == "birth" else getattr(moves, name)()
 
     return move
 
 
-MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split"]
+MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split", "birth"]
 
 
 def largest_drift(joint, move, count, corrupt=None):
@@ -133,7 +133,11 @@ def test_each_move_on_clusters_keeps_the_posterior(move):
 @slow
 @pytest.mark.parametrize("joint", [name for name in JOINTS if name != "sharing"])
 def test_moves_on_clusters_keep_other_posteriors(joint):
-    assert largest_drift(JOINTS[joint], thrice("any"), 1500) < Z_LIMIT
+    def both(chain):
+        thrice("any")(chain)
+        thrice("birth")(chain)
+
+    assert largest_drift(JOINTS[joint], both, 1500) < Z_LIMIT
 
 
 @slow
@@ -145,13 +149,23 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
         ("merge_and_split", groups, "log_superclusters_prior", lambda *_: 0.0),
         ("change_supercluster", groups, "log_superclusters_prior", lambda *_: 0.0),
         ("change_supercluster", supercluster, "LOG_2PI", 0.0),
-        ("redraw", split_merge, "_log_average", lambda *_: 0.0),
+        ("birth", birth_death, "log_softmax", lambda odds, axis: 0 * odds),
     ],
 )
 def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
     joint = replace(SHARING, changes=SHARING.changes | {"sharing_alpha": 4.0})
     assert largest_drift(joint, thrice(move), 2500) > Z_LIMIT
+
+
+@slow
+def test_the_averages_term_left_out_of_a_redraw_is_caught(monkeypatch):
+    """It matters where the means are held close, as the averages then tell of the noise."""
+    close = {"mean_variances": np.array([0.01]), "log_mean_weights": np.zeros(1)}
+    joint = replace(SHARING, changes=SHARING.changes | close)
+    assert largest_drift(joint, thrice("redraw"), 1200) < Z_LIMIT
+    monkeypatch.setattr(means, "log_average", lambda *_: 0.0)
+    assert largest_drift(joint, thrice("redraw"), 1200) > Z_LIMIT
 
 
 def test_the_search_stops_before_the_run(monkeypatch):

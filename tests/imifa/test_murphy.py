@@ -75,7 +75,7 @@ def test_a_wrong_prior_is_caught(monkeypatch, name, wrong):
 
 @pytest.mark.parametrize("options", [{}, {"clusters": 3}, {"factors": 2}])
 def test_it_recovers_clusters_and_factors(quick, options):
-    truth = simulate(300, 10, [2, 2, 2], spread=3)
+    truth = simulate(600, 10, [2, 2, 2], spread=3)
     fit = quick(truth.rows, warmup=500, model="murphy", **options)
     assert adjusted_rand_score(truth.labels, fit.labels) > 0.98
     assert fit.n_factors.tolist() == [2, 2, 2]

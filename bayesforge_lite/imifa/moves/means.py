@@ -36,9 +36,20 @@ def draw_mean(
         cluster.mean[j] = trust * (average[j] - common[j]) + error
 
 
+def log_average(cluster: Analyser, mass: float, priors: FactorPriors) -> float:
+    """The average's part in the rows' log likelihood. `cluster.mean` holds it."""
+    return np.logaddexp.reduce(_log_terms(cluster, mass, priors))
+
+
+def replace_average(cluster: Analyser, mass: float, priors: FactorPriors, rng: Generator) -> None:
+    """Put a draw of the mean in its place."""
+    terms = _log_terms(cluster, mass, priors)
+    variance = priors.mean_variances[draw_categorical(terms, len(terms), rng)]
+    draw_mean(cluster, cluster.mean.copy(), mass, variance, rng)
+
+
 @allocating_kernel
-def log_average_terms(cluster: Analyser, mass: float, priors: FactorPriors) -> np.ndarray:
-    """By variance, the average's part in the rows' log likelihood. It is in `cluster.mean`."""
+def _log_terms(cluster: Analyser, mass: float, priors: FactorPriors) -> np.ndarray:
     terms = priors.log_mean_weights.copy()
     for node, variance in enumerate(priors.mean_variances):
         law = _law_of_average(cluster, mass, variance)

@@ -19,9 +19,8 @@ import numpy as np
 
 from bayesforge_lite.imifa.algebra import gather
 from bayesforge_lite.imifa.analyser import Analyser
-from bayesforge_lite.imifa.moves.means import draw_mean, log_average_terms
+from bayesforge_lite.imifa.moves import means
 from bayesforge_lite.imifa.moves.sweep import MOVES
-from bayesforge_lite.imifa.priors import FactorPriors
 from bayesforge_lite.imifa.proposals import groups as choose
 from bayesforge_lite.imifa.proposals.groups import Group, by_supercluster, without
 from bayesforge_lite.imifa.proposals.launch import Allocation, first_cut, launch
@@ -29,7 +28,6 @@ from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.proposals.supercluster import SuperclusterProposal
 from bayesforge_lite.imifa.state import unpack
 from bayesforge_lite.imifa.tuning import MOVE_SHARES, UNREFINED_SHARE
-from bayesforge_lite.numerics.variates import draw_categorical
 from bayesforge_lite.partitions.priors import log_partition_probability
 from bayesforge_lite.run.acceptance import tallied
 
@@ -156,11 +154,7 @@ class ClusterMoves:
             is_accepted = 0 < log_ratio < math.inf and log_ratio + log_reversal() > 0
         if tallied(self._chain.tally, MOVES.index(move), is_accepted):
             for group, cluster in drawn.items():
-                terms = log_average_terms(cluster, group.summary.mass, self._priors)
-                variance = self._priors.mean_variances[
-                    draw_categorical(terms, len(terms), self._rng)
-                ]
-                draw_mean(cluster, group.summary.average, group.summary.mass, variance, self._rng)
+                means.replace_average(cluster, group.summary.mass, self._priors, self._rng)
             self._groups, self._analysers = after, self._analysers | drawn
             for number, group in enumerate(after):
                 self._chain.labels[group.rows] = number
@@ -180,7 +174,7 @@ class ClusterMoves:
             analysers, log_weight = self._proposal(*sharers).weigh(own, self._rng)
             for group, cluster in zip(sharers, analysers, strict=True):
                 drawn[group] = cluster._replace(mean=group.summary.average.copy())
-                log_weight += _log_average(drawn[group], group.summary.mass, priors)
+                log_weight += means.log_average(drawn[group], group.summary.mass, priors)
             total += log_weight
         return drawn, total
 
@@ -196,7 +190,3 @@ class ClusterMoves:
 
     def _group(self, rows: np.ndarray, supercluster: object) -> Group:
         return Group(rows, summarise(self._data, rows), supercluster)
-
-
-def _log_average(cluster: Analyser, mass: float, priors: FactorPriors) -> float:
-    return np.logaddexp.reduce(log_average_terms(cluster, mass, priors))

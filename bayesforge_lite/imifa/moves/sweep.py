@@ -22,7 +22,7 @@ from bayesforge_lite.run.acceptance import tallied
 
 MOVES = (
     *("factor_birth_or_death", "noise_shape", "slab_scale", "tail_dof"),
-    *("split", "merge", "merge_and_split", "change_supercluster", "redraw"),
+    *("split", "merge", "merge_and_split", "change_supercluster", "redraw", "birth", "death"),
 )
 RANK, NOISE_SHAPE, SLAB_SCALE, TAIL_DOF = range(4)
 

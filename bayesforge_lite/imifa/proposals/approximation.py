@@ -145,7 +145,7 @@ def weigh(
         loadings = given.loadings if is_given else of_loadings.draw_loadings(spectrum, setting, rng)
         candidate = Analyser(summary.average, noise, loadings)
 
-        log_weight = _log_scatter_likelihood(candidate, summary) + log_noise_prior(noise, base)
+        log_weight = log_scatter_likelihood(candidate, summary) + log_noise_prior(noise, base)
         log_weight += base.log_rank_prior[rank] + log_slab(loadings, base.slab_scale)
         log_weight -= log_noise_proposal(fit.noise, fit.noise_root, noise)
         log_weight -= math.log(probabilities[rank])
@@ -157,7 +157,7 @@ def weigh(
 
 
 @allocating_kernel
-def _log_scatter_likelihood(cluster: Analyser, summary: Summary) -> float:
+def log_scatter_likelihood(cluster: Analyser, summary: Summary) -> float:
     """The rows' log likelihood, but for the terms of their average."""
     width, count = len(cluster.noise), summary.n_rows
     volume, distance = width * LOG_2PI + log_product(cluster.noise), 0.0
