@@ -10,17 +10,15 @@ module BayesForge
 # Before PythonCall: if Python's older OpenSSL loads first, a later `using Downloads` fails.
 import OpenSSL_jll
 using PythonCall
+import Tables
 
 export importBF, @BF, @pyplot, jnp, jax, posterior_draws, to_julia, BayesForgeError
-
-# This is glue between dynamic calls: inferring and optimising it would only delay the first fit.
-Base.Experimental.@max_methods 1
-Base.Experimental.@optlevel 1
 
 include("errors.jl")
 include("interrupts.jl")
 include("handle.jl")
 include("to_python.jl")
+include("tables.jl")
 include("to_julia.jl")
 include("model.jl")
 include("model_syntax.jl")
@@ -48,13 +46,14 @@ function require_package()
     pyis(pyimport("importlib.util").find_spec("bayesforge_lite"), nothing) || return
     python = string(pyimport("sys").executable)
     checkout = dirname(realpath(pkgdir(@__MODULE__)))
+    command = `$python -m pip install $checkout`
     error("""
         The Python that Julia is using, $python, lacks bayesforge_lite. Install it with
 
-            $(Base.shell_escape(python, "-m", "pip", "install", checkout))
+            $(strip(string(command), '`'))
 
-        or set the environment variable JULIA_PYTHONCALL_EXE to a Python that has it.
-        Then restart Julia.
+        or unset JULIA_PYTHONCALL_EXE and JULIA_CONDAPKG_BACKEND, so that Julia installs a Python
+        of its own. Then restart Julia.
         """)
 end
 

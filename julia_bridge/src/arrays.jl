@@ -12,7 +12,7 @@ Base.firstindex(::Indexed, axis::Integer = 1) = 0
 Base.lastindex(target::Indexed) = pylen(target.py) - 1
 Base.lastindex(target::Indexed, axis::Integer) = pyconvert(Int, target.py.shape[axis-1]) - 1
 
-Base.@nospecializeinfer @noinline Base.getindex(target::Indexed, @nospecialize(indexes...)) =
+@noinline Base.getindex(target::Indexed, @nospecialize(indexes...)) =
     pygetitem(target.py, python_key(target.py, Any[indexes...]))
 
 Base.setindex!(target::Indexed, value, indexes...) =

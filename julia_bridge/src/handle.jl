@@ -49,7 +49,7 @@ end
 end
 
 # Unspecialised, so that each new call in a model does not have to be compiled.
-Base.@nospecializeinfer @noinline function (handle::Handle)(args...; keywords...)
+@noinline function (handle::Handle)(args...; keywords...)
     @nospecialize
     return call(Py(handle), Any[args...], Pair{Symbol,Any}[keywords...])
 end
@@ -70,7 +70,7 @@ end
 Base.propertynames(handle::Handle, private::Bool = false) = propertynames(Py(handle), private)
 Base.hasproperty(handle::Handle, name::Symbol) = pyhasattr(handle, string(name))
 Base.getindex(handle::Handle, keys...) = getindex(indexable(Py(handle)), keys...)
-Base.broadcastable(handle::Handle) = Ref(handle)
+Broadcast.broadcastable(handle::Handle) = Ref(handle)
 Base.Docs.getdoc(handle::Handle, signature = Union{}) = Base.Docs.getdoc(Py(handle), signature)
 
 Base.show(io::IO, handle::Handle) = print(io, pyrepr(String, handle))

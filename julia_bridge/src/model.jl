@@ -130,7 +130,7 @@ end
     is_site_method(Py(callee)) ? NamedSite(Py(callee), name, is_observed) : callee
 named_site(callee, ::String, ::Bool) = callee
 
-Base.@nospecializeinfer @noinline function (site::NamedSite)(args...; keywords...)
+@noinline function (site::NamedSite)(args...; keywords...)
     @nospecialize
     given = Pair{Symbol,Any}[keywords...]
     names = first.(given)

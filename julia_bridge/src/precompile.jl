@@ -24,12 +24,7 @@ function rehearse()
     PythonCall.pyconvert_add_rule("BayesForge:Unused", Nothing, (type, value) -> nothing)
 end
 
-if Base.generating_output()
-    # As PrecompileTools does: also keep the code of other packages that this compiles.
-    @ccall jl_tag_newly_inferred_enable()::Cvoid
-    invokelatest(rehearse)
-    @ccall jl_tag_newly_inferred_disable()::Cvoid
-end
+rehearse()
 
 # These need NumPy or matplotlib to run.
 for element in (Float64, Int, Union{Missing,Float64}), axes in 1:2

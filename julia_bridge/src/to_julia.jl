@@ -26,7 +26,7 @@ end
 to_julia(value) = value
 
 const ELEMENT_TYPES = Dict{String,DataType}(
-    lowercase(string(type)) => type for type in (Bool, Base.BitInteger64_types..., Float32, Float64)
+    lowercase(string(type)) => type for type in (Bool, INTEGERS..., Float32, Float64)
 )
 
 function julia_array(array::Py)

@@ -1,9 +1,11 @@
 """
 The Python value that bayesforge_lite expects for a Julia one.
 
-Arrays are copied into NumPy's order, `missing` becomes NaN, and a `Symbol` becomes text.
+Arrays are copied into NumPy's order, `missing` becomes NaN, a `Symbol` becomes text, and a table
+becomes a DataFrame.
 """
-to_python(value) = Py(value)
+to_python(value) = !ispy(value) && Tables.istable(value) ? data_frame(value) : Py(value)
+to_python(value::AbstractString) = pystr(String(value))
 to_python(value::Symbol) = pystr(string(value))
 to_python(::Missing) = pyfloat(NaN)
 to_python(value::Integer) = Py(value)
@@ -26,10 +28,12 @@ function to_python(value::Py)
     return pyis(pytype(value), pybuiltins.dict) ? to_python(PyDict{Py,Py}(value)) : value
 end
 
-const NumPyNumber = Union{Bool,Base.BitInteger64,Base.IEEEFloat,ComplexF32,ComplexF64}
+const INTEGERS = (Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64)
+const NumPyNumber = Union{Bool,INTEGERS...,Float16,Float32,Float64,ComplexF32,ComplexF64}
 
 function to_python(values::AbstractArray)
     isconcretetype(eltype(values)) && eltype(values) <: NumPyNumber && return numpy_copy(values)
+    Tables.istable(values) && return data_frame(values)  # a vector of rows
     if all(value -> value isa Union{Real,Missing}, values)
         is_whole = !isempty(values) && all(value -> value isa Integer, values)
         number = !is_whole ? Float64 : all(value -> value isa Bool, values) ? Bool : Int
