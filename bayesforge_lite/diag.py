@@ -29,6 +29,17 @@ class Diagnostics(Namespace):
     return `(fig, axes)`, and take `show=False`. Each `ppc_` figure but `ppc_density` takes
     `var_name=` for the observed site or column, `samples=`, `seed=` and `ax=`. Its `x` and `group`
     are the name of one of the model's arguments or of a column of `m.df`, or a value for each row.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> weight, sex = rng.normal(70, 10, 60), rng.choice(["f", "m"], 60)
+        >>> _ = m.data({"weight": weight, "sex": sex, "visits": rng.poisson(weight / 20)})
+        >>> _ = m.scale("weight"), m.index("sex")
+        >>> def counts(weight, index_sex, visits):
+        ...     level = m.dist.normal(0, 2, shape=2)
+        ...     slope = m.dist.normal(0, 1)
+        ...     m.dist.poisson(jnp.exp(level[index_sex] + slope * weight), obs=visits)
+        >>> fit = m.fit(counts)
     """
 
     _path = "m.diag"
@@ -37,11 +48,27 @@ class Diagnostics(Namespace):
         self._workbench = workbench
 
     def rhat(self, var_names: Names = None) -> pd.DataFrame:
-        """Rank-normalised split R-hat, in the column `r_hat`. It should be at most 1.05."""
+        """Rank-normalised split R-hat, in the column `r_hat`. It should be at most 1.05.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> bool(m.diag.rhat()["r_hat"].max() < 1.05)
+            True
+        """
         return self._workbench.summary(var_names, round_to=None)[["r_hat"]]
 
     def ess(self, var_names: Names = None) -> pd.DataFrame:
-        """Effective sample sizes, in the columns `ess_bulk` and `ess_tail`."""
+        """Effective sample sizes, in the columns `ess_bulk` and `ess_tail`.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> bool(m.diag.ess("slope")["ess_bulk"].min() > 100)
+            True
+        """
         return self._workbench.summary(var_names, round_to=None)[["ess_bulk", "ess_tail"]]
 
     def loo(self, pointwise: bool = False, var_name: SiteNames = None) -> Any:
@@ -57,6 +84,10 @@ class Diagnostics(Namespace):
             A Series of `elpd_loo` (higher is better), its `se`, the effective number of parameters
             `p_loo`, `n_high_pareto_k`, `n_draws` and `n_observations`. With `pointwise`, a
             DataFrame of each observation's `elpd_loo` and `pareto_k`.
+
+        Example:
+            >>> m.diag.loo(pointwise=True).shape
+            (60, 2)
         """
         return comparison.loo(self._workbench.result, pointwise, var_name)
 
@@ -86,6 +117,11 @@ class Diagnostics(Namespace):
             One row a fit, best first: `rank`, `elpd_loo`, `se`, `p_loo`, the shortfall from the
             best `elpd_diff` with its standard error `dse`, the stacking `weight`, and
             `n_high_pareto_k`.
+
+        Example:
+            >>> def flat(visits):
+            ...     m.dist.poisson(m.dist.exponential(0.1, name="rate"), obs=visits)
+            >>> table = m.diag.compare({"counts": fit, "flat": bf().fit(flat, m.df[["visits"]])})
         """
         if not hasattr(fits, "items"):
             raise TypeError("Name the fits: m.diag.compare({'a': fit_a, 'b': fit_b}).")
@@ -94,29 +130,73 @@ class Diagnostics(Namespace):
         )
 
     def plot_trace(self, var_names: Names = None, **options: Any) -> Drawn:
-        """Each chain's path."""
+        """Each chain's path.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> fig, axes = m.diag.plot_trace("slope")
+        """
         return canvas.present(draws.plot_trace, self._fit, var_names=var_names, **options)
 
     def posterior(
         self, var_names: Names = None, hdi_prob: float = HDI_PROB, **options: Any
     ) -> Drawn:
-        """Each quantity's posterior density, with its mean and interval."""
+        """Each quantity's posterior density, with its mean and interval.
+
+        Args:
+            var_names: As for `m.summary`.
+            hdi_prob: The probability of the interval.
+
+        Example:
+            >>> fig, axes = m.diag.posterior("slope", hdi_prob=0.95)
+        """
         return canvas.present(checks.plot_densities, self._fit, var_names, hdi_prob, **options)
 
     def forest(self, var_names: Names = None, **options: Any) -> Drawn:
-        """Means and intervals, one line a quantity."""
+        """Means and intervals, one line a quantity.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> fig, ax = m.diag.forest()
+        """
         return canvas.present(draws.plot_posterior, self._fit, var_names=var_names, **options)
 
     def pair(self, var_names: Names = None, **options: Any) -> Drawn:
-        """Scatter plots of each pair of quantities, with divergences marked."""
+        """Scatter plots of each pair of quantities, with divergences marked.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> fig, axes = m.diag.pair("level")
+        """
         return canvas.present(checks.plot_pairs, self._fit, var_names, **options)
 
     def rank(self, var_names: Names = None, **options: Any) -> Drawn:
-        """Each chain's histogram of ranks, which is flat if the chains agree."""
+        """Each chain's histogram of ranks, which is flat if the chains agree.
+
+        Args:
+            var_names: As for `m.summary`.
+
+        Example:
+            >>> fig, axes = m.diag.rank("slope")
+        """
         return canvas.present(checks.plot_ranks, self._fit, var_names, **options)
 
     def ppc_density(self, samples: int = 50, seed: int | None = None, **options: Any) -> Drawn:
-        """The density of the observations over those of `samples` simulated data sets."""
+        """The density of the observations over those of simulated data sets.
+
+        Args:
+            samples: How many data sets to simulate.
+            seed: Of the simulations. By default they differ from call to call.
+
+        Example:
+            >>> fig, ax = m.diag.ppc_density(samples=20)
+        """
         columns = self._replicated(samples, seed).values()
         pairs = {each.name: (each.observed, each.replicates) for each in columns}
         return canvas.present(checks.plot_predictive_check, pairs, **options)
@@ -170,15 +250,27 @@ class Diagnostics(Namespace):
         return canvas.present(predictive.plot_intervals, data, along, probs, groups, **options)
 
     def ppc_bars(self, **options: Any) -> Drawn:
-        """How often each category was observed, with the interval that simulations give it."""
+        """How often each category was observed, with the interval that simulations give it.
+
+        Example:
+            >>> fig, ax = m.diag.ppc_bars()
+        """
         return canvas.present(predictive.plot_bars, self._checked_column(options), **options)
 
     def ppc_rootogram(self, **options: Any) -> Drawn:
-        """The square root of each count's frequency, hung from the expected one."""
+        """The square root of each count's frequency, hung from the expected one.
+
+        Example:
+            >>> fig, ax = m.diag.ppc_rootogram()
+        """
         return canvas.present(predictive.plot_rootogram, self._checked_column(options), **options)
 
     def ppc_error_scatter(self, **options: Any) -> Drawn:
-        """Each row's mean error against its observation. Even a right model's points slope up."""
+        """Each row's mean error against its observation. Even a right model's points slope up.
+
+        Example:
+            >>> fig, ax = m.diag.ppc_error_scatter()
+        """
         return canvas.present(predictive.plot_errors, self._checked_column(options), **options)
 
     def plot_regression(

@@ -118,6 +118,11 @@ class DirichletProcessMixture(_Mixture):
         weights_: Their weights.
         converged_: Whether the chains converged.
         result_: The whole `MixtureFit`.
+
+    Example:
+        >>> X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], [50, 30], axis=0))
+        >>> DirichletProcessMixture(random_state=0).fit(X).predict([[0, 1], [9, 8]]).tolist()
+        [0, 1]
     """
 
     _sample = staticmethod(DirichletMixture.sample)
@@ -233,6 +238,12 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         mean_: The row whose scores are all zero.
         converged_: Whether the chains converged.
         result_: The whole `FactorFit`.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> X = np.repeat(rng.normal(size=(200, 2)), 4, axis=1) + rng.normal(0, 0.5, (200, 8))
+        >>> IndianBuffetFactorAnalysis(random_state=0).fit_transform(X).shape
+        (200, 2)
     """
 
     _sample = staticmethod(IndianBuffet.sample)

@@ -116,7 +116,12 @@ class bf(DataHelpers):
         return Diagnostics(self)
 
     def get_seed(self) -> int:
-        """The seed that replays this object's fits and draws: `bf(rand_seed=m.get_seed())`."""
+        """The seed that replays this object's fits and draws: `bf(rand_seed=m.get_seed())`.
+
+        Example:
+            >>> bf(rand_seed=7).get_seed()
+            7
+        """
         return self._seed
 
     def fit(
@@ -147,6 +152,13 @@ class bf(DataHelpers):
 
         Returns:
             A `MixtureFit` for any mixture, a `FactorFit` for the Indian buffet, else a `Fit`.
+
+        Example:
+            >>> def location(y):
+            ...     centre = m.dist.normal(0, 10)
+            ...     m.dist.normal(centre, 1, obs=y)
+            >>> m.fit(location, dict(y=[4.0, 5.0, 6.0])).converged
+            True
         """
         from bayesforge_lite.handwritten.fitting import fit_model
         from bayesforge_lite.handwritten.options import NutsOptions
@@ -221,7 +233,19 @@ class bf(DataHelpers):
         round_to: "Rounding" = "auto",
         raw: bool = False,
     ) -> "pd.DataFrame":
-        """The last fit's means, intervals and diagnostics. See `Fit.summary`."""
+        """The last fit's means, intervals and diagnostics, one row a quantity.
+
+        Args:
+            var_names: The sites to show. By default all, or for a mixture what labels cannot touch.
+            hdi_prob: The probability of the intervals.
+            round_to: Decimal places. By default two, or as many as a row's sd needs. `None` keeps
+                all.
+            raw: Show a mixture's sites as they were sampled.
+
+        Example:
+            >>> float(m.summary().loc["centre", "mean"].round())
+            5.0
+        """
         return self.result.summary(var_names, hdi_prob, round_to, raw)
 
     def plot(
@@ -234,6 +258,9 @@ class bf(DataHelpers):
             sampler: `m.sampler` as it was after some fit. By default the last.
             kind: Which figure. By default the natural one for the model.
             **options: As for `Fit.plot`.
+
+        Example:
+            >>> fig, axes = m.plot(kind="trace")
         """
         from bayesforge_lite.results.fit import Fit
         from bayesforge_lite.results.mixture_fit import MixtureFit
@@ -302,6 +329,7 @@ class bf(DataHelpers):
             **read_options: As for `m.data`.
 
         Example:
+            >>> m = bf()
             >>> _ = m.data({"mass": [50, 60, 70], "sex": ["f", "m", "f"]})
             >>> _ = m.scale("mass"), m.index("sex")
             >>> m.transform({"mass": [80], "sex": ["m"]}).to_dict("records")
@@ -339,7 +367,15 @@ class bf(DataHelpers):
         return recipe
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the last fit to one netCDF file. If that fails, any old file stays whole."""
+        """Write the last fit to one netCDF file. If that fails, any old file stays whole.
+
+        Args:
+            path: Where to write it, such as `"fit.nc"`.
+
+        Example:
+            >>> _ = m.fit(location, dict(y=[4.0, 5.0, 6.0]))
+            >>> m.save("fit.nc")
+        """
         from bayesforge_lite.storage import files
 
         files.save(self.result, path)
@@ -351,6 +387,10 @@ class bf(DataHelpers):
         Args:
             path: A file from `m.save`.
             model: The function of a hand-written model, for `m.sample` and `m.diag.loo`.
+
+        Example:
+            >>> bf.load("fit.nc").posteriors["centre"].shape
+            (4000,)
         """
         from bayesforge_lite.handwritten.code import reattach
         from bayesforge_lite.storage import files

@@ -72,7 +72,16 @@ class DataHelpers(Namespace):
         return self.df
 
     def scale(self, columns: Any = None) -> "pd.DataFrame":
-        """Standardise columns of `m.df` (ddof 1): a name, a list, or by default all of floats."""
+        """Standardise columns of `m.df` (ddof 1), and return it. `m.transform` repeats this.
+
+        Args:
+            columns: A name or a list. By default every column of floats.
+
+        Example:
+            >>> _ = m.data({"mass": [50, 60, 70], "sex": ["m", "f", "m"]})
+            >>> m.scale("mass")["mass"].tolist()
+            [-1.0, 0.0, 1.0]
+        """
         from bayesforge_lite.data import frames
 
         self.df, self._scalings = frames.standardised(self._table, columns, self._scalings)
@@ -83,6 +92,10 @@ class DataHelpers(Namespace):
 
         Args:
             columns: A name or a list. By default every column of text or categories.
+
+        Example:
+            >>> m.index("sex")["index_sex"].tolist()
+            [1, 0, 1]
         """
         from bayesforge_lite.data import frames
 
@@ -91,7 +104,15 @@ class DataHelpers(Namespace):
         return self.df
 
     def data_to_model(self, columns: Any) -> dict[str, Any]:
-        """Set `m.data_on_model` to these columns of `m.df`. They follow later edits of `m.df`."""
+        """Set `m.data_on_model` to these columns of `m.df`. They follow later edits of `m.df`.
+
+        Args:
+            columns: A name or a list. Each column must be numeric.
+
+        Example:
+            >>> list(m.data_to_model(["mass", "index_sex"]))
+            ['mass', 'index_sex']
+        """
         self._data_on_model = self._columns(columns)
         self._from_df = dict(self._data_on_model)
         return self._data_on_model

@@ -9,32 +9,80 @@ from bayesforge_lite.data.lookup import no_such_name
 
 
 def logit(p: object) -> Array:
-    """The log odds."""
+    """The log odds.
+
+    Args:
+        p: Probabilities.
+
+    Example:
+        >>> round(float(m.link.logit(0.5)), 2)
+        0.0
+    """
     return special.logit(_floats(p))
 
 
 def inv_logit(x: object) -> Array:
-    """The probability with these log odds."""
+    """The probability with these log odds.
+
+    Args:
+        x: Real numbers.
+
+    Example:
+        >>> round(float(m.link.inv_logit(0)), 2)
+        0.5
+    """
     return special.expit(_floats(x))
 
 
 def probit(p: object) -> Array:
-    """The standard normal quantile."""
+    """The standard normal quantile.
+
+    Args:
+        p: Probabilities.
+
+    Example:
+        >>> round(float(m.link.probit(0.975)), 2)
+        1.96
+    """
     return special.ndtri(_floats(p))
 
 
 def inv_probit(x: object) -> Array:
-    """The standard normal distribution function."""
+    """The standard normal distribution function.
+
+    Args:
+        x: Real numbers.
+
+    Example:
+        >>> round(float(m.link.inv_probit(0)), 2)
+        0.5
+    """
     return special.ndtr(_floats(x))
 
 
 def cloglog(p: object) -> Array:
-    """`log(-log(1 - p))`."""
+    """`log(-log(1 - p))`.
+
+    Args:
+        p: Probabilities.
+
+    Example:
+        >>> round(float(m.link.cloglog(0.5)), 2)
+        -0.37
+    """
     return jnp.log(-jnp.log1p(-_floats(p)))
 
 
 def inv_cloglog(x: object) -> Array:
-    """`1 - exp(-exp(x))`."""
+    """`1 - exp(-exp(x))`.
+
+    Args:
+        x: Real numbers.
+
+    Example:
+        >>> round(float(m.link.inv_cloglog(0)), 2)
+        0.63
+    """
     return -jnp.expm1(-jnp.exp(_floats(x)))
 
 

@@ -17,7 +17,12 @@ _NOT_DISTRIBUTIONS = {"Distribution"}
 
 
 class Distributions(Namespace):
-    """Each method makes a site of a model, or with `sample=True` draws at once."""
+    """Each method makes a site of a model, or with `sample=True` draws at once.
+
+    Example:
+        >>> m.dist.normal(0, 1, shape=(5, 2), sample=True).shape
+        (5, 2)
+    """
 
     _path = "m.dist"
 
@@ -26,12 +31,36 @@ class Distributions(Namespace):
 
     @staticmethod
     def plate(name: str, size: int, **options: Any) -> Any:
-        """A context in which each site has `size` independent copies. See `numpyro.plate`."""
+        """A context in which each site has `size` independent copies.
+
+        Args:
+            name: The plate's own name.
+            size: How many copies.
+            **options: Those of `numpyro.plate`.
+
+        Example:
+            >>> def schools():
+            ...     with m.dist.plate("schools", 8):
+            ...         m.dist.normal(0, 1, name="effect")
+            >>> m.sample({}, posterior=False, model=schools, samples=10)["effect"].shape
+            (10, 8)
+        """
         return numpyro.plate(name, int(size), **options)
 
     @staticmethod
     def track(name: str, value: Any) -> Any:
-        """Keep a derived value among the posterior draws, and return it."""
+        """Keep a derived value among the posterior draws, and return it.
+
+        Args:
+            name: Its name among the draws.
+            value: An array, or a dict of arrays.
+
+        Example:
+            >>> def spread():
+            ...     m.dist.track("variance", m.dist.exponential(1, name="sd") ** 2)
+            >>> sorted(m.sample({}, posterior=False, model=spread))
+            ['sd', 'variance']
+        """
         return numpyro.deterministic(name, value)
 
     def _key(self, seed: int | None) -> jax.Array:

@@ -67,6 +67,11 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
+
+        Example:
+            >>> X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], 40, axis=0))
+            >>> m.models.dpmm.fit(X).n_clusters
+            2
         """
         options = {"y": y, "prior": prior, "alpha": alpha, "discount": discount}
         options |= {"family": family, "base": base, "K": K, "T": T, "clusters": clusters}
@@ -118,9 +123,18 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         discount: float | None = None,
         K: int | None = None,
     ) -> pd.Series:
-        """The prior probability of each number of clusters among `n` rows.
+        """The prior probability of each number of components among `n` rows.
 
-        The options are those of `fit`. A prior on `alpha` is integrated out.
+        Args:
+            n: The number of rows.
+            alpha: As for `fit`. A prior on it is integrated out.
+            prior: As for `fit`.
+            discount: As for `fit`.
+            K: As for `fit`.
+
+        Example:
+            >>> m.models.dpmm.prior_clusters(3, alpha=1.0).round(2).tolist()
+            [0.33, 0.5, 0.17]
         """
         from bayesforge_lite.partitions.prior_clusters import prior_clusters
 
@@ -135,7 +149,15 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
 
     @staticmethod
     def plot_assignments(labels: Any, ax: Any = None) -> "tuple[Figure, Any]":
-        """Draw which table each customer of a Chinese restaurant process took."""
+        """Draw which table each customer of a Chinese restaurant process took.
+
+        Args:
+            labels: Each customer's table.
+            ax: Where to draw. By default a new figure.
+
+        Example:
+            >>> fig, ax = m.models.dpmm.plot_assignments(m.dist.crp(2, 50, sample=True))
+        """
         from bayesforge_lite.plots.processes import plot_crp_assignments
 
         return plot_crp_assignments(labels, ax=ax)

@@ -49,6 +49,12 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             n_obs: `X` is a correlation or covariance matrix, from this many rows.
             **run_options: Those of `m.fit`, such as `num_chains`, `num_samples` and `seed`.
                 Unless `num_samples` is set, the chains run until their diagnostics pass.
+
+        Example:
+            >>> rng = np.random.default_rng(0)
+            >>> X = np.repeat(rng.normal(size=(200, 2)), 4, axis=1) + rng.normal(0, 0.5, (200, 8))
+            >>> m.models.ibp.fit(X).n_factors
+            2
         """
         options = {
             "sparsity": sparsity,
@@ -63,7 +69,15 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
 
     @staticmethod
     def plot_assignments(assignments: Any, **options: Any) -> "tuple[Figure, Any]":
-        """Draw a 0/1 matrix such as `m.dist.ibp(alpha, n, sample=True)`. Returns `(fig, ax)`."""
+        """Draw which dishes each customer of an Indian buffet took. Returns `(fig, ax)`.
+
+        Args:
+            assignments: A 0/1 matrix of customers by dishes.
+            **options: `ax`, to draw there.
+
+        Example:
+            >>> fig, ax = m.models.ibp.plot_assignments(m.dist.ibp(4, 50, sample=True))
+        """
         from bayesforge_lite.plots.processes import plot_ibp_assignments
 
         return plot_ibp_assignments(assignments, **options)

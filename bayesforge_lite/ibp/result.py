@@ -40,6 +40,13 @@ class FactorFit(Fit):
         fixed_factors: The option `factors`.
         n_obs: If only a matrix was fitted, the number of rows behind it. `data` then has none.
         misfits: Warnings about the rows.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> X = np.repeat(rng.normal(size=(200, 2)), 4, axis=1) + rng.normal(0, 0.5, (200, 8))
+        >>> fit = m.models.ibp.fit(X)
+        >>> fit.loadings.shape
+        (8, 2)
     """
 
     data: Table
@@ -136,7 +143,15 @@ class FactorFit(Fit):
         return pd.Series(shares, self.loadings.columns, name="variance_share")
 
     def table(self, cut: float = SALIENT) -> pd.DataFrame:
-        """Standardised loadings as a paper prints them: sorted, and blank under `cut`."""
+        """Standardised loadings as a paper prints them: sorted, and blank under `cut`.
+
+        Args:
+            cut: Loadings smaller than this in size are left blank.
+
+        Example:
+            >>> len(fit.table(cut=0.4))
+            8
+        """
         return report.loading_table(self, cut)
 
     @cached_property
@@ -195,7 +210,15 @@ class FactorFit(Fit):
         return self.data.dress(values, same_rows=True)
 
     def transform(self, X: Any) -> Any:
-        """`(n, n_factors)`: the expected scores of new rows, which may have missing cells."""
+        """`(n, n_factors)`: the expected scores of new rows, which may have missing cells.
+
+        Args:
+            X: New rows, with the fitted columns. NaN is a missing cell.
+
+        Example:
+            >>> fit.transform(X[:3]).shape
+            (3, 2)
+        """
         rows = self.units.standardise(self.data.match(X))
         scores = self._predictor.scores(rows, self.matching)[0]
         return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
@@ -205,6 +228,13 @@ class FactorFit(Fit):
 
         Where rows choose factors, a draw's patterns are enumerated for up to 8 columns. For more
         its density is an unbiased Monte Carlo estimate, the same at each call.
+
+        Args:
+            X: New rows, with the fitted columns. NaN is a missing cell.
+
+        Example:
+            >>> fit.score_samples(X[:3]).shape
+            (3,)
         """
         rows = self.units.standardise(self.data.match(X))
         return self._predictor.log_density(rows) - self.units.log_volume(rows)
@@ -215,6 +245,10 @@ class FactorFit(Fit):
         Args:
             n: How many. By default as many as were fitted.
             seed: By default the draws differ from call to call, and replay from the fit's seed.
+
+        Example:
+            >>> fit.simulate(5).shape
+            (5, 8)
         """
         count = self._n_rows if n is None else whole_number("n", n, 0)
         return self.data.dress(

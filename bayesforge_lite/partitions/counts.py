@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 FEWEST_MEMBERS = 5  # of a cluster, or a tenth of the rows if that is fewer
-SMALL_SHARE = 0.08  # of the typical row's cluster, below which a group is a crumb
+SMALL_SHARE = 0.08  # of the typical row's cluster, below which a group is too small to count
 OCCAM_WINDOW = 3.0
 
 

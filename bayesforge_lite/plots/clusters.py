@@ -95,7 +95,9 @@ def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
     )
 
 
-def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
+def scatter_clusters(
+    points: Points, places: np.ndarray, ax: Axes, is_clipped: bool = False
+) -> list[Any]:
     """Draw `(n, 2)` places by cluster, the uncertain ones hollow. Returns the legend's entries."""
     area = float(np.clip(14_000 / len(places), 6, 42))
     is_sure = points.certainty >= SURE
@@ -107,7 +109,8 @@ def scatter_clusters(points: Points, places: np.ndarray, ax: Axes) -> list[Any]:
         ax.scatter(unsure[:, 0], unsure[:, 1], c="white", ec=shade, lw=area**0.5 / 4, **look)
     entries = cluster_entries(points)
     if points.is_outlier.any():
-        label = counted(int(points.is_outlier.sum()), "outlier") + " (at the edge\nif beyond it)"
+        label = counted(int(points.is_outlier.sum()), "outlier")
+        label += "\n(far ones at the edge)" if is_clipped else ""
         xs, ys = places[points.is_outlier].T
         entries.append(ax.scatter(xs, ys, c=INK, marker="x", s=30, clip_on=False, label=label))
     if not (is_sure | points.is_outlier).all():
@@ -175,7 +178,8 @@ def _draw_line(fit: "MixtureFit", points: Points, ax: Axes) -> None:
     # The rows lie in a strip under the axis, spread a little so that ties show.
     strip = -top * np.random.default_rng(0).uniform(0.025, 0.085, len(points.rows))
     places = np.column_stack([points.rows[:, 0].clip(low, high), strip])
-    entries = scatter_clusters(points, places, ax) + entries
+    is_clipped = (places[:, 0] != points.rows[:, 0]).any()
+    entries = scatter_clusters(points, places, ax, is_clipped) + entries
     ax.set(xlim=(low, high), ylim=(-0.11 * top, 1.05 * top), xlabel=points.names[0])
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.05 * top])
     ax.set_ylabel("Probability" if is_discrete else "Density")
@@ -189,8 +193,8 @@ def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes, numeric: list[int])
     )
     places = plane.project(rows)
     xs, ys = (np.linspace(*_padded_range(column, 0.1), _GRID) for column in places[typical].T)
-    places = places.clip([xs[0], ys[0]], [xs[-1], ys[-1]])
-    entries = scatter_clusters(points, places, ax)
+    inside = places.clip([xs[0], ys[0]], [xs[-1], ys[-1]])
+    entries = scatter_clusters(points, inside, ax, (inside != places).any())
 
     width = points.rows.shape[1]
     if fit.mixture.components is not None and not (fit.mixture.is_discrete and len(numeric) == 2):
@@ -207,7 +211,7 @@ def _draw_plane(fit: "MixtureFit", points: Points, ax: Axes, numeric: list[int])
         entries += _shade_regions(xs, ys, density.reshape(_GRID, _GRID), ax)
 
     if fit.n_clusters > 2:
-        _number_clusters(points.labels, places, ax)
+        _number_clusters(points.labels, inside, ax)
     ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], xlabel=plane.names[0], ylabel=plane.names[1])
     legend_beside(ax, handles=entries)
 

@@ -81,6 +81,7 @@ def plot_count(posterior: pd.Series, estimate: int, label: str, ax: Axes | None 
     low, high = min(posterior.index.min(), estimate), max(posterior.index.max(), estimate)
     ax.xaxis.set_major_locator(MaxNLocator(14, integer=True))
     ax.set(xlim=(low - 1.4, high + 1.4), ylim=(0, 1.2 * posterior.max()))
+    ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1.001, ax.get_ylim()[1])])
     ax.set(xlabel=label, ylabel="Posterior probability")
     ax.legend(loc="upper right")
     return ax

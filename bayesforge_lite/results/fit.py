@@ -144,6 +144,14 @@ class Fit:
                 whose sd needs them.
             raw: Show a mixture's sites as they were sampled, which label switching can scramble.
                 Otherwise a name that the default table holds means what it means there.
+
+        Example:
+            >>> def location(y):
+            ...     centre = m.dist.normal(0, 10)
+            ...     m.dist.normal(centre, 1, obs=y)
+            >>> fit = m.fit(location, dict(y=[4.0, 5.0, 6.0]))
+            >>> fit.summary(hdi_prob=0.95).index.tolist()
+            ['centre']
         """
         shown = self.quantities(var_names)
         if raw:
@@ -172,6 +180,9 @@ class Fit:
         Args:
             kind: Which figure; the default is the natural one for the model.
             **options: `ax=` draws on your own axes and leaves showing the figure to you.
+
+        Example:
+            >>> fig, axes = fit.plot(kind="trace")
         """
         from bayesforge_lite.plots.canvas import present
 

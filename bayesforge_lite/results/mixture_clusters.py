@@ -70,7 +70,7 @@ def settled_labels(mixture: MixtureDraws, rows: np.ndarray, reference: np.ndarra
 def cluster_draws(
     mixture: MixtureDraws, overlaps: sparse.csr_array, affinity: sparse.csr_array, table: Table
 ) -> dict[str, np.ndarray]:
-    """A crumb adds to a cluster's weight, but not to its parameters, which it could swamp."""
+    """A tiny component adds to a cluster's weight, not to its parameters, which it could swamp."""
     held, shape = affinity.tocoo(), (*mixture.partitions.shape[:2], affinity.shape[1])
     cell = mixture.draw_of[held.row] * shape[2] + held.col
     masses = held.data * np.exp(mixture.log_weights[held.row]) + 1e-300

@@ -80,7 +80,19 @@ class MixtureDensity(Fit):
         """The log posterior predictive density of each new row, or of `y` given `X`.
 
         With `groups` it is that of each whole group, in the order in which they first appear.
-        `groups` and `exposure` are values or a column's name, by default the one that was fitted.
+
+        Args:
+            X: New rows, with the fitted columns. NaN is a missing cell.
+            y: For a mixture of regressions, their responses.
+            groups: Each row's group, or that column's name. By default the fitted name, if `X` has
+                it.
+            exposure: Likewise, each row's exposure.
+
+        Example:
+            >>> fit = m.models.dpmm.fit(np.random.default_rng(0).normal(size=(60, 2)))
+            >>> near, far = fit.score_samples([[0, 0], [6, 6]])
+            >>> bool(near > far)
+            True
         """
         if self.has_response and y is None and not has_column(X, self.data.columns[-1]):
             raise ValueError("A mixture of regressions gives the density of y given X. Pass y=.")
@@ -98,6 +110,10 @@ class MixtureDensity(Fit):
             X: For a regression, the predictors, by default fitted rows. The result is the response.
             seed: By default the draws differ from call to call, and replay from the fit's seed.
             exposure: One value for each new row. By default those of fitted rows.
+
+        Example:
+            >>> fit.simulate(5).shape
+            (5, 2)
         """
         self._check_predicts()
         n = None if n is None else whole_number("n", n, 0)

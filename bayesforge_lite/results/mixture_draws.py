@@ -116,7 +116,7 @@ class MixtureDraws:
         return self.relabelled(numbers).reshape(self.labels.shape)
 
     def stands_alone(self, overlaps: sparse.csr_array) -> np.ndarray:
-        """By component, whether it is large enough to be a cluster, and no mere crumb."""
+        """By component, whether it is large enough to be a cluster."""
         sizes = overlaps.sum(axis=1)
         least = least_size(self.labels.shape[1], np.bincount(self.draw_of, sizes**2))
         return sizes >= (1 if self.has_fixed_count else least[self.draw_of])
@@ -153,7 +153,7 @@ class MixtureDraws:
     def affinity(self, overlaps: sparse.csr_array) -> sparse.csr_array:
         """Share each component among the clusters that it matches.
 
-        Any other goes with the match whose rows are most like its own; a crumb, with its rows.
+        Any other goes with the match whose rows are most like its own; a tiny one, with its rows.
         """
         shared, matched = overlaps.tocoo(), self.matches(overlaps)
         is_crumb, is_spare = ~self.stands_alone(overlaps), self.stands_alone(overlaps)

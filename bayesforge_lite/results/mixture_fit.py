@@ -43,6 +43,12 @@ class MixtureFit(MixtureDensity):
     Attributes:
         cap: The truncation or cap `K` on the number of clusters, if any.
         misfits: Ways in which the data contradict the stated family.
+
+    Example:
+        >>> X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], [50, 30], axis=0))
+        >>> fit = m.models.dpmm.fit(X)
+        >>> fit.clusters["size"].tolist()
+        [50, 30]
     """
 
     cap: int | None = None
@@ -68,12 +74,12 @@ class MixtureFit(MixtureDensity):
 
     @property
     def n_clusters_posterior(self) -> pd.Series:
-        """The probability of each number of clusters. Small, passing components are no clusters."""
+        """The probability of each number of clusters. Tiny components are not counted."""
         return count_posterior(self.cluster_counts, "n_clusters")
 
     @property
     def n_components_posterior(self) -> pd.Series:
-        """The probability of each number of occupied components, small passing ones included."""
+        """The probability of each number of occupied components, tiny ones included."""
         return count_posterior(self._component_counts, "n_components")
 
     @cached_property
@@ -92,7 +98,15 @@ class MixtureFit(MixtureDensity):
         return self._unit_outliers[self._unit_of_row] & self._has_occurred
 
     def cut(self, n: int) -> Any:
-        """Labels for `n` groups: the clusters that overlap most joined, or some split again."""
+        """Labels for `n` groups: the clusters that overlap most joined, or some split again.
+
+        Args:
+            n: From 1 up to the number of components that the fit tells apart.
+
+        Example:
+            >>> set(fit.cut(1).tolist())
+            {0}
+        """
         if whole_number("n", n, 1) == self.n_clusters:
             return self.labels.copy()
         return self._indexed(self.tree.cut(n)[self._unit_of_row])
@@ -205,6 +219,10 @@ class MixtureFit(MixtureDensity):
 
         Args:
             rows: Positions, a slice or a mask of at most 10,000 rows. By default all.
+
+        Example:
+            >>> fit.similarity([0, 1, 79]).round().tolist()
+            [[1.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
         """
         picked = np.arange(len(self.rows))[slice(None) if rows is None else rows]
         if len(picked) > MAX_SIMILARITY_ROWS:
@@ -223,14 +241,38 @@ class MixtureFit(MixtureDensity):
     def predict(
         self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
     ) -> np.ndarray:
-        """The most probable cluster of each new row. The options are those of `score_samples`."""
+        """The most probable cluster of each new row.
+
+        Args:
+            X: New rows, with the fitted columns. NaN is a missing cell.
+            y: For a mixture of regressions, their responses.
+            groups: Each row's group, or that column's name. By default the fitted name, if `X` has
+                it.
+            exposure: Likewise, each row's exposure.
+
+        Example:
+            >>> fit.predict([[0, 1], [9, np.nan]]).tolist()
+            [0, 1]
+        """
         mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
         return mixture.most_probable(rows, self.affinity)[of_row]
 
     def predict_proba(
         self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
     ) -> np.ndarray:
-        """`(n, n_clusters)` probabilities for new rows, given that each joins a known cluster."""
+        """`(n, n_clusters)` probabilities for new rows, given that each joins a known cluster.
+
+        Args:
+            X: New rows, with the fitted columns. NaN is a missing cell.
+            y: For a mixture of regressions, their responses.
+            groups: Each row's group, or that column's name. By default the fitted name, if `X` has
+                it.
+            exposure: Likewise, each row's exposure.
+
+        Example:
+            >>> fit.predict_proba([[9, 8]]).round(1).tolist()
+            [[0.0, 1.0]]
+        """
         mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
         return mixture.membership(rows, self.affinity)[of_row]
 

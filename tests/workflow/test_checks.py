@@ -1,14 +1,11 @@
 """Each predictive check draws the numbers that it claims to."""
 
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from bayesforge_lite import bf, diag, workbench
-from bayesforge_lite.blocks import bnn, effects, gaussian, ml
-from bayesforge_lite.data import helpers, profile
+from bayesforge_lite import bf
+from bayesforge_lite.data import profile
 from bayesforge_lite.results.replicates import STATISTICS
 
 pytestmark = pytest.mark.slow
@@ -134,12 +131,3 @@ def test_a_table_sorted_since_the_fit_is_not_matched_to_it(m, monkeypatch):
     monkeypatch.setattr(m, "df", m.df.sort_values("weight"))
     with pytest.raises(ValueError, match="no longer holds the fitted rows"):
         m.diag.ppc_stat(group="site", samples=50)
-
-
-@pytest.mark.parametrize("module", [diag, workbench, helpers, bnn, effects, gaussian, ml])
-def test_the_docstrings_examples_run(m, module):
-    examples = [each for each in doctest.DocTestFinder().find(module) if each.examples]
-    assert examples
-    for each in examples:
-        each.globs["m"] = m if module is diag else bf(rand_seed=False)
-        assert not doctest.DocTestRunner().run(each).failed

@@ -100,7 +100,7 @@ def _notes(design: MixtureDesign, coded: CodedTable) -> tuple[str, ...]:
     ]
     notes = [
         f"{kind}: {listed(names)}."
-        for kind, names in [("Categorical", categorical), ("Ratings or piles", ranked)]
+        for kind, names in [("Categorical", categorical), ("Ordinal or censored", ranked)]
         if names
     ]
     width, count = coded.coding.axes.shape

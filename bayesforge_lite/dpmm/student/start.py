@@ -28,7 +28,7 @@ from bayesforge_lite.run.options import RunOptions
 def usual_tries(state: StudentState) -> Tries:
     """They must not follow the state, so a chain sets them once, before it samples."""
     width, count = len(state.family.views), len(state.slots)
-    if len(state.family.rows) >= tuning.MANY_ROWS:  # the posterior is sharp, and each try is dear
+    if len(state.family.rows) >= tuning.MANY_ROWS:  # the posterior is sharp, and each try is slow
         return Tries(int(np.clip(count, 4, 40)), 1)
     return Tries(int(np.clip(count**2 / 8, 4, 40)), 1 + width // 4)
 
