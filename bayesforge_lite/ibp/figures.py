@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
@@ -36,7 +37,7 @@ def plot_loadings(
     """The heat map of the loadings or, given the `shape` of an image, each factor as one."""
     if shape is not None and fit.n_factors:
         return _images(fit.loadings.to_numpy(), shape, ax)
-    loadings = fit.standardised_loadings.set_axis(fit.data.names)
+    loadings = _by_variable(fit, fit.standardised_loadings)
     ax = axes_or_new(ax, heat_map_size(*loadings.shape))
     loadings_heat_map(ax, loadings, sort=sort)
     ax.set_title(f"Loadings on {counted(fit.n_factors, 'factor')}")
@@ -47,7 +48,8 @@ def plot_inclusion(fit: "FactorFit", ax: Axes | None = None, sort: bool = True) 
     """The probability that each variable, or each row, takes each factor."""
     inclusion = fit.inclusion
     if fit.sparsity == "loadings":
-        inclusion, order = inclusion.set_axis(fit.data.names), fit.standardised_loadings.to_numpy()
+        inclusion = _by_variable(fit, inclusion)
+        order = _by_variable(fit, fit.standardised_loadings).to_numpy()
         inclusion = inclusion.iloc[by_main_factor(order)] if sort else inclusion
     elif sort and fit.n_factors:
         inclusion = inclusion.iloc[np.lexsort(inclusion.to_numpy().T[::-1] < 0.5)]
@@ -99,6 +101,12 @@ def plot_scores(
         ax.scatter(points[:, 0], points[:, 1], s=size, c=COLOURS[0], alpha=0.6, linewidths=0)
         ax.set(xlabel=f"Factor {chosen[0]}", ylabel=f"Factor {chosen[1]}")
     return ax
+
+
+def _by_variable(fit: "FactorFit", table: pd.DataFrame) -> pd.DataFrame:
+    """With the columns' names, and without the ids, which are no variables."""
+    is_variable = [name not in fit.data.unused for name in fit.data.columns]
+    return table.set_axis(fit.data.names).loc[is_variable]
 
 
 def _images(loadings: np.ndarray, shape: tuple[int, int], ax: Any) -> np.ndarray:

@@ -402,7 +402,8 @@ class FactorFit(Fit):
 
     def _headline(self) -> str:
         chance = f"probability {self.n_factors_posterior.max():.2f}"
-        size = f"{counted(self._n_rows, 'row')} of {counted(len(self.data.columns), 'variable')}"
+        width = sum(name not in self.data.unused for name in self.data.columns)
+        size = f"{counted(self._n_rows, 'row')} of {counted(width, 'variable')}"
         how = chance if self.fixed_factors is None else "as asked"
         return f"{self.model}: {counted(self.n_factors, 'factor')} in {size} ({how})"
 

@@ -45,7 +45,7 @@ def plot_profiles(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
         ax.set_ylabel(f"The {len(names)} most telling traits")
     ax.grid(False)
     has_means = any(name.startswith(("mean of", "rate of")) for name in names)
-    ax.figure.colorbar(image, ax=ax, label="Probability" + ", or quantile of a mean" * has_means)
+    ax.figure.colorbar(image, ax=ax, label="Probability" + ", or\nquantile of a mean" * has_means)
     return ax
 
 
@@ -80,5 +80,14 @@ def _traits(fit: "MixtureFit", j: int) -> Iterator[Trait]:
         means = values @ shares / shares.sum(axis=0)
     if kind == "rate" and fit.by_row.exposure is not None:
         values = values / fit.by_row.exposure[some]
-    texts = [f"{mean:,.0f}" if 1000 <= abs(mean) < 1e8 else f"{mean:.3g}" for mean in means]
-    yield Trait(f"{kind} of {name}", texts, np.mean(values <= means[:, None], axis=1))
+    texts = [_number(mean) for mean in means]
+    # Interpolated, or two means on either side of a common value would look far apart.
+    distinct, counts = np.unique(values, return_counts=True)
+    ranks = np.interp(means, distinct, (np.cumsum(counts) - counts / 2) / len(values))
+    yield Trait(f"{kind} of {name}", texts, ranks)
+
+
+def _number(value: float) -> str:
+    if not 999.5 <= abs(value) < 1e8:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"  # it may be a year

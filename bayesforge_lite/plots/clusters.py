@@ -39,6 +39,7 @@ class Points:
     certainty: np.ndarray
     is_outlier: np.ndarray
     sizes: np.ndarray  # of the clusters, counting rows that are not drawn
+    groups: np.ndarray | None
 
     @property
     def is_typical(self) -> np.ndarray:
@@ -77,7 +78,7 @@ def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
     if X is None or _are_fitted_rows(fit, X):
         drawn, sizes = fit.some_rows(PLOTTED_ROWS), fit.clusters["size"].to_numpy()
         rows, labels, is_outlier = fit.rows[drawn], fit.assignments[drawn], fit.outliers[drawn]
-        membership = fit.membership_of(drawn)
+        membership, by_row = fit.membership_of(drawn), fit.by_row
     else:
         rows, by_row = fit.new_rows(X)
         labels, drawn = fit.predict(X), evenly_spaced(len(rows), PLOTTED_ROWS)
@@ -90,9 +91,9 @@ def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
             else fit.mixture.membership(rows, fit.affinity)
         )
     shown = rows if fit.mixture.components is None else fit.mixture.impute(rows)
-    return Points(
-        shown, names, labels, membership[np.arange(len(drawn)), labels], is_outlier, sizes
-    )
+    certainty = membership[np.arange(len(drawn)), labels]
+    groups = None if by_row.groups is None else by_row.groups[drawn]
+    return Points(shown, names, labels, certainty, is_outlier, sizes, groups)
 
 
 def scatter_clusters(

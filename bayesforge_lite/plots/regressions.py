@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
@@ -65,6 +67,7 @@ def draw_regressions(lines: Lines, points: Points, ax: Axes) -> None:
             ax.fill_between(places[own], *band, fc=colour(cluster), alpha=0.25, zorder=1)
             ax.plot(places[own], means.mean(axis=0), c=colour(cluster), zorder=3)
         entries.append(Patch(fc=MUTED, alpha=0.25, label="89% band"))
+        entries += _join_groups(points, np.c_[places, response], ax)
         ax.set_xlabel(name)
     else:
         fitted = lines.means.mean(axis=0)[
@@ -77,6 +80,18 @@ def draw_regressions(lines: Lines, points: Points, ax: Axes) -> None:
         ax.set_xlabel(f"{points.names[-1]} as fitted by the row's cluster")
     ax.set_ylabel(points.names[-1])
     legend_beside(ax, handles=entries)
+
+
+def _join_groups(points: Points, places: np.ndarray, ax: Axes) -> list[Line2D]:
+    """A thin line through each group's rows, since it is groups that belong to clusters."""
+    if points.groups is None:
+        return []
+    order = np.lexsort((places[:, 0], points.groups))
+    groups = np.split(order, np.flatnonzero(np.diff(points.groups[order])) + 1)
+    colours = [colour(points.labels[rows[0]]) for rows in groups]
+    paths = [places[rows] for rows in groups]
+    ax.add_collection(LineCollection(paths, colors=colours, lw=0.6, alpha=0.45, zorder=0))
+    return [Line2D([], [], c=MUTED, lw=0.6, label="one group")]
 
 
 def _follow_from_first(predictors: np.ndarray) -> bool:

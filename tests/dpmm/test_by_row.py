@@ -72,7 +72,10 @@ def test_a_subject_has_one_label_and_is_one_observation(m, chicks, tmp_path):
         table["Chick"]
     )
     assert spreads.mean().std() > 40  # a chick's simulated rows share a line
-    assert all(fit.plot(kind)[1].has_data() for kind in ("clusters", "tree", "profiles"))
+    assert all(fit.plot(kind)[1].has_data() for kind in ("tree", "profiles"))
+    (paths,) = [each for each in fit.plot()[1].collections if hasattr(each, "get_segments")]
+    drawn = sorted(path[:, 0].tolist() for path in paths.get_segments())
+    assert drawn == sorted(sorted(times) for _, times in table.groupby("Chick")["Time"])
     assert np.array_equal(reloaded(m, tmp_path).score_samples(table), whole)
 
 

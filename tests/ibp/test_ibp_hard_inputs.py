@@ -76,6 +76,15 @@ def test_useless_columns_and_rows_are_left_out_and_named(sparsity):
     assert found.plot()[1].has_data()
 
 
+def test_an_id_is_no_variable_in_the_report_or_the_figures(m):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(rng.normal(size=(80, 1)), 0.5, (80, 4)), columns=[*"abcd"])
+    found = m.models.ibp.fit(frame.assign(id=range(80)), progress_bar=False)
+    assert "80 rows of 4 variables" in repr(found)
+    for kind in ("loadings", "inclusion"):
+        assert [each.get_text() for each in found.plot(kind)[1].get_yticklabels()] == [*"abcd"]
+
+
 @EACH_MODEL
 def test_gross_outliers_leave_the_factors_alone(sparsity):
     values = three_factors(sparsity)
