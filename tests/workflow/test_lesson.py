@@ -142,7 +142,9 @@ def test_loo_warns_of_observations_that_sway_the_posterior(lesson):
     fit = m.fit(one_each, {"y": np.arange(5.0)}, **QUICK)
     with pytest.warns(FitWarning, match="Pareto k"):
         m.diag.loo()
-    with pytest.warns(FitWarning), pytest.raises(ValueError, match="different numbers"):
+    with pytest.warns(FitWarning, match="Pareto k"):
+        m.diag.compare({"a": fit, "b": fit})
+    with pytest.raises(ValueError, match="different numbers"):  # before any warning
         m.diag.compare({"a": fit, "b": lesson[1]})
 
 
