@@ -29,7 +29,8 @@ class Scaling(NamedTuple):
         found = np.ravel(as_model_value(values))
         if found.dtype.kind != "f" or np.isnan(found).all():
             return False
-        return np.isin(found[~np.isnan(found)], self.scaled.astype(found.dtype)).mean() > 0.5
+        is_own = np.isin(found[~np.isnan(found)], self.scaled.astype(found.dtype))
+        return bool(is_own.mean() > 0.5)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,13 @@ def stick_weights(nu: ArrayLike) -> jax.Array:
 
     With `nu ~ Beta(alpha, 1)`, dish k is taken with probability `nu[0] * ... * nu[k]`. Unlike a
     mixture's weights these only fall, and their sum has expectation alpha, not 1.
+
+    Args:
+        nu: The share of the last length that each break keeps.
+
+    Example:
+        >>> m.models.ibp.stick_weights([0.5, 0.5]).tolist()
+        [0.5, 0.25]
     """
     return jnp.cumprod(jnp.atleast_1d(jnp.asarray(nu)), axis=-1)
 

@@ -12,6 +12,13 @@ def mix_weights(beta: ArrayLike) -> jax.Array:
     """Turn K - 1 stick fractions, on the last axis, into K weights that sum to 1.
 
     Weight i is `beta[i]` times what the earlier breaks left; the last weight is the remainder.
+
+    Args:
+        beta: The share of the remaining stick that each break takes.
+
+    Example:
+        >>> m.models.dpmm.mix_weights([0.5, 0.5]).tolist()
+        [0.5, 0.25, 0.25]
     """
     fractions = jnp.atleast_1d(jnp.asarray(beta))
     whole = jnp.ones((*fractions.shape[:-1], 1), fractions.dtype)

@@ -19,6 +19,7 @@ MIN_ESS = 100
 # Stan's limit on E-BFMI. Below it a chain can miss a funnel's neck and never diverge, so the draws
 # must show more before they are believed.
 LOW_ENERGY_FRACTION, FUNNEL_ESS = 0.3, 400
+SETTLING_WARMUP = 100  # after less, the energy drifts because the chains are still on their way in
 
 # Steps are in units of the posterior's own spread. Below this, the longest trajectory crosses a
 # tenth of it.
@@ -249,6 +250,8 @@ class Evidence:
     def _funnel(self) -> list[Finding]:
         is_judged = self.remedies.funnel and "energy" in self.stats
         if not is_judged or self._is_too_short or self._faulty_chains:
+            return []
+        if self.run.warmup < SETTLING_WARMUP and not self.has_mixed:
             return []
         fraction, ess = diagnostics.energy_fraction(self.stats["energy"]).min(), self._worst_ess
         message = (

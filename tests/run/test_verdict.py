@@ -97,6 +97,12 @@ def test_a_slow_energy_calls_for_more_evidence():
     assert causes(judge(series(0.5), energy=slow)) == []
 
 
+def test_a_run_with_hardly_any_warm_up_is_not_called_a_funnel():
+    slow, short = series(0.9, seed=1), {"is_short": True, "warmup": 5}
+    assert causes(judge(series(0.99), run=short, energy=slow)) == ["slow_mixing"]
+    assert causes(judge(series(0.87), run=short, energy=slow)) == ["funnel"]
+
+
 def test_a_chain_in_a_funnels_neck_does_not_displace_the_others():
     density = series() + np.array([[50], [0], [0], [0]])
     assert judge(density, log_density=density, deviance=series(seed=1)).failed_chains == {}
