@@ -72,7 +72,7 @@ def describing_shares(
 ) -> sparse.csr_array:
     """`(draws * clusters, components)`: each one's part in a cluster's parameters.
 
-    A crumb has none, as it could swamp them.
+    A tiny component has none, as it could swamp them.
     """
     cell, components, masses = _masses(mixture, affinity)
     is_part = mixture.is_described(overlaps)[components]
@@ -94,10 +94,8 @@ def cluster_draws(
     mixture: MixtureDraws, overlaps: sparse.csr_array, affinity: sparse.csr_array, table: Table
 ) -> dict[str, np.ndarray]:
     """Each cluster's weight and parameters, as `(chains, draws, clusters)`."""
-    (cell, _, masses), shares = (
-        _masses(mixture, affinity),
-        describing_shares(mixture, overlaps, affinity),
-    )
+    cell, _, masses = _masses(mixture, affinity)
+    shares = describing_shares(mixture, overlaps, affinity)
     found, shape = {"weight": np.bincount(cell, masses)}, (*mixture.partitions.shape[:2], -1)
     if mixture.components is not None:
         found |= mixture.components.pooled_parameters(shares, table)
