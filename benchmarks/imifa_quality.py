@@ -33,6 +33,7 @@ WITHOUT = {
     "rising_price": (tuning, {"SHARING_ROWS": np.inf}),
     "own_noise": (tuning, {"TIE": 1e4}),
     "joining": (joining, {"MOST_DIP": -1.0}),
+    "small_price": (tuning, {"SMALL_PRICE": 0.0}),
     "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
     "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),
 }

@@ -83,7 +83,7 @@ class MurphyChain:
         analysers = [*map(Analyser, self.means, self.noises, whitened)]
         self.clusters = pack(analysers, [*range(len(analysers))], whitened.shape[1])
         self.densities = evaluate(self.data, self.clusters, self.tail_dof)[0]
-        draw_labels(self.labels, self.densities, self.partition, self.alpha, 0, self.rng)
+        draw_labels(self.labels, self.densities, self.partition, self.alpha, 0, 0.0, self.rng)
         impute(self.data, self.labels, self.clusters, self.rng)
 
     def unseen(self, rng: Generator) -> Analyser:

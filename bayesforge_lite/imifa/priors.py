@@ -10,7 +10,7 @@ from bayesforge_lite.data.scales import Scales
 from bayesforge_lite.imifa import tuning
 from bayesforge_lite.imifa.options import FactorMixtureDesign
 from bayesforge_lite.partitions.counts import fewest_members
-from bayesforge_lite.partitions.priors import PartitionPrior
+from bayesforge_lite.partitions.priors import PartitionPrior, log_partition_probability
 
 
 class FactorPriors(NamedTuple):
@@ -18,6 +18,7 @@ class FactorPriors(NamedTuple):
 
     Attributes:
         fewest_rows: The partition prior is restricted to clusters of at least so many.
+        small_price: It is also multiplied, for each cluster, by `exp(-small_price / size)`.
         mean_variances: A cluster's mean is normal with one of these, by `log_mean_weights`.
         sharing_alpha: The concentration of the superclusters' Chinese restaurant process over
             the clusters. If it is infinite, none share.
@@ -26,11 +27,17 @@ class FactorPriors(NamedTuple):
 
     partition: PartitionPrior
     fewest_rows: int
+    small_price: float
     mean_variances: np.ndarray
     log_mean_weights: np.ndarray
     tail_dofs: np.ndarray
     sharing_alpha: float
     tie: float
+
+
+def log_partition_prior(priors: FactorPriors, alpha: float, sizes: np.ndarray) -> float:
+    usual = log_partition_probability(priors.partition, alpha, sizes)
+    return usual - priors.small_price * (1 / sizes).sum()
 
 
 def default_priors(design: FactorMixtureDesign) -> FactorPriors:
@@ -42,9 +49,11 @@ def default_priors(design: FactorMixtureDesign) -> FactorPriors:
         tuning.SHARING_PRICE
         + (design.sharing is None) * (n_rows / width / tuning.SHARING_ROWS) ** 4
     )
+    fewest = min(fewest_members(n_rows), n_rows // (design.clusters or 1))
     return FactorPriors(
         partition=design.partition.for_kernels(),
-        fewest_rows=min(fewest_members(n_rows), n_rows // (design.clusters or 1)),
+        fewest_rows=fewest,
+        small_price=tuning.SMALL_PRICE * fewest,
         mean_variances=np.r_[near, tuning.FAR_MEANS] ** 2,
         log_mean_weights=np.log(weights / weights.sum()),
         tail_dofs=tuning.TAIL_DOFS if design.learns_tails else np.array([np.inf]),
@@ -77,7 +86,7 @@ def describe(design: FactorMixtureDesign) -> dict[str, str]:
     priors, rank = default_priors(design), f"Poisson({tuning.EXPECTED_FACTORS:g})"
     rank = f"{rank}, at most {design.most_factors}"
     found = design.describe_partition() | {
-        "a cluster's size": f"at least {priors.fewest_rows}",
+        "a cluster's size": f"at least {priors.fewest_rows}, with a factor exp(-{priors.small_price:g} / size)",
         "the number of factors": rank if design.factors is None else f"fixed at {design.factors}",
         "the loadings": "cumulative shrinkage, with a rotation-free slab of learned scale",
         "the noise": "inverse gamma, with a learned shape, and a level for each column and cluster",

@@ -14,10 +14,13 @@ NOISE_SCALE_SHAPE = 4.0
 LOWEST_MEAN_ERRORS, MEAN_STEP, FAR_MEANS, FAR_WEIGHT = 3.0, 1.6, (10, 100, 1e4, 1e7, 1e11), 0.01
 TAIL_DOFS = np.array([4.0, 5.5, 8, 12, 20, 40, 100, np.inf])  # equally likely
 DIRICHLET_WEIGHT = 4.0  # of each of a fixed number of clusters
+# The nats that a cluster of the least size costs, falling as one over its rows. A few stray rows
+# can nearly pay for one, and chains are slow to settle such close calls.
+SMALL_PRICE = 6.0
 # A cluster that shares loadings costs SHARING_PRICE nats, and by default (N / D / SHARING_ROWS)^4
 # more. With many rows a column, clusters that cheap would trace every bend in the data.
-SHARING_PRICE, SHARING_ROWS = 7.0, 4.5
-TIE = 20.0  # the Dirichlet shape of such clusters' shares of the noise's precision
+SHARING_PRICE, SHARING_ROWS = 9.0, 5.0
+TIE = 10.0  # the Dirichlet shape of such clusters' shares of the noise's precision
 # A few cells this far out would give every cluster the heaviest tails.
 GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 

@@ -21,7 +21,9 @@ DEFAULT = Joint(missing=((0, 0), (0, 2), (3, 1)), rounding=0.01)
 # means ever held as close to the centre as those of many rows are.
 CLOSE = {"mean_variances": np.array([0.01, 1.0]), "log_mean_weights": np.log([0.5, 0.5])}
 SHARING = replace(
-    DEFAULT, options={"alpha": 1.5}, changes=CLOSE | {"sharing_alpha": 1.5, "tie": 3.0}
+    DEFAULT,
+    options={"alpha": 1.5},
+    changes=CLOSE | {"sharing_alpha": 1.5, "tie": 3.0, "small_price": 0.3},
 )
 JOINTS = {
     "default priors": DEFAULT,
@@ -94,6 +96,10 @@ def wrong_tie(chain):
     chain.priors = chain.priors._replace(tie=2 * chain.priors.tie)
 
 
+def wrong_price(chain):
+    chain.priors = chain.priors._replace(small_price=6.0)
+
+
 def wrong_means(chain):
     chain.priors = chain.priors._replace(mean_variances=chain.priors.mean_variances / 4)
 
@@ -119,7 +125,9 @@ def test_gibbs_scans_keep_the_posterior(joint):
 
 
 @slow
-@pytest.mark.parametrize("corrupt", [wrong_rank_prior, wrong_tie, wrong_means, wrong_rounding])
+@pytest.mark.parametrize(
+    "corrupt", [wrong_rank_prior, wrong_tie, wrong_price, wrong_means, wrong_rounding]
+)
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
     assert largest_drift(SHARING, scans, 800, corrupt) > Z_LIMIT
 

@@ -18,13 +18,13 @@ from bayesforge_lite.imifa.analyser import Analyser, measure
 from bayesforge_lite.imifa.base import draw_noise_and_loadings
 from bayesforge_lite.imifa.moves import means
 from bayesforge_lite.imifa.moves.sweep import MOVES
+from bayesforge_lite.imifa.priors import log_partition_prior
 from bayesforge_lite.imifa.proposals.approximation import log_scatter_likelihood
 from bayesforge_lite.imifa.proposals.groups import draw_by
 from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.state import unpack
 from bayesforge_lite.imifa.tuning import BIRTH_SIZES
 from bayesforge_lite.numerics.variates import accepts
-from bayesforge_lite.partitions.priors import log_partition_probability
 from bayesforge_lite.run.acceptance import tallied
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ def birth_or_death(chain: "FactorChain") -> None:
     )
     log_ratio += _log_seats(densities, labels, rows)[labels[rows], np.arange(len(rows))].sum()
     log_ratio -= present[rows].sum() + math.lgamma(len(rows) + 1) + math.log(len(left) + 1)
-    log_ratio += log_partition_probability(priors.partition, chain.alpha, np.r_[left, len(rows)])
-    log_ratio -= log_partition_probability(priors.partition, chain.alpha, np.bincount(labels))
+    log_ratio += log_partition_prior(priors, chain.alpha, np.r_[left, len(rows)])
+    log_ratio -= log_partition_prior(priors, chain.alpha, np.bincount(labels))
     log_ratio -= math.log1p(len(left) / priors.sharing_alpha)
     is_accepted = left.min() >= priors.fewest_rows and accepts(log_ratio * (2 * is_birth - 1), rng)
     if tallied(chain.tally, MOVES.index("birth" if is_birth else "death"), is_accepted):

@@ -21,6 +21,7 @@ from bayesforge_lite.imifa.algebra import gather
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.moves import means
 from bayesforge_lite.imifa.moves.sweep import MOVES
+from bayesforge_lite.imifa.priors import log_partition_prior
 from bayesforge_lite.imifa.proposals import groups as choose
 from bayesforge_lite.imifa.proposals.groups import Group, by_supercluster, without
 from bayesforge_lite.imifa.proposals.launch import Allocation, first_cut, launch
@@ -28,7 +29,6 @@ from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.proposals.supercluster import SuperclusterProposal
 from bayesforge_lite.imifa.state import unpack
 from bayesforge_lite.imifa.tuning import MOVE_SHARES, UNREFINED_SHARE
-from bayesforge_lite.partitions.priors import log_partition_probability
 from bayesforge_lite.run.acceptance import tallied
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class ClusterMoves:
     ) -> tuple[dict[Group, Analyser], float]:
         """The changed superclusters' analysers, drawn unless given, and log prior times weights."""
         sizes, priors = np.array([len(group.rows) for group in groups]), self._priors
-        total = log_partition_probability(priors.partition, self._chain.alpha, sizes)
+        total = log_partition_prior(priors, self._chain.alpha, sizes)
         total += choose.log_superclusters_prior(groups, priors.sharing_alpha)
         drawn = {}
         for sharers in by_supercluster([each for each in groups if each.supercluster in changed]):

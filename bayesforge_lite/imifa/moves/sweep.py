@@ -74,7 +74,9 @@ def scan(
     alpha = draw_alpha(priors.partition, alpha, len(labels), count, rng)
 
     densities, all_distances = evaluate(data, clusters, old_dof)
-    draw_labels(labels, densities, priors.partition, alpha, priors.fewest_rows, rng)
+    draw_labels(
+        labels, densities, priors.partition, alpha, priors.fewest_rows, priors.small_price, rng
+    )
     distances = np.empty(len(labels))
     for row in range(len(labels)):
         distances[row] = all_distances[labels[row], row]
