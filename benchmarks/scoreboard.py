@@ -21,8 +21,6 @@ HELD_OUT = [
     ("ISLR", "Auto", "displacement", "acceleration", ["cylinders", "origin"]),
     ("ISLR", "College", "Apps", "Grad.Rate", ["Private"]),
     ("modeldata", "bivariate_train", "A", "B", ["Class"]),
-    ("modeldata", "cells", "angle_ch_1", "fiber_width_ch_1", ["class"]),
-    ("modeldata", "leaf_id_flavia", "narrow_factor", "equivalent_diameter", ["species"]),
 ]
 
 

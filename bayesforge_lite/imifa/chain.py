@@ -67,7 +67,7 @@ class FactorChain:
     def settle(self, scans: int) -> None:
         self.scan(scans, self.priors._replace(fewest_rows=1))
         sizes = np.bincount(self.labels)
-        kept = np.flatnonzero(sizes >= min(self.priors.fewest_rows, sizes.max()))
+        kept = np.flatnonzero(sizes >= min(self.priors.fewest_rows, int(sizes.max())))
         self.densities, is_same = self.densities[kept], self.labels == kept[:, None]
         self.labels = np.where(is_same, np.inf, self.densities).argmax(axis=0)
         analysers = unpack(self.clusters)

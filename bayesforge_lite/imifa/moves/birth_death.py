@@ -66,7 +66,7 @@ def birth_or_death(chain: "FactorChain") -> None:
     log_ratio += log_partition_prior(priors, chain.alpha, np.r_[left, len(rows)])
     log_ratio -= log_partition_prior(priors, chain.alpha, np.bincount(labels))
     log_ratio -= math.log1p(len(left) / priors.sharing_alpha)
-    is_accepted = left.min() >= priors.fewest_rows and accepts(log_ratio * (2 * is_birth - 1), rng)
+    is_accepted = int(left.min()) >= priors.fewest_rows and accepts(log_ratio * (2 * is_birth - 1), rng)
     if tallied(chain.tally, MOVES.index("birth" if is_birth else "death"), is_accepted):
         if is_birth:
             means.replace_average(small, summary.mass, priors, rng)

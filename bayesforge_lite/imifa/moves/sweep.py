@@ -58,7 +58,7 @@ def scan(
         all_loadings.append(loadings)
         for place, k in enumerate(numbers):
             clusters.ranks[k] = len(loadings)
-            own = analyser_of(clusters, k)
+            own = analyser_of(clusters, int(k))
             for j in range(len(own.noise)):
                 own.noise[j] = sharers.noises[place, j]
                 for h in range(len(loadings)):
