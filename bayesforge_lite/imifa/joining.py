@@ -10,11 +10,9 @@ from bayesforge_lite.partitions import joining
 def join(chain: FactorChain) -> np.ndarray:
     """Each component's cluster, or `STRAY`."""
     means, noises, whitened, ranks, _ = chain.clusters
-    some, sizes, count = (
-        joining.asked_rows(len(chain.labels)),
-        np.bincount(chain.labels),
-        len(ranks),
-    )
+    some = joining.asked_rows(len(chain.labels))
+    sizes = np.bincount(chain.labels)
+    count = len(ranks)
     cells, labels = chain.data.cells[:, some], chain.labels[some]
     is_used = np.arange(ranks.max()) < ranks[:, None]
     whitened = whitened[:, : ranks.max()] * is_used[..., None]
@@ -25,9 +23,8 @@ def join(chain: FactorChain) -> np.ndarray:
     halves, noise = whitened * np.sqrt(noises / 2)[:, None], (noises[first] + noises[second]) / 2
     loadings, gaps = np.hstack([halves[first], halves[second]]), means[second] - means[first]
     weighted = loadings / noise[:, None]
-    scores = np.linalg.solve(
-        weighted @ loadings.mT + np.eye(2 * ranks.max()), weighted @ gaps[..., None]
-    )
+    precision = weighted @ loadings.mT + np.eye(2 * ranks.max())
+    scores = np.linalg.solve(precision, weighted @ gaps[..., None])
     directions = gaps / noise - (scores * weighted).sum(axis=1)
     squares = np.maximum(np.vecdot(directions, gaps), 1e-300)
 
@@ -35,10 +32,8 @@ def join(chain: FactorChain) -> np.ndarray:
     odds = chain.densities[:, some] + np.log(sizes)[:, None]
     roots = np.exp((odds - np.logaddexp.reduce(odds)) / 2)
     shared = roots @ roots.T
-    overlaps = (
-        shared[first, second] ** 2
-        >= LEAST_OVERLAP**2 * np.diag(shared)[first] * np.diag(shared)[second]
-    )
+    lengths = np.sqrt(shared.diagonal())
+    overlaps = shared[first, second] >= LEAST_OVERLAP * lengths[first] * lengths[second]
 
     pairs = np.full((3, count, count), np.inf)
     pairs[0, first, second] = pairs[0, second, first] = np.sqrt(squares)

@@ -52,11 +52,9 @@ class MurphyChain:
         self.shrinks, self.learns_partition = design.factors is None, design.clusters is None
         most = min(int(3 * math.log(width)), width - 1, n_rows - 1)
         rank = most if design.factors is None else design.factors
-        self.data, self.rng, self.tally = (
-            as_data(values, np.zeros(width)),
-            rng,
-            new_tally(self.moves),
-        )
+        self.data = as_data(values, np.zeros(width))
+        self.rng = rng
+        self.tally = new_tally(self.moves)
         self.partition = design.partition.for_kernels()._replace(max_clusters=slots)
         self.alpha, cells = design.partition.alpha.start, self.data.cells
         if n_rows > width:
@@ -98,18 +96,14 @@ class MurphyChain:
         grams, crosses = np.zeros((slots, 1, rank + 1, rank + 1)), np.zeros(prior.shape)
         squares = np.zeros((slots, width))
         for k in np.unique(self.labels):
-            cells, weighted = (
-                self.data.cells[:, self.labels == k],
-                self.loadings[k].T / self.noises[k],
-            )
+            cells = self.data.cells[:, self.labels == k]
+            weighted = self.loadings[k].T / self.noises[k]
             precision = np.eye(rank) + weighted @ self.loadings[k]
             scores = _draw_normal(precision, weighted @ (cells - self.means[k, :, None]), rng)
             scores = np.vstack([scores, np.ones(cells.shape[1])])
-            grams[k], crosses[k], squares[k] = (
-                scores @ scores.T,
-                cells @ scores.T,
-                np.vecdot(cells, cells),
-            )
+            grams[k] = scores @ scores.T
+            crosses[k] = cells @ scores.T
+            squares[k] = np.vecdot(cells, cells)
         precision = grams / self.noises[..., None, None] + prior[..., None] * np.eye(rank + 1)
         slopes = _draw_normal(precision, (crosses / self.noises[..., None])[..., None], rng)[..., 0]
         self.loadings, self.means = slopes[..., :-1], slopes[..., -1]

@@ -103,9 +103,8 @@ def read_choices(
         raise ValueError(f"sharing must be True, False or None, not {sharing!r}.")
     if not isinstance(model, str) or model not in ("default", "murphy"):
         raise ValueError(f"model must be 'default' or 'murphy', not {model!r}.")
-    if model == "murphy" and (
-        tails == "student" or prior != "dp" or (alpha, discount) != (None,) * 2
-    ):
+    has_priors = prior != "dp" or alpha is not None or discount is not None
+    if model == "murphy" and (has_priors or tails == "student"):
         raise ValueError(
             "model='murphy' has the paper's own priors and normal tails. Leave out prior=, alpha=, "
             "discount= and tails=, or leave out model=."

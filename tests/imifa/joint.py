@@ -104,10 +104,8 @@ class Joint:
 
 def draw_analyser(base, rng):
     """With a mean of zero."""
-    width, rank = (
-        len(base.noise_level),
-        np.exp(base.log_rank_prior).cumsum().searchsorted(rng.random()),
-    )
+    width = len(base.noise_level)
+    rank = np.exp(base.log_rank_prior).cumsum().searchsorted(rng.random())
     normals = rng.standard_normal((rank, int(tuning.SLAB_DOF) + rank - 1))
     root = np.linalg.cholesky(normals @ normals.T / base.slab_scale)
     loadings = np.linalg.solve(root.T, rng.standard_normal((rank, width)))

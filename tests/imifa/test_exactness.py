@@ -29,7 +29,7 @@ JOINTS = {
     "default priors": DEFAULT,
     "sharing": SHARING,
     "wider than noises are coupled": replace(SHARING, n_rows=4, width=34),
-    "many rows, Pitman-Yor": Joint(n_rows=24, options={"prior": "pitman_yor"}),
+    "many rows, Pitman-Yor": Joint(24, 4, {"prior": "pitman_yor"}, CLOSE | {"small_price": 1.0}),
     "fixed clusters and factors": replace(SHARING, options={"clusters": 3, "factors": 2}),
     "normal, unshared": Joint(options={"alpha": 1.5, "tails": "normal", "sharing": False}),
 }

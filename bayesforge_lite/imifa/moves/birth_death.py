@@ -53,28 +53,24 @@ def birth_or_death(chain: "FactorChain") -> None:
 
     present = densities[labels, np.arange(len(labels))]
     log_ratio = math.log(BIRTH_SIZES) - _log_allocation(chain, small, present, rows)
-    left, summary = (
-        np.bincount(np.delete(labels, rows), minlength=len(analysers)),
-        summarise(chain.data, rows),
-    )
+    left = np.bincount(np.delete(labels, rows), minlength=len(analysers))
+    summary = summarise(chain.data, rows)
     small = small._replace(mean=summary.average.copy())
-    log_ratio += log_scatter_likelihood(small, summary) + means.log_average(
-        small, summary.mass, priors
-    )
+    log_ratio += log_scatter_likelihood(small, summary)
+    log_ratio += means.log_average(small, summary.mass, priors)
     log_ratio += _log_seats(densities, labels, rows)[labels[rows], np.arange(len(rows))].sum()
     log_ratio -= present[rows].sum() + math.lgamma(len(rows) + 1) + math.log(len(left) + 1)
     log_ratio += log_partition_prior(priors, chain.alpha, np.r_[left, len(rows)])
     log_ratio -= log_partition_prior(priors, chain.alpha, np.bincount(labels))
     log_ratio -= math.log1p(len(left) / priors.sharing_alpha)
-    is_accepted = int(left.min()) >= priors.fewest_rows and accepts(log_ratio * (2 * is_birth - 1), rng)
+    has_rows = int(left.min()) >= priors.fewest_rows
+    is_accepted = has_rows and accepts(log_ratio if is_birth else -log_ratio, rng)
     if tallied(chain.tally, MOVES.index("birth" if is_birth else "death"), is_accepted):
         if is_birth:
             means.replace_average(small, summary.mass, priors, rng)
-            labels[rows], analysers, superclusters = (
-                len(left),
-                [*analysers, small],
-                [*superclusters, -1],
-            )
+            labels[rows] = len(left)
+            analysers = [*analysers, small]
+            superclusters = [*superclusters, -1]
         chain.labels = labels
         chain.hold(analysers, superclusters)
 
@@ -93,10 +89,8 @@ def _log_allocation(
     total, odds, moment, mass = 0.0, np.zeros(len(weights)), np.zeros(len(cells)), 0.0
     for place in range(len(rows)):
         if place:
-            distances, inflation = (
-                measure(small._replace(mean=moment / mass), cells)[0],
-                1 + weights / mass,
-            )
+            distances = measure(small._replace(mean=moment / mass), cells)[0]
+            inflation = 1 + weights / mass
             odds = -(weights * distances / inflation + len(cells) * np.log(inflation)) / 2 - present
             odds[rows[:place]] = -np.inf
         chances = np.exp(odds - odds.max())
