@@ -35,9 +35,8 @@ def compare(name, train, test, most, least_gain):
     ours, theirs = fit.score_samples(test).mean(), peer.score(test)
     verdict = "converged" if fit.converged else "NOT converged"
     print(f"\n{name}: {len(train)} rows fitted, {len(test)} held out")
-    print(
-        f"  ours: {fit.n_factors} + {fit.n_minor_factors} factors, {ours:.3f} a row, {our_seconds:.1f} s, {verdict}"
-    )
+    factors = f"{fit.n_factors} + {fit.n_minor_factors} factors"
+    print(f"  ours: {factors}, {ours:.3f} a row, {our_seconds:.1f} s, {verdict}")
     chosen = peer.best_params_["n_components"]
     print(f"  scikit-learn: {chosen} factors, {theirs:.3f} a row, {their_seconds:.1f} s")
     report("  gain in held-out log density", ours - theirs, at_least=least_gain)

@@ -86,7 +86,7 @@ def describe(design: FactorMixtureDesign) -> dict[str, str]:
     priors, rank = default_priors(design), f"Poisson({tuning.EXPECTED_FACTORS:g})"
     rank = f"{rank}, at most {design.most_factors}"
     found = design.describe_partition() | {
-        "a cluster's size": f"at least {priors.fewest_rows}, with a factor exp(-{priors.small_price:g} / size)",
+        "a cluster's size": f"from {priors.fewest_rows}, at {priors.small_price:g} / size nats",
         "the number of factors": rank if design.factors is None else f"fixed at {design.factors}",
         "the loadings": "cumulative shrinkage, with a rotation-free slab of learned scale",
         "the noise": "inverse gamma, with a learned shape, and a level for each column and cluster",

@@ -27,7 +27,9 @@ GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 # ---- What is reported
 
 LEAST_STRENGTH = 0.5  # of a factor that counts, beyond chance
-LEAST_OVERLAP = 0.02  # the Bhattacharyya coefficient of two components that join
+# The Bhattacharyya coefficient of two components that join: that of equal normals 3.6 apart, from
+# where they show a dip.
+LEAST_OVERLAP = 0.2
 ALIGNED_DRAWS = 200  # that the loadings average
 
 # ---- The start and the run
