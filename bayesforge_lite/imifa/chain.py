@@ -51,10 +51,12 @@ class FactorChain:
 
     def sweep(self) -> None:
         """One that leaves the posterior invariant."""
-        with np.errstate(all="ignore"):  # a proposal that overflows is rejected
-            ClusterMoves(self).any()
-            birth_or_death(self)
-        self.scan(tuning.SCANS[self.data.cells.size > tuning.SMALL_CELLS], self.priors)
+        rounds, scans = tuning.ROUNDS_AND_SCANS[self.data.cells.size > tuning.SMALL_CELLS]
+        for _ in range(rounds):
+            with np.errstate(all="ignore"):  # a proposal that overflows is rejected
+                ClusterMoves(self).any()
+                birth_or_death(self)
+            self.scan(scans, self.priors)
 
     def search(self) -> None:
         """One that does not: its moves are more willing, and clusters that get too small vanish."""

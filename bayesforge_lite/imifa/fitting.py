@@ -48,7 +48,7 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
 
     workload = Workload(
         warmup=murphy.WARMUP if design.is_murphys else tuning.WARMUP,
-        work=4e6 + 800 * n_rows * width,
+        work=5e6 + 800 * n_rows * width,
         snapshot_bytes=320 * width + n_rows,
         snapshots=tuning.SNAPSHOTS,
     )

@@ -42,7 +42,8 @@ STARTS = (
 K_MEANS_RESTARTS = 6
 ROUND, SEARCH_ROUNDS, EXACT_ROUNDS = 30, 3, 2  # a round's sweeps, and the most rounds of each kind
 SEARCH_SCANS, SEARCH_MOVES = 2, 4  # in a sweep of the search
-SCANS, SMALL_CELLS = (12, 4), 25_000  # in a sweep: up to so many cells, and beyond
+# A sweep has so many rounds of a move, a birth or death, and scans: up to so many cells, and beyond.
+ROUNDS_AND_SCANS, SMALL_CELLS = ((2, 6), (1, 4)), 25_000
 WARMUP, SNAPSHOTS = 30, 250
 
 # ---- The moves

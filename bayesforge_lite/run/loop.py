@@ -9,7 +9,7 @@ import numpy as np
 from bayesforge_lite.run import length
 from bayesforge_lite.run.length import Span, Workload
 from bayesforge_lite.run.options import RunOptions
-from bayesforge_lite.run.pool import ChainPool
+from bayesforge_lite.run.pool import AnyChain, ChainPool
 from bayesforge_lite.run.record import RunRecord
 from bayesforge_lite.run.sampler import Quantities, Sampler
 from bayesforge_lite.run.verdict import Evidence
@@ -76,6 +76,15 @@ def run_chains(
         run = gather([chain for chain in range(len(samplers)) if chain not in failed])
         return build(replace(run, record=replace(run.record, set_aside=tuple(failed.values()))))
     return fit
+
+
+def run_pilots(
+    pilots: Sequence[AnyChain], options: RunOptions, count: int
+) -> tuple[list[AnyChain], list[np.ndarray]]:
+    """Advance runs whose draws only choose a start. Returns them, and each one's records."""
+    with ChainPool(pilots, replace(options, progress_bar=False), count) as pool:
+        records = pool.advance(count)
+    return pool.chains, [np.concatenate(parts) for parts in records]
 
 
 def _record(

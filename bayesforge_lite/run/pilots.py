@@ -5,15 +5,15 @@ This is all before the warm-up, so it affects which modes the chains find, and n
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
+from bayesforge_lite.run.loop import run_pilots
 from bayesforge_lite.run.options import RunOptions
-from bayesforge_lite.run.pool import ChainPool
 
 MARGIN = 4.0  # of merit, by which a pilot may trail the best and not be replaced
 
@@ -47,12 +47,12 @@ def rank(
     pilots: list[Pilot[State]], run: RunOptions, steps: int
 ) -> tuple[list[Pilot[State]], np.ndarray, float]:
     """After a round, best first; how far each trails; and how much the best one's fit wavers."""
-    with ChainPool(pilots, replace(run, progress_bar=False), steps) as pool:
-        records = [np.concatenate(parts)[steps // 2 :] for parts in pool.advance(steps)]
+    pilots, records = run_pilots(pilots, run, steps)
+    records = [each[steps // 2 :] for each in records]
     merits = np.array([pilots[0].merit(each) for each in records])
     order = np.argsort(-merits)
     noise = float(records[order[0]].sum(axis=1).std())
-    return [pool.chains[place] for place in order], merits.max() - merits[order], noise
+    return [pilots[place] for place in order], merits.max() - merits[order], noise
 
 
 def compete(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 from bayesforge_lite.imifa.moves import birth_death, means
 from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
@@ -89,7 +90,7 @@ def geweke(joint, count, corrupt=None):
 
 def wrong_rank_prior(chain):
     tilted = chain.base.log_rank_prior + np.arange(len(chain.base.log_rank_prior))
-    chain.base = chain.base._replace(log_rank_prior=tilted)
+    chain.base = chain.base._replace(log_rank_prior=log_softmax(tilted))
 
 
 def wrong_tie(chain):
@@ -109,7 +110,7 @@ def wrong_rounding(chain):
 
 
 @pytest.mark.parametrize("joint", ["default priors", "sharing"])
-@pytest.mark.parametrize("count", [1500, pytest.param(6000, marks=slow)])
+@pytest.mark.parametrize("count", [1000, pytest.param(4000, marks=slow)])
 def test_the_sampler_passes_gewekes_test(count, joint):
     assert geweke(JOINTS[joint], count) < Z_LIMIT
 
@@ -189,4 +190,4 @@ def test_the_search_stops_before_the_run(monkeypatch):
     sampler = FactorMixtureSampler(chain, joins=True)
     sampler.warm_up(1)
     sampler.sample(1, [])
-    assert seen == [True, False, False]
+    assert seen == [True] + [False] * 4

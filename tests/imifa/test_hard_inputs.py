@@ -91,9 +91,9 @@ def test_rows_entered_twice_form_no_clusters(quick):
     assert adjusted_rand_score(truth.labels, fit.labels[:120]) == 1
 
 
-def test_a_skewed_blob_is_one_cluster_with_its_whole_covariance(quick):
+def test_a_blob_that_is_not_normal_is_one_cluster_with_its_whole_covariance(quick):
     rng = np.random.default_rng(0)
-    rows = np.exp(0.3 * (rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 4))))
+    rows = rng.uniform(-1, 1, size=(1500, 1)) + rng.normal(0, 0.3, size=(1500, 4))
     fit = quick(rows)
     assert fit.n_components_posterior.idxmax() > fit.n_clusters == 1
     assert fit.n_factors.tolist() == [1]
