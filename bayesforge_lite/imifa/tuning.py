@@ -42,14 +42,14 @@ STARTS = (
 K_MEANS_RESTARTS = 6
 ROUND, SEARCH_ROUNDS, EXACT_ROUNDS = 30, 3, 2  # a round's sweeps, and the most rounds of each kind
 SEARCH_SCANS, SEARCH_MOVES = 2, 4  # in a sweep of the search
-# A sweep has so many rounds of a move, a birth or death, and scans: up to so many cells, and beyond.
+# A sweep's rounds of a move, a birth or death, and scans: up to so many cells, and beyond.
 ROUNDS_AND_SCANS, SMALL_CELLS = ((2, 6), (1, 4)), 25_000
 WARMUP, SNAPSHOTS = 30, 250
 
 # ---- The moves
 
-# The shares of the moves on whole clusters.
-MOVE_SHARES = {"redraw": 0.15, "change_supercluster": 0.1, "merge_and_split": 0.25}
+# The shares of the moves on whole clusters. The rest are splits and merges.
+MOVE_SHARES = {"redraw": 0.15, "change_supercluster": 0.1, "merge_and_split": 0.15}
 BIRTH_SIZES = 6  # from the least, that a cluster may have when it is born or dies
 IMPORTANCE_DRAWS = 3  # of a supercluster's parameters, among which a move chooses
 RANK_MOVE_SHARE = 0.5  # of the scans, which try a factor's birth or death

@@ -110,7 +110,7 @@ def wrong_rounding(chain):
 
 
 @pytest.mark.parametrize("joint", ["default priors", "sharing"])
-@pytest.mark.parametrize("count", [1000, pytest.param(4000, marks=slow)])
+@pytest.mark.parametrize("count", [1500, pytest.param(6000, marks=slow)])
 def test_the_sampler_passes_gewekes_test(count, joint):
     assert geweke(JOINTS[joint], count) < Z_LIMIT
 

@@ -53,8 +53,10 @@ class ClusterMoves:
         self._proposal = cache(partial(SuperclusterProposal, chain.base, chain.priors.tie))
 
     def any(self) -> None:
-        shares = np.array([*MOVE_SHARES.values(), 1 - sum(MOVE_SHARES.values())])
-        getattr(self, [*MOVE_SHARES, "split_or_merge"][choose.draw_by(shares, self._rng)])()
+        shares = MOVE_SHARES.copy()
+        shares["change_supercluster"] *= self._priors.sharing_alpha < math.inf
+        shares["split_or_merge"] = 1 - sum(shares.values())
+        getattr(self, [*shares][choose.draw_by(np.array([*shares.values()]), self._rng)])()
 
     def redraw(self) -> None:
         """New parameters for the clusters of one supercluster."""
