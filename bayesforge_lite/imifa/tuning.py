@@ -19,7 +19,7 @@ DIRICHLET_WEIGHT = 4.0  # of each of a fixed number of clusters
 SMALL_PRICE = 6.0
 # A cluster that shares loadings costs SHARING_PRICE nats, and by default (N / D / SHARING_ROWS)^4
 # more. With many rows a column, clusters that cheap would trace every bend in the data.
-SHARING_PRICE, SHARING_ROWS = 9.0, 5.0
+SHARING_PRICE, SHARING_ROWS = 18.0, 5.0
 TIE = 10.0  # the Dirichlet shape of such clusters' shares of the noise's precision
 # A few cells this far out would give every cluster the heaviest tails.
 GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
