@@ -11,16 +11,23 @@ from bayesforge_lite.run.diagnostics import rival_chains
 # Chains disagree if their partitions differ this much more, in adjusted Rand index, than one
 # chain's do over time.
 MOST_EXTRA_DISTANCE = 0.1
-_COMPARED_DRAWS, _COMPARED_ROWS = 8, 5000
+_FIRST_LOOK, _SECOND_LOOK, _COMPARED_ROWS = (8, 1), (48, 8), 5000
 
 
 def partitions_disagree(partitions: np.ndarray) -> list[str]:
     """Chains that hold different clusters, even if they hold equally many."""
-    few = _some_rows(partitions[:, evenly_spaced(partitions.shape[1], _COMPARED_DRAWS)]).astype(int)
-    later = np.roll(few, few.shape[1] // 2, axis=1)
+    # A count that flickers makes a few draws a poor sample, so an alarm is checked on more.
+    return _disagreement(partitions, *_FIRST_LOOK) and _disagreement(partitions, *_SECOND_LOOK)
+
+
+def _disagreement(partitions: np.ndarray, n_draws: int, n_partners: int) -> list[str]:
+    """Each of so many draws meets so many others, from about half a run away."""
+    few = _some_rows(partitions[:, evenly_spaced(partitions.shape[1], n_draws)]).astype(int)
+    lags = np.unique(few.shape[1] // 2 + np.arange(n_partners) * few.shape[1] // (4 * n_partners))
 
     def agreement(first: int, second: int) -> float:
-        return float(np.mean(list(map(adjusted_rand, few[first], later[second]))))
+        partners = (np.roll(few[second], lag, axis=0) for lag in lags)
+        return float(np.mean([[*map(adjusted_rand, few[first], later)] for later in partners]))
 
     within = [agreement(chain, chain) for chain in range(len(few))]
     for first, second in combinations(range(len(few)), 2):
