@@ -48,10 +48,16 @@ def over_deviations(matrix: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 @lean_kernel
 def inner(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
+    """Four sums run side by side, as no addition then waits for the one before."""
+    first, second, third, fourth, whole = 0.0, 0.0, 0.0, 0.0, len(left) // 4
+    for block in range(whole):
+        first += left[4 * block] * right[4 * block]
+        second += left[4 * block + 1] * right[4 * block + 1]
+        third += left[4 * block + 2] * right[4 * block + 2]
+        fourth += left[4 * block + 3] * right[4 * block + 3]
+    for j in range(4 * whole, len(left)):
+        first += left[j] * right[j]
+    return (first + second) + (third + fourth)
 
 
 @lean_kernel
@@ -96,11 +102,7 @@ def rotate_apart(matrix: np.ndarray) -> float:
     for h in range(len(matrix)):
         for k in range(h + 1, len(matrix)):
             upper, lower = matrix[h], matrix[k]
-            first, second, cross = 0.0, 0.0, 0.0
-            for j in range(len(upper)):
-                first += upper[j] * upper[j]
-                second += lower[j] * lower[j]
-                cross += upper[j] * lower[j]
+            first, second, cross = square(upper), square(lower), inner(upper, lower)
             worst = max(worst, cross * cross / (first * second))
             half_gap = (first - second) / 2
             reach = abs(half_gap) + math.sqrt(half_gap * half_gap + cross * cross)

@@ -9,7 +9,7 @@ from bayesforge_lite.numerics.compiled import kernel
 LEAN_OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},  # sums may vectorise; NaN and infinity still count
+    "fastmath": False,  # or rounding, and so a seed's draws, would follow what was inlined where
     "forceinline": False,
 }
 

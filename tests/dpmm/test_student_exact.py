@@ -50,7 +50,7 @@ FAULTS = {
     ),
     "labels and scales": (
         [
-            ("moves/student_labels.py", "seats * tails.stray_share", "tails.stray_share"),
+            ("moves/student_labels.py", "seats * stray_share", "stray_share"),
             ("moves/student_rows.py", "(dof + width - len(missing)) / 2", "(dof + width) / 2"),
         ],
         ["strays", "scales"],

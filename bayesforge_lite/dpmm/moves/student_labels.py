@@ -12,14 +12,14 @@ from numpy.random import Generator
 from bayesforge_lite.dpmm.families.interface import TILE, load_tile, subtract_misfit
 from bayesforge_lite.dpmm.partition import Partition
 from bayesforge_lite.dpmm.student.conditionals import integrate_out, log_tail_constant, pull_on
-from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, Student
+from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, Scratch, Student
 from bayesforge_lite.numerics import linalg
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.elementary import vector_exp, vector_log
 from bayesforge_lite.numerics.steps import inlined_step, section
 from bayesforge_lite.numerics.variates import NEGLIGIBLE
 
 
-@lean_kernel
+@section
 def draw_labels(partition: Partition, family: Student, rng: Generator) -> None:
     """It also notes each row's `distance` and `log_likelihood`, and fills the precisions."""
     scratch, width, n_rows = family.scratch, len(family.views), len(partition.labels)
@@ -39,6 +39,7 @@ def draw_labels(partition: Partition, family: Student, rng: Generator) -> None:
     for start in range(0, n_rows, TILE):
         end = min(start + TILE, n_rows)
         n_near = _measure_tile(partition, family, slots, start, end)
+        _weigh_tile(family, start, end, n_near)
         for row in range(start, end):
             _reseat(partition, family, slots, row, n_near, rng)
 
@@ -93,7 +94,7 @@ def _measure_tile(
                     worst = min(worst, misfits[row - start] * (partition.labels[row] == slot))
                 lowest = summaries[slot].log_peak - power * math.log(1 - 2 * worst / dof)
                 floor, n_own = min(floor, lowest - NEGLIGIBLE), n_near
-                scratch.distances[slot] = math.sqrt(-2 * worst)
+                scratch.radii[slot] = math.sqrt(-2 * worst)
     for slot in slots:
         limit = dof * math.expm1((summaries[slot].log_peak - floor) / power)
         scratch.limits[slot] = limit if can_skip else math.inf
@@ -105,7 +106,7 @@ def _measure_tile(
 def _is_beyond(family: Student, homes: np.ndarray, slot: int, limit: float) -> bool:
     """Whether all the tile's rows lie past this squared distance from a component, unvisited.
 
-    Each lies within `distances` of its own component, which bounds its place along any one line.
+    Each lies within `radii` of its own component, which bounds its place along any one line.
     """
     slots, gap, pull = family.first.slots, family.first.vectors[0], family.first.vectors[1]
     for home in homes:
@@ -115,72 +116,94 @@ def _is_beyond(family: Student, homes: np.ndarray, slot: int, limit: float) -> b
             pull[j] = linalg.dot(family.scratch.precisions[slot, j], gap, len(gap))
         square = linalg.dot(pull, gap, len(gap))
         linalg.solve_upper(slots.whiteners[home], pull, len(gap))
-        nearest = square - family.scratch.distances[home] * math.sqrt(
-            linalg.dot(pull, pull, len(gap))
-        )
+        nearest = square - family.scratch.radii[home] * math.sqrt(linalg.dot(pull, pull, len(gap)))
         if not (nearest > 0 and nearest**2 > limit * square):
             return False
     return True
 
 
 @section
+def _weigh_tile(family: Student, start: int, end: int, n_near: int) -> None:
+    """By choice and row, the log density, and the density over that of the row's best choice."""
+    scratch, width, count = family.scratch, len(family.views), end - start
+    for choice in range(n_near):
+        slot, dof = scratch.choices[choice], family.tails[0].dof if choice else BACKGROUND_DOF
+        peak = family.first.slots.summaries[slot].log_peak
+        peak += scratch.constants[min(choice, 1), width]
+        misfits, log_densities = scratch.misfits[slot], scratch.log_densities[choice]
+        for i in range(count):
+            log_densities[i] = peak - (dof + width) / 2 * vector_log(1 - 2 / dof * misfits[i])
+    for row in range(start, end):
+        if family.first.cells.n_missing[row]:
+            _weigh_with_gaps(family, row, n_near)
+        for column in range(len(family.second.terms)):
+            level = family.second.levels[row, column]
+            for choice in range(n_near if level >= 0 else 0):
+                log_chance = family.second.slots.log_probabilities[scratch.choices[choice], level]
+                scratch.log_densities[choice, row - start] += log_chance
+    best = scratch.best
+    best.fill(-math.inf)
+    for choice in range(n_near):
+        log_densities = scratch.log_densities[choice]
+        for i in range(count):
+            best[i] = log_densities[i] if log_densities[i] > best[i] else best[i]
+    for choice in range(n_near):
+        log_densities, densities = scratch.log_densities[choice], scratch.densities[choice]
+        for i in range(count):
+            densities[i] = vector_exp(log_densities[i] - best[i])
+
+
+@inlined_step
+def _weigh_with_gaps(family: Student, row: int, n_near: int) -> None:
+    """Integrate its missing cells out of its misfits and log densities."""
+    gaussian, scratch, place = family.first, family.scratch, row % TILE
+    point, missing = gaussian.cells.values[row], scratch.columns[: list_missing(family, row)]
+    seen = len(point) - len(missing)
+    for choice in range(n_near):
+        slot, dof = scratch.choices[choice], family.tails[0].dof if choice else BACKGROUND_DOF
+        location, precision = gaussian.slots.locations[slot], scratch.precisions[slot]
+        distance, j = -2 * scratch.misfits[slot, place], missing[0]
+        if len(missing) == 1:
+            explained = pull_on(precision, location, point, j) ** 2 / precision[j, j]
+            if distance - explained > scratch.limits[slot]:
+                scratch.log_densities[choice, place] = -math.inf
+                continue
+        explained, fall = integrate_out(
+            precision, location, point, missing, gaussian.matrices[1], gaussian.vectors[1]
+        )
+        distance = max(distance - explained, 0.0)
+        peak = gaussian.slots.summaries[slot].log_peak + scratch.constants[min(choice, 1), seen]
+        scratch.misfits[slot, place] = -distance / 2
+        scratch.log_densities[choice, place] = (
+            peak - fall - (dof + seen) / 2 * math.log(1 + distance / dof)
+        )
+
+
+@section
 def _reseat(
     partition: Partition, family: Student, slots: np.ndarray, row: int, n_near: int, rng: Generator
 ) -> None:
-    gaussian, scratch, tails = family.first, family.scratch, family.tails[0]
+    scratch, stray_share, place = family.scratch, family.tails[0].stray_share, row % TILE
     sizes, discount, record = partition.slots.sizes, partition.prior.discount, family.rows[row]
-    own, point = np.int64(partition.labels[row]), gaussian.cells.values[row]
-    missing = scratch.columns[: list_missing(family, row)]
-    seen, is_alone = len(point) - len(missing), sizes[own] == 1
+    own = np.int64(partition.labels[row])
+    is_alone, all_seats = sizes[own] == 1, len(partition.labels) - 1 - discount * len(slots)
     sizes[own] -= not is_alone
-    seats = 1 - discount if is_alone else len(partition.labels) - 1 - discount * len(slots)
+    seats = 1 - discount if is_alone else all_seats
+    if is_alone:
+        _keep_own_choice(scratch, own, place, n_near)
 
-    best = -math.inf
-    for choice in range(n_near):
-        slot = scratch.choices[choice]
-        distance = -2 * scratch.misfits[slot, row % TILE]
-        scratch.weights[choice] = -math.inf
-        if is_alone and choice and slot != own:
-            continue
-        location, precision = gaussian.slots.locations[slot], scratch.precisions[slot]
-        if len(missing) < 2:
-            explained = 0.0
-            for j in missing:
-                explained = pull_on(precision, location, point, j) ** 2 / precision[j, j]
-            if distance - explained > scratch.limits[slot]:
-                continue
-        log_density = gaussian.slots.summaries[slot].log_peak
-        if len(missing):
-            explained, log_peak = integrate_out(
-                precision, location, point, missing, gaussian.matrices[1], gaussian.vectors[1]
-            )
-            distance, log_density = max(distance - explained, 0.0), log_density - log_peak
-        dof = tails.dof if choice else BACKGROUND_DOF
-        log_density += scratch.constants[min(choice, 1), seen]
-        log_density -= (dof + seen) / 2 * math.log(1 + distance / dof)
-        for level in family.second.levels[row]:
-            log_density += family.second.slots.log_probabilities[slot, level] if level >= 0 else 0.0
-        scratch.weights[choice], scratch.distances[choice] = log_density, distance
-        best = max(best, log_density)
-
-    total = 0.0
-    for choice in range(n_near):
-        gap = scratch.weights[choice] - best
-        if gap > -NEGLIGIBLE:
-            joining = (sizes[scratch.choices[choice]] - discount) * (1 - tails.stray_share)
-            total += (joining if choice else seats * tails.stray_share) * (
-                math.exp(gap) if gap else 1
-            )
-        scratch.weights[choice] = total
+    scratch.totals[0] = total = seats * stray_share * scratch.densities[0, place]
+    for choice in range(1, n_near):
+        joining = (sizes[scratch.choices[choice]] - discount) * (1 - stray_share)
+        scratch.totals[choice] = total = total + joining * scratch.densities[choice, place]
     draw, choice = rng.random() * total, 0
-    while choice < n_near - 1 and draw >= scratch.weights[choice]:
-        choice += 1
-    record.is_stray, record.distance = choice == 0, scratch.distances[choice]
-    record.log_likelihood = best + record.log_jacobian
-    record.log_likelihood += math.log(total / (len(partition.labels) - 1 - discount * len(slots)))
+    for passed in range(n_near - 1):
+        choice += draw >= scratch.totals[passed]
+    target = scratch.choices[choice]
+    record.is_stray, record.distance = choice == 0, -2 * scratch.misfits[target, place]
+    record.log_likelihood = scratch.best[place] + record.log_jacobian + math.log(total / all_seats)
 
     if not is_alone:
-        target = scratch.choices[choice]
         draw = rng.random() * seats if choice == 0 else -1.0
         for slot in slots:
             if draw < 0:
@@ -188,3 +211,17 @@ def _reseat(
             target, draw = slot, draw - (sizes[slot] - discount)
         partition.labels[row] = target
         sizes[target] += 1
+
+
+@inlined_step
+def _keep_own_choice(scratch: Scratch, own: int, place: int, n_near: int) -> None:
+    """A component's last row may become a stray, but may not leave."""
+    best = scratch.log_densities[0, place]
+    for choice in range(1, n_near):
+        if scratch.choices[choice] == own:
+            best = max(best, scratch.log_densities[choice, place])
+        else:
+            scratch.log_densities[choice, place] = -math.inf
+    for choice in range(n_near):
+        scratch.densities[choice, place] = math.exp(scratch.log_densities[choice, place] - best)
+    scratch.best[place] = best

@@ -20,15 +20,19 @@ from bayesforge_lite.dpmm.student.conditionals import (
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, EXACT, Student
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
-from bayesforge_lite.numerics.lean import lean_kernel
 from bayesforge_lite.numerics.steps import section
 from bayesforge_lite.numerics.variates import accepts, draw_gamma, normal_mass, slice_normal
 from bayesforge_lite.run.acceptance import tallied
 
 
-@lean_kernel
-def draw_rows(partition: Partition, family: Student, dofs: np.ndarray, rng: Generator) -> None:
-    """It must follow `draw_labels`, whose distances it uses. `dofs` are equally likely."""
+@section
+def draw_rows(
+    partition: Partition, family: Student, dofs: np.ndarray, is_scored: bool, rng: Generator
+) -> None:
+    """It must follow `draw_labels`, whose distances it uses. `dofs` are equally likely.
+
+    The rows' log likelihoods are complete only if it `is_scored`, which costs as much as the draws.
+    """
     gaussian, tails, width = family.first, family.tails[0], len(family.views)
     _draw_dof(partition, family, dofs, rng)
     for interval in family.intervals:
@@ -59,25 +63,28 @@ def draw_rows(partition: Partition, family: Student, dofs: np.ndarray, rng: Gene
                 centre = point[j] - pull_on(precision, location, point, j) / precision[j, j]
                 sd = 1 / math.sqrt(precision[j, j] * record.scale)
                 interval = family.intervals[family.interval_of[row, j]]
-                point[j] = centre + sd * _slice(record, interval, point[j], centre, sd, rng)
+                lower, upper = interval.latent_lower - centre, interval.latent_upper - centre
+                cell, lower, upper = (point[j] - centre) / sd, lower / sd, upper / sd
+                if is_scored:
+                    record.log_likelihood += _interval_gain(interval, cell, lower, upper, sd)
+                point[j] = centre + sd * slice_normal(cell, lower, upper, rng)
     strays = draw_gamma(1.0 + n_strays, 1.0, rng)
     others = draw_gamma(tails.stray_prior + len(family.rows) - n_strays, 1.0, rng)
     tails.stray_share = strays / (strays + others)
 
 
 @section
-def _slice(
-    record: np.record, interval: np.record, value: float, centre: float, sd: float, rng: Generator
+def _interval_gain(
+    interval: np.record, cell: float, lower: float, upper: float, sd: float
 ) -> float:
-    """Move a cell within its interval, in units of `sd` from `centre`."""
-    lower, upper = (interval.latent_lower - centre) / sd, (interval.latent_upper - centre) / sd
-    square = ((value - centre) / sd) ** 2
-    # The row's likelihood takes an atom's probability, or the mean density over a wide interval.
-    # At the latent cell itself, a spike on each rounded value would seem to fit best.
-    if interval.is_atom or upper - lower > 1:
-        unit = sd if interval.is_atom else 1 / (upper - lower)
-        record.log_likelihood += math.log(normal_mass(lower, upper) * unit) + (square + LOG_2PI) / 2
-    return slice_normal((value - centre) / sd, lower, upper, rng)
+    """From the density at a latent cell to an atom's probability, or an interval's mean density.
+
+    At the cell itself, a spike on each rounded value would seem to fit best. Places are in `sd`s.
+    """
+    if not interval.is_atom and upper - lower <= 1:
+        return 0.0
+    unit = sd if interval.is_atom else 1 / (upper - lower)
+    return math.log(normal_mass(lower, upper) * unit) + (cell**2 + LOG_2PI) / 2
 
 
 @section

@@ -42,14 +42,17 @@ TAILS = np.dtype([("dof", float), ("stray_share", float), ("stray_prior", float)
 
 
 class Scratch(NamedTuple):
-    """By slot: precision matrices, a tile's misfits, and one row's choices."""
+    """Room for the draws of labels. A tile's choices are the slots that its rows might take."""
 
-    precisions: np.ndarray
-    misfits: np.ndarray
-    limits: np.ndarray
+    precisions: np.ndarray  # by slot, as are the next three
+    misfits: np.ndarray  # of a tile's rows: minus half their squared distances
+    limits: np.ndarray  # the squared distance past which it is negligible
+    radii: np.ndarray  # the distance of its own farthest row in the tile
     choices: np.ndarray
-    weights: np.ndarray
-    distances: np.ndarray
+    log_densities: np.ndarray  # by choice and row, as is the next
+    densities: np.ndarray
+    best: np.ndarray  # each row's highest log density
+    totals: np.ndarray  # one row's cumulative weights
     constants: np.ndarray  # of the t density, by tail and number of cells
     columns: np.ndarray  # one row's missing ones
 
@@ -79,14 +82,19 @@ class Student(NamedTuple):
 
 
 def new_scratch(capacity: int, width: int) -> Scratch:
-    limits, weights, distances = np.zeros((3, capacity))
+    limits, radii, totals = np.zeros((3, capacity))
+    # The spare cells keep one row's entries from competing for the same lines of the cache.
+    misfits, log_densities, densities = np.zeros((3, capacity, interface.TILE + 8))
     return Scratch(
         precisions=np.zeros((capacity, width, width)),
-        misfits=np.zeros((capacity, interface.TILE)),
+        misfits=misfits,
         limits=limits,
+        radii=radii,
         choices=np.zeros(capacity, int),
-        weights=weights,
-        distances=distances,
+        log_densities=log_densities,
+        densities=densities,
+        best=np.zeros(interface.TILE),
+        totals=totals,
         constants=np.zeros((2, width + 1)),
         columns=np.zeros(width, int),
     )

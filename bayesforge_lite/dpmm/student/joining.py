@@ -36,22 +36,15 @@ def join(
         cells: Some rows' latent cells.
         labels: Their components, or `STRAY`.
     """
-    sizes, width = mixture.sizes, mixture.locations.shape[1]
-    log_peaks = np.log(mixture.whiteners.diagonal(0, 1, 2)).sum(axis=1)
-    roots = np.linalg.inv(mixture.whiteners)
-    heights = _heights(mixture, np.log(sizes + 1e-9) + log_peaks)
-    distances, dips = _pairs(mixture, roots @ roots.mT, level_bounds, cells, labels)
+    log_peaks, heights = _heights(mixture)
+    distances, dips = _pairs(mixture, level_bounds, cells, labels)
     steps = np.abs(heights - heights[:, None])
-    return clusters_of(sizes, log_peaks, width, Pairs(distances, dips, steps))
+    return clusters_of(mixture.sizes, log_peaks, cells.shape[1], Pairs(distances, dips, steps))
 
 
 @allocating_kernel
 def _pairs(
-    mixture: LatentMixture,
-    scales: np.ndarray,
-    level_bounds: np.ndarray,
-    cells: np.ndarray,
-    labels: np.ndarray,
+    mixture: LatentMixture, level_bounds: np.ndarray, cells: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair: Mahalanobis' distance, and the log depth of the dip between those not `APART`.
 
@@ -60,8 +53,12 @@ def _pairs(
     count, width = mixture.locations.shape
     distances, dips = np.zeros((count, count)), np.zeros((count, count))
     factor, direction = np.empty((width, width)), np.empty(width)
-    places = np.empty(len(labels))
+    places, scales = np.empty(len(labels)), np.zeros((count, width, width))
     for first in range(count):
+        for i in range(width):
+            scales[first, i, i] = 1
+            linalg.solve_upper(mixture.whiteners[first], scales[first, i], i + 1)
+            linalg.solve_lower(mixture.whiteners[first], scales[first, i], i + 1)
         for second in range(first):
             for i in range(width):
                 direction[i] = mixture.locations[second, i] - mixture.locations[first, i]
@@ -98,10 +95,12 @@ def _bhattacharyya(log_chances: np.ndarray, first: int, second: int, bounds: np.
 
 
 @allocating_kernel
-def _heights(mixture: LatentMixture, log_peaks: np.ndarray) -> np.ndarray:
-    """The numeric columns' log density at each centre, up to a constant."""
+def _heights(mixture: LatentMixture) -> tuple[np.ndarray, np.ndarray]:
+    """At each centre, up to a constant: its own component's log density, and the mixture's."""
     count, width = mixture.locations.shape
-    heights, gap = np.empty(count), np.empty(width)
+    log_peaks, heights, gap = np.empty(count), np.empty(count), np.empty(width)
+    for own in range(count):
+        log_peaks[own] = linalg.log_diagonal(mixture.whiteners[own], 0, width)
     for own in range(count):
         total = 0.0
         for k in range(count):
@@ -110,6 +109,7 @@ def _heights(mixture: LatentMixture, log_peaks: np.ndarray) -> np.ndarray:
                 gap[i] = mixture.locations[own, i] - mixture.locations[k, i]
                 distance += linalg.dot(mixture.whiteners[k, i], gap, i + 1) ** 2
             fall = (mixture.dof + width) / 2 * math.log(1 + distance / mixture.dof)
-            total += math.exp(min(log_peaks[k] - log_peaks[own] - fall, 600.0))
+            share = math.exp(min(log_peaks[k] - log_peaks[own] - fall, 600.0))
+            total += (mixture.sizes[k] + 1e-9) * share
         heights[own] = log_peaks[own] + math.log(total)
-    return heights
+    return log_peaks, heights

@@ -70,8 +70,7 @@ class StudentSampler(GibbsSampler):
             self.tally[:] = 0
         state, record = self._state, np.empty((count, len(QUANTITIES)))
         for row in record:
-            for _ in range(scans_a_sweep(self._table)):
-                state.scan(self._tries)
+            state.scan(self._tries, scans_a_sweep(self._table))
             self._cluster_of = self._join()
             row[:] = (
                 self._cluster_of.max() + 1,

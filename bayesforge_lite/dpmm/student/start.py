@@ -23,8 +23,8 @@ def usual_tries(state: StudentState) -> Tries:
     """They must not follow the state, so a chain sets them once, before it samples."""
     width, count = len(state.family.views), len(state.slots)
     if len(state.family.rows) >= tuning.MANY_ROWS:  # the posterior is sharp, and each try is slow
-        return Tries(int(np.clip(count, 4, 40)), 1)
-    return Tries(int(np.clip(count**2 / 8, 4, 40)), 1 + width // 4)
+        return Tries(min(max(count, 4), 40), 1)
+    return Tries(min(max(count**2 // 8, 4), 40), 1 + width // 4)
 
 
 def _search(state: StudentState) -> np.ndarray:
@@ -66,8 +66,7 @@ def _from_k_means(
     state.partition = without_floor(state.partition)
     state.family.rows["is_stray"] = is_wild
     _scatter_ties(state)
-    for _ in range(tuning.SETTLING_SWEEPS):
-        state.update_parameters(Tries(0, len(table.views) // 2 + 1))
+    state.update_parameters(Tries(0, len(table.views) // 2 + 1), tuning.SETTLING_SWEEPS)
     _gather_strays(state)
     return state
 
@@ -134,8 +133,7 @@ def _gather_strays(state: StudentState) -> None:
             partition.order[: len(held)] = held[np.argsort(sizes[held] == 0, stable=True)]
             partition.status["n_clusters"] = np.count_nonzero(sizes[held])
             state.family.rows["is_stray"][rows], state.family.rows["scale"][rows] = False, 1
-    for _ in range(tuning.SETTLING_SWEEPS):
-        state.update_parameters(Tries(0, 0))
+    state.update_parameters(Tries(0, 0), tuning.SETTLING_SWEEPS)
 
 
 def _in_metric(places: np.ndarray, metric: str) -> np.ndarray:

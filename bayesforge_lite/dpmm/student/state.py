@@ -13,9 +13,7 @@ from bayesforge_lite.dpmm.families.normal.base import Cells
 from bayesforge_lite.dpmm.families.normal.full import new_gaussian
 from bayesforge_lite.dpmm.moves.powers import PowerMoves
 from bayesforge_lite.dpmm.moves.split_merge import SCRATCH_SLOTS
-from bayesforge_lite.dpmm.moves.student_labels import draw_labels
-from bayesforge_lite.dpmm.moves.student_rows import draw_rows
-from bayesforge_lite.dpmm.moves.student_sweep import collapsed_moves
+from bayesforge_lite.dpmm.moves.student_sweep import run_scans
 from bayesforge_lite.dpmm.partition import Partition, new_partition, with_capacity, with_slots
 from bayesforge_lite.dpmm.priors import log_power_prior, student_base
 from bayesforge_lite.dpmm.state import check_room_to_grow
@@ -74,18 +72,20 @@ class StudentState:
         """Those that are occupied."""
         return self.partition.order[: self.partition.status["n_clusters"][0]]
 
-    def scan(self, tries: Tries) -> None:
-        self.update_parameters(tries)
-        self.update_rows()
+    def scan(self, tries: Tries, count: int = 1) -> None:
+        self._run(tries, count, count)
 
-    def update_parameters(self, tries: Tries) -> None:
-        while len(self.slots) + tries.split_merges + SCRATCH_SLOTS >= len(self.partition.order):
-            self._grow()
-        collapsed_moves(self.partition, self.family, self.powers, (*tries,), self.rng)
+    def update_parameters(self, tries: Tries, count: int) -> None:
+        self._run(tries, count, 0)
 
     def update_rows(self) -> None:
-        draw_labels(self.partition, self.family, self.rng)
-        draw_rows(self.partition, self.family, self.dofs, self.rng)
+        self._run(Tries(0, 0), 0, 1)
+
+    def _run(self, tries: Tries, *counts: int) -> None:
+        room = counts[0] * tries.split_merges + SCRATCH_SLOTS
+        while len(self.slots) + room >= len(self.partition.order):
+            self._grow()
+        run_scans(self.partition, self.family, self.powers, self.dofs, (*tries,), counts, self.rng)
 
     def _grow(self) -> None:
         held = (*self.family.first.slots, *self.family.second.slots, *self.family.scratch)

@@ -82,12 +82,17 @@ def subtract_misfit(
     whitener, location = family.slots.whiteners[slot], family.slots.locations[slot]
     residuals, offset = family.tile[-1], start % TILE
     for i in range(len(whitener)):
+        last = family.n_predictors + i
+        column, coefficient, centre = family.tile[last, offset:], whitener[i, last], location[last]
         for row in range(len(values)):
-            residuals[row] = 0
-        for j in range(family.n_predictors + i + 1):
+            residuals[row] = coefficient * (column[row] - centre)
+        for j in range(0, last, 2):  # two columns a pass, as the loads and stores set the pace
             column, coefficient, centre = family.tile[j, offset:], whitener[i, j], location[j]
-            for row in range(len(values)):
-                residuals[row] += coefficient * (column[row] - centre)
+            second, middle = family.tile[j + 1, offset:], location[j + 1]
+            weight = whitener[i, j + 1] if j + 1 < last else 0.0
+            for row in range(len(values) if coefficient or weight else 0):
+                both = coefficient * (column[row] - centre) + weight * (second[row] - middle)
+                residuals[row] += both
         in_reach = 0
         for row in range(len(values)):
             values[row] -= residuals[row] ** 2 / 2
