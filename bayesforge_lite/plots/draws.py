@@ -29,7 +29,7 @@ def plot_posterior(
     quantities = fit.quantities(var_names)
     if var_names is None:  # these would stretch the axis until no other interval showed
         quantities = {name: each for name, each in quantities.items() if name not in _TOTALS}
-    series, note = elements(quantities, MAX_INTERVALS, fit.coords)
+    series, note = elements(quantities, MAX_INTERVALS, fit.coords, fit.judged)
     ax = axes_or_new(ax, (8, 1.6 + 0.32 * len(series)))
     for place, values in enumerate(series.values()):
         for probability, width in ((HDI_PROB, 1.5), (0.5, 4.5)):

@@ -292,7 +292,7 @@ class Fit:
         return f"{self.model}: {counted(len(self.draws), 'site')}{rest}"
 
     def _table(self) -> pd.DataFrame:
-        few = elements(self.draws, MAX_ROWS, self.coords)[0]
+        few = elements(self.draws, MAX_ROWS, self.coords, self.judged)[0]
         return summary_table(few, round_to=None).drop(columns=["mcse_mean", "ess_tail"])
 
     def _report(self) -> Report:

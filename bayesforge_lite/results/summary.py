@@ -1,6 +1,6 @@
 """The table of posterior means, intervals and diagnostics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import compress
 from typing import Literal
 
@@ -15,14 +15,21 @@ Rounding = int | Literal["auto"] | None
 
 
 def elements(
-    quantities: dict[str, np.ndarray], most: int, coords: Coords | None = None
+    quantities: dict[str, np.ndarray],
+    most: int,
+    coords: Coords | None = None,
+    sampled: Collection[str] = (),
 ) -> tuple[dict[str, np.ndarray], str]:
-    """Up to `most` `(chains, draws)` series, small sites first, and a note if some are left out."""
+    """Up to `most` `(chains, draws)` series, and a note if some are left out.
+
+    Small sites come first. Of equal ones the `sampled` come last, as effects say more than their z.
+    """
     series, sizes, total = {}, {}, 0
     for names, values in _columns(quantities, coords):
         total += len(names)
         for place, name in enumerate(names[:most]):
-            series[name], sizes[name] = values[..., place].astype(float), len(names)
+            series[name] = values[..., place].astype(float)
+            sizes[name] = len(names), name.partition("[")[0] in sampled
     kept = sorted(series, key=sizes.__getitem__)[:most]
     note = f" ({most} of {total}; choose with var_names=)" if total > most else ""
     return {row: values for row, values in series.items() if row in kept}, note

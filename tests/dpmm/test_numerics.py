@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +6,11 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from bayesforge_lite.numerics import linalg, variates
+from bayesforge_lite.numerics.elementary import vector_exp, vector_log
 from tests.monte_carlo import Z_LIMIT, z_against_exact
+
+compiled_log = numba.njit(lambda value: vector_log(value))
+compiled_exp = numba.njit(lambda value: vector_exp(value))
 
 
 @given(st.integers(1, 9), st.integers(0, 1000))
@@ -22,6 +27,14 @@ def test_linear_algebra_matches_numpy(size, seed):
     assert length == pytest.approx(vector @ solved)
     linalg.update_cholesky(factor, vector.copy(), size)
     assert np.tril(factor) == pytest.approx(np.linalg.cholesky(matrix + np.outer(vector, vector)))
+
+
+@given(st.floats(1e-300, 1e300), st.floats(0.5, 2), st.floats(-700, 700))
+def test_the_vector_log_and_exp_match_numpy(wide, near_one, exponent):
+    for value in (wide, near_one):
+        assert compiled_log(value) == pytest.approx(np.log(value), rel=1e-15, abs=0)
+    assert compiled_exp(exponent) == pytest.approx(np.exp(exponent), rel=1e-15, abs=0)
+    assert compiled_exp(-np.inf) == compiled_exp(-700.0)
 
 
 def test_categorical_draws_follow_their_weights():

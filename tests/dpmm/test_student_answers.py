@@ -1,6 +1,5 @@
 """The default model's answers are in the data's units and support, and agree with each other."""
 
-import os
 import subprocess
 import sys
 
@@ -122,20 +121,24 @@ AFTER_COMPILING = """
 import numpy as np
 from numba.core import event
 from bayesforge_lite import bf
+from bayesforge_lite.compile import compile_part
+with event.install_recorder("numba:compile") as recorder:
+    compile_part("dpmm")
+assert not recorder.buffer, [each.data["dispatcher"] for _, each in recorder.buffer]
 r = np.random.default_rng(0)
 tables = [r.normal(size=size) for size in [(50, 1), (60, 120), (3000, 3)]]
 tables.append(np.c_[r.lognormal(size=200), r.poisson(1, 200), r.integers(2, size=200)])
 tables[-1][0] = np.nan
-with event.install_recorder("numba:compile") as recorder:
+# The lock is taken to load a kernel too, so what other tests have compiled can hide nothing.
+with event.install_recorder("numba:compiler_lock") as recorder:
     for rows in tables:
         fit = bf(rand_seed=0).models.dpmm.fit(rows, num_samples=20)
         repr(fit), fit.predict(rows), fit.simulate(), fit.imputed, fit.cut(1)
-assert not recorder.buffer, [each.data["dispatcher"] for _, each in recorder.buffer]
+assert not recorder.buffer
 """
 
 
 @pytest.mark.slow
-def test_after_the_compile_command_no_mix_of_columns_compiles(tmp_path):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+def test_after_the_compile_command_no_mix_of_columns_compiles():
     for arguments in (["-m", "bayesforge_lite.compile", "--only", "dpmm"], ["-c", AFTER_COMPILING]):
-        subprocess.run([sys.executable, *arguments], env=environment, check=True)
+        subprocess.run([sys.executable, *arguments], check=True)

@@ -21,8 +21,8 @@ def quick():
 def default():
     """Fit with the default options, without the warning of a fit that has not converged."""
 
-    def fit(data, seed=0, **options):
-        run = RunOptions(seed=seed, cores=2, progress_bar=False)
+    def fit(data, seed=0, num_samples=None, **options):
+        run = RunOptions(seed=seed, cores=2, num_samples=num_samples, progress_bar=False)
         return FactorMixture.sample_mixture(run, data, **options)
 
     return fit

@@ -26,6 +26,7 @@ SHARING = replace(
     options={"alpha": 1.5},
     changes=CLOSE | {"sharing_alpha": 1.5, "tie": 3.0, "small_price": 0.3},
 )
+DEARER = replace(SHARING, changes=SHARING.changes | {"sharing_alpha": 4.0})
 JOINTS = {
     "default priors": DEFAULT,
     "sharing": SHARING,
@@ -53,19 +54,31 @@ def thrice(name):
 MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split", "birth"]
 
 
-def largest_drift(joint, move, count, corrupt=None):
-    """Start from exact joint draws. A right move changes no statistic's mean."""
+def drifts(joint, move, count, corrupt=None):
+    """Start from exact joint draws. A right move changes no statistic's mean.
+
+    Gives the largest z score after each fifth of the draws.
+    """
     rng, changes = np.random.default_rng(0), []
-    for _ in range(count):
+    for done in range(1, count + 1):
         chain = joint.draw(rng)
         before = statistics(chain)
         if corrupt:
             corrupt(chain)
         move(chain)
         changes.append(np.subtract(statistics(chain), before, dtype=float))
-    errors = np.std(changes, axis=0) / math.sqrt(count)
-    assert errors.any(), "the move changed nothing"
-    return np.abs(np.mean(changes, axis=0) / np.maximum(errors, 1e-9)).max()
+        if done % (count // 5) == 0:
+            errors = np.std(changes, axis=0) / math.sqrt(done)
+            assert errors.any(), "the move changed nothing"
+            yield np.abs(np.mean(changes, axis=0) / np.maximum(errors, 1e-9)).max()
+
+
+def largest_drift(*arguments):
+    return [*drifts(*arguments)][-1]
+
+
+def is_caught(*arguments):
+    return any(drift > Z_LIMIT for drift in drifts(*arguments))
 
 
 def geweke(joint, count, corrupt=None):
@@ -130,13 +143,19 @@ def test_gibbs_scans_keep_the_posterior(joint):
     "corrupt", [wrong_rank_prior, wrong_tie, wrong_price, wrong_means, wrong_rounding]
 )
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
-    assert largest_drift(SHARING, scans, 800, corrupt) > Z_LIMIT
+    assert is_caught(SHARING, scans, 800, corrupt)
 
 
 @slow
 @pytest.mark.parametrize("move", MOVES)
 def test_each_move_on_clusters_keeps_the_posterior(move):
     assert largest_drift(SHARING, thrice(move), 2500) < Z_LIMIT
+
+
+@slow
+def test_a_merge_and_split_keeps_the_prior_of_sharing():
+    """It seldom changes which clusters share, so an error there takes many draws to show."""
+    assert largest_drift(DEARER, thrice("merge_and_split"), 6000) < Z_LIMIT
 
 
 @slow
@@ -163,8 +182,7 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
 )
 def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
-    joint = replace(SHARING, changes=SHARING.changes | {"sharing_alpha": 4.0})
-    assert largest_drift(joint, thrice(move), 2500) > Z_LIMIT
+    assert is_caught(DEARER, thrice(move), 6000 if move == "merge_and_split" else 2500)
 
 
 @slow
@@ -174,7 +192,7 @@ def test_the_averages_term_left_out_of_a_redraw_is_caught(monkeypatch):
     joint = replace(SHARING, changes=SHARING.changes | close)
     assert largest_drift(joint, thrice("redraw"), 1200) < Z_LIMIT
     monkeypatch.setattr(means, "log_average", lambda *_: 0.0)
-    assert largest_drift(joint, thrice("redraw"), 1200) > Z_LIMIT
+    assert is_caught(joint, thrice("redraw"), 1200)
 
 
 def test_the_search_stops_before_the_run(monkeypatch):

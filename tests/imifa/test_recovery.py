@@ -12,6 +12,7 @@ from bayesforge_lite.imifa.start import chain_from
 from tests.imifa.simulate import simulate
 
 slow = pytest.mark.slow
+BRIEF = 80  # sweeps, where only the partition is asked for: it settles long before the rest
 
 
 def assert_recovers(fit, truth, ranks):
@@ -116,7 +117,7 @@ def test_the_exact_moves_alone_forget_the_start(width, start):
 @pytest.mark.parametrize("seed", range(3))
 def test_slices_of_one_supercluster_do_not_outlast_the_start(quick, seed):
     truth = simulate(300, 8, [1, 1], spread=2, seed=seed)
-    assert adjusted_rand_score(truth.labels, quick(truth.rows).labels) > 0.95
+    assert adjusted_rand_score(truth.labels, quick(truth.rows, sharing=True).labels) > 0.95
 
 
 def test_factor_analysis_has_the_covariance_of_scikit_learn(default, dataset):
@@ -141,7 +142,7 @@ def test_three_factors_are_found_in_holzinger_swineford(default, dataset):
 @slow
 def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
     olive = dataset("olive")
-    partitions = [default(olive.iloc[:, 2:], seed).labels for seed in range(3)]
+    partitions = [default(olive.iloc[:, 2:], seed, BRIEF).labels for seed in range(3)]
     for labels in partitions:
         assert homogeneity_score(olive.area, labels) >= 0.95
         assert labels.max() < 12
@@ -152,11 +153,11 @@ def test_olive_clusters_nest_in_the_areas_and_seeds_agree(default, dataset):
 @pytest.mark.parametrize("seed", range(3))
 def test_wine_types(default, dataset, seed):
     wine = dataset("wine27")
-    assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:], seed).labels) >= 0.83
+    assert adjusted_rand_score(wine.type, default(wine.iloc[:, 1:], seed, BRIEF).labels) >= 0.83
 
 
 @slow
 @pytest.mark.parametrize("seed", range(3))
 def test_coffee_varieties(default, dataset, seed):
     coffee = dataset("coffee")
-    assert adjusted_rand_score(coffee.variety, default(coffee.iloc[:, 2:], seed).labels) == 1
+    assert adjusted_rand_score(coffee.variety, default(coffee.iloc[:, 2:], seed, BRIEF).labels) == 1

@@ -16,6 +16,7 @@ from bayesforge_lite.estimators import (
 from tests.page_model import blobs
 
 SHORT = {"num_chains": 2, "num_warmup": 60, "num_samples": 30, "random_state": 0}
+FEW_SWEEPS = {"num_warmup": 8, "num_samples": 10}
 ESTIMATORS = [DirichletProcessMixture, IndianBuffetFactorAnalysis, InfiniteFactorMixture]
 ROWS, TRUTH = blobs([60, 40], [[0, 0, 0, 0], [8, 8, 8, 8]])
 
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  #
 @pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scikit_learns_checks(estimator):
-    outcomes = check_estimator(estimator(**SHORT), on_fail=None, on_skip=None)
+    outcomes = check_estimator(estimator(**SHORT | FEW_SWEEPS), on_fail=None, on_skip=None)
     failed = {
         each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"
     }

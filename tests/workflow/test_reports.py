@@ -68,3 +68,11 @@ def test_loo_and_stacking_agree_with_arviz(monkeypatch):
 def test_a_row_with_one_density_in_every_draw_is_not_called_unreliable():
     found = psis.loo(np.stack([np.full_like(NOISE, -3), -(NOISE**2) / 20], axis=-1))
     assert (found.pointwise[0], found.pareto_k[0]) == (-3, 0)
+
+
+def test_a_short_table_shows_effects_before_their_standard_normals():
+    z = np.random.default_rng(0).standard_normal((4, 250, 15))
+    run = RunRecord(seed=0, warmup=0, sweeps=250)
+    report = repr(Fit(model="", draws={"z": z, "herd": 2 * z}, judged=("z",), run=run))
+    assert "herd[0]" in report
+    assert "z[0]" not in report

@@ -73,15 +73,15 @@ class StudentState:
         return self.partition.order[: self.partition.status["n_clusters"][0]]
 
     def scan(self, tries: Tries, count: int = 1) -> None:
-        self._run(tries, count, count)
+        self._run(tries, (count, count))
 
     def update_parameters(self, tries: Tries, count: int) -> None:
-        self._run(tries, count, 0)
+        self._run(tries, (count, 0))
 
     def update_rows(self) -> None:
-        self._run(Tries(0, 0), 0, 1)
+        self._run(Tries(0, 0), (0, 1))
 
-    def _run(self, tries: Tries, *counts: int) -> None:
+    def _run(self, tries: Tries, counts: tuple[int, int]) -> None:
         room = counts[0] * tries.split_merges + SCRATCH_SLOTS
         while len(self.slots) + room >= len(self.partition.order):
             self._grow()
