@@ -1,6 +1,6 @@
 """The DPMM page as a whole process with empty caches, beside BayesForge 0.0.59.
 
-python3.12 -m venv ../peer && ../peer/bin/pip install bayesforge==0.0.59 scikit-learn
+python3.12 -m venv ../peer && ../peer/bin/pip install bayesforge==0.0.59 scikit-learn numba
 python benchmarks/page.py --peer ../peer/bin/python
 """
 
