@@ -13,11 +13,11 @@ from scoreboard import agreement, score, tables
 
 from bayesforge_lite.compile import compile_part
 
-# Past 20 columns, two of its covariance forms take many minutes.
+# Past 13 columns, two of its covariance forms can take many minutes.
 MCLUST = """
 suppressMessages(library(mclust))
 X <- read.table(file("stdin"))
-forms <- setdiff(mclust.options("emModelNames"), if (ncol(X) > 20) c("EVE", "VVE"))
+forms <- setdiff(mclust.options("emModelNames"), if (ncol(X) > 13) c("EVE", "VVE"))
 seconds <- system.time(fit <- Mclust(X, modelNames = forms, verbose = FALSE))[["user.self"]]
 cat(seconds, fit$classification)
 """

@@ -16,7 +16,7 @@ import numpy as np
 from common import dataset, report, shared_file, timed
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
-PEER_SWEEPS = 50_000
+PEER_SWEEPS, SEEDS = 50_000, 6
 
 
 def describe(labels, olive):
@@ -50,7 +50,7 @@ def run_ours(olive):
     model, acids = bf().models.imifa, olive.iloc[:, 2:]
     model.fit(acids, num_warmup=20, num_samples=20, progress_bar=False)
     times, partitions = [], []
-    for seed in range(3):
+    for seed in range(SEEDS):
         cpu = time.process_time()
         seconds, fit = timed(model.fit, acids, seed=seed, progress_bar=False)
         later, labels = timed(getattr, fit, "labels")

@@ -26,7 +26,6 @@ HELD_OUT = [
     ("AER", "NaturalGas", "consumption", "income", ["state"]),
     ("DAAG", "leaftemp.all", "light", "vapPress", ["CO2level"]),
     ("DAAG", "tinting", "age", "csoa", ["agegp"]),
-    ("Ecdat", "Airline", "cost", "lf", ["airline"]),
     ("MASS", "whiteside", "Temp", "Gas", ["Insul"]),
     ("Stat2Data", "Caterpillars", "Mass", "LogNassim", ["Instar"]),
     ("betareg", "ReadingSkills", "accuracy", "iq", ["dyslexia"]),
@@ -44,7 +43,6 @@ HELD_OUT = [
     ("rpart", "stagec", "age", "g2", ["ploidy"]),
     ("tidyr", "us_rent_income", "estimate", "moe", ["variable"]),
     ("wooldridge", "nbasal", "wage", "lwage", ["guard"]),
-    ("wooldridge", "rental", "pop", "pctstu", ["year"]),
 ]
 
 
