@@ -13,7 +13,7 @@ from scoreboard import agreement, score, tables
 
 from bayesforge_lite.compile import compile_part
 
-# Past 13 columns, two of its covariance forms can take many minutes.
+# Two of its covariance forms are slow on wide tables.
 MCLUST = """
 suppressMessages(library(mclust))
 X <- read.table(file("stdin"))

@@ -21,7 +21,7 @@ HELD_OUT = [
     ("ISLR", "Auto", "displacement", "acceleration", ["cylinders", "origin"]),
     ("ISLR", "College", "Apps", "Grad.Rate", ["Private"]),
     ("modeldata", "bivariate_train", "A", "B", ["Class"]),
-    # In these, a linear discriminant recovers the labels with an adjusted Rand index over 0.6.
+    # On much the same columns, a linear discriminant recovers these labels with an ARI over 0.6.
     ("AER", "CigarettesSW", "packs", "taxs", ["year"]),
     ("AER", "NaturalGas", "consumption", "income", ["state"]),
     ("DAAG", "leaftemp.all", "light", "vapPress", ["CO2level"]),

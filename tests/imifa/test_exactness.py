@@ -52,6 +52,8 @@ def thrice(name):
 
 
 MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split", "birth"]
+# A merge and split seldom changes which clusters share, so an error there is slow to show.
+MERGE_AND_SPLIT_DRAWS = 6000
 
 
 def drifts(joint, move, count, corrupt=None):
@@ -154,8 +156,7 @@ def test_each_move_on_clusters_keeps_the_posterior(move):
 
 @slow
 def test_a_merge_and_split_keeps_the_prior_of_sharing():
-    """It seldom changes which clusters share, so an error there takes many draws to show."""
-    assert largest_drift(DEARER, thrice("merge_and_split"), 6000) < Z_LIMIT
+    assert largest_drift(DEARER, thrice("merge_and_split"), MERGE_AND_SPLIT_DRAWS) < Z_LIMIT
 
 
 @slow
@@ -182,7 +183,8 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
 )
 def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
     monkeypatch.setattr(owner, name, wrong)
-    assert is_caught(DEARER, thrice(move), 6000 if move == "merge_and_split" else 2500)
+    count = MERGE_AND_SPLIT_DRAWS if move == "merge_and_split" else 2500
+    assert is_caught(DEARER, thrice(move), count)
 
 
 @slow
