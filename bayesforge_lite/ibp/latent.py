@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.ibp.row_algebra import (
+from bayesforge_lite.ibp.state import Buffet, latent_variance_of
+from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.linalg import cholesky
+from bayesforge_lite.numerics.rows import (
     add_row,
     solve_lower_rows,
     solve_upper_rows,
 )
-from bayesforge_lite.ibp.state import Buffet, latent_variance_of
-from bayesforge_lite.numerics.lean import allocating_kernel
-from bayesforge_lite.numerics.linalg import cholesky
 from bayesforge_lite.numerics.variates import draw_gamma
 
 

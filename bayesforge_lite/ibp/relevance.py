@@ -4,12 +4,6 @@ import math
 
 import numpy as np
 
-from bayesforge_lite.ibp.row_algebra import (
-    dot_rows,
-    scale_row,
-    solve_lower_rows,
-    solve_upper_rows,
-)
 from bayesforge_lite.ibp.state import SCORES, Hyper, Prior, count_takers, log_dish_prior
 from bayesforge_lite.ibp.tuning import (
     CHANCE_STRENGTH,
@@ -19,6 +13,12 @@ from bayesforge_lite.ibp.tuning import (
 )
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky
+from bayesforge_lite.numerics.rows import (
+    dot_rows,
+    scale_row,
+    solve_lower_rows,
+    solve_upper_rows,
+)
 
 MINOR, REDUNDANT, MATTERS = range(3)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.ibp.row_algebra import dot_rows
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.rows import dot_rows
 from bayesforge_lite.numerics.variates import draw_gamma, shuffle
 
 LOADINGS, SCORES, BINARY = range(3)

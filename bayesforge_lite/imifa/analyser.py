@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import inner, over_deviations, product, square
 from bayesforge_lite.numerics import linalg
-from bayesforge_lite.numerics.constants import LOG_2PI
-from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.steps import allocating_step
 
 # Distances are differences of squares. This margin turns their rounding error against a fit, so
 # that a wild cell cannot make one look good.
@@ -30,101 +28,52 @@ class Analyser(NamedTuple):
     loadings: np.ndarray
 
 
-@lean_kernel
-def rounding_distance(noise: np.ndarray, rounding: np.ndarray) -> float:
-    """What a row's squared distance gains when its cells spread over their rounding intervals."""
-    total = 0.0
-    for j in range(len(noise)):
-        total += rounding[j] / noise[j]
-    return total
+@allocating_step
+def project(
+    analyser: Analyser, cells: np.ndarray, rounding: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's whitened residual: its squared length, and that of its products with the loadings.
 
-
-@allocating_kernel
-def project(analyser: Analyser, block: np.ndarray) -> np.ndarray:
-    """`(factors, rows)` products of the loadings with each row's whitened residual."""
-    weights = over_deviations(analyser.loadings, analyser.noise)
-    projected = product(weights, block)
-    for h in range(len(weights)):
-        offset = inner(weights[h], analyser.mean)
-        for i in range(block.shape[1]):
-            projected[h, i] -= offset
-    return projected
-
-
-@allocating_kernel
-def whitened_squares(analyser: Analyser, block: np.ndarray) -> np.ndarray:
-    """The squared length of each row's whitened residual."""
-    squares = np.zeros(block.shape[1])
-    for j in range(len(block)):
-        cells, centre, precision = block[j], analyser.mean[j], ROUNDING_MARGIN / analyser.noise[j]
-        for i in range(len(squares)):
-            squares[i] += (cells[i] - centre) * (cells[i] - centre) * precision
-    return squares
-
-
-@allocating_kernel
-def measure(analyser: Analyser, block: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each complete row's squared Mahalanobis distance, and `log det(2 pi covariance)`."""
-    distances, projected = whitened_squares(analyser, block), project(analyser, block)
-    volume = len(block) * LOG_2PI + linalg.log_product(analyser.noise)
-    for h in range(len(projected)):
-        share, along = 1 / (1 + square(analyser.loadings[h])), projected[h]
-        volume -= math.log(share)
-        for i in range(len(distances)):
-            distances[i] -= share * along[i] * along[i]
-    return distances, volume
-
-
-@lean_kernel
-def condition(analyser: Analyser, row: np.ndarray, work: np.ndarray) -> tuple[float, float]:
-    """As `measure`, for the observed cells of one row. NaN is missing.
-
-    `work` is `(factors + 2, columns)` scratch. It is left with the Cholesky factor of the scores'
-    precision in its leading square, and their whitened mean in the row below.
+    The length gains what it would if the cells were spread over their rounding intervals.
     """
-    loadings, rank = analyser.loadings, len(analyser.loadings)
-    projected, residual = work[rank], work[rank + 1]
-    for h in range(rank):
-        for k in range(h):
-            work[h, k] = 0.0
-        work[h, h] = 1 + square(loadings[h])
-    seen = 0
-    for j in range(len(row)):
+    squares = np.full(cells.shape[1], rounding @ (1 / analyser.noise))
+    for j in range(len(cells)):
+        column, centre, precision = cells[j], analyser.mean[j], ROUNDING_MARGIN / analyser.noise[j]
+        for i in range(len(squares)):
+            squares[i] += (column[i] - centre) * (column[i] - centre) * precision
+    weights = analyser.loadings / np.sqrt(analyser.noise)
+    return squares, (weights @ cells - (weights @ analyser.mean)[:, None]) ** 2
+
+
+@allocating_step
+def condition(analyser: Analyser, row: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """Of the cells of a row that are not NaN: the squared distance, and `log det(2 pi covariance)`.
+
+    Then of its scores: the Cholesky factor of their precision, and their whitened mean.
+    """
+    (rank, width), loadings = analyser.loadings.shape, analyser.loadings.copy()
+    residual, variances, root = np.zeros(width), np.ones(width), np.empty((rank, rank))
+    for j in range(width):
         if math.isnan(row[j]):
-            residual[j], projected[j] = 0.0, 1.0
-            for h in range(rank):
-                for k in range(h + 1):
-                    work[h, k] -= loadings[h, j] * loadings[k, j]
+            loadings[:, j] = 0.0
         else:
             residual[j] = (row[j] - analyser.mean[j]) / math.sqrt(analyser.noise[j])
-            projected[j] = analyser.noise[j]
-            seen += 1
-    volume = seen * LOG_2PI + linalg.log_product(projected)
+            variances[j] = 2 * math.pi * analyser.noise[j]
+    pull = np.empty(rank)
     for h in range(rank):
-        projected[h] = inner(loadings[h], residual)
-    linalg.cholesky(work, rank)
-    distance = ROUNDING_MARGIN * square(residual) - linalg.solve_lower(work, projected, rank)
-    return distance, volume + 2 * linalg.log_diagonal(work, 0, rank)
+        pull[h] = linalg.dot(loadings[h], residual, width)
+        for k in range(h + 1):
+            root[h, k] = (h == k) + linalg.dot(loadings[h], loadings[k], width)
+    linalg.cholesky(root, rank)
+    distance = ROUNDING_MARGIN * (residual @ residual) - linalg.solve_lower(root, pull, rank)
+    volume = linalg.log_product(variances) + 2 * linalg.log_diagonal(root, 0, rank)
+    return float(distance), volume, root, pull
 
 
-@allocating_kernel
-def scratch_for(analyser: Analyser) -> np.ndarray:
-    """The `work` of `condition`."""
-    return np.empty((len(analyser.loadings) + 2, len(analyser.noise)))
-
-
-@allocating_kernel
+@allocating_step
 def draw_signal(analyser: Analyser, row: np.ndarray, weight: float, rng: Generator) -> np.ndarray:
     """A draw of a row less its errors, given its observed cells."""
-    rank, work = len(analyser.loadings), scratch_for(analyser)
-    condition(analyser, row, work)
-    scores, signal = work[rank], np.empty(len(row))
-    for h in range(rank):
-        scores[h] += rng.standard_normal() / math.sqrt(weight)
-    linalg.solve_upper(work, scores, rank)
-    for j in range(len(row)):
-        common = 0.0
-        for h in range(rank):
-            common += scores[h] * analyser.loadings[h, j]
-        signal[j] = analyser.mean[j] + math.sqrt(analyser.noise[j]) * common
-    return signal
+    root, pull = condition(analyser, row)[2:]
+    scores = pull + rng.standard_normal(len(pull)) / math.sqrt(weight)
+    linalg.solve_upper(root, scores, len(scores))
+    return analyser.mean + np.sqrt(analyser.noise) * (scores @ analyser.loadings)

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import draw_bartlett, square, to_principal_axes
+from bayesforge_lite.imifa.algebra import draw_bartlett, to_principal_axes
 from bayesforge_lite.imifa.tuning import NOISE_SCALE_SHAPE, SLAB_DOF
 from bayesforge_lite.numerics.constants import LOG_PI
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.linalg import log_product
+from bayesforge_lite.numerics.steps import allocating_step, step
 
 
 class Base(NamedTuple):
@@ -34,13 +35,13 @@ class Base(NamedTuple):
     log_rank_prior: np.ndarray
 
 
-@lean_kernel
+@step
 def slab_dof(rank: int) -> float:
     """The inverse Wishart's degrees of freedom."""
     return SLAB_DOF + rank - 1
 
 
-@lean_kernel
+@step
 def log_multigamma(value: float, size: int) -> float:
     total = size * (size - 1) / 4 * LOG_PI
     for h in range(size):
@@ -48,46 +49,34 @@ def log_multigamma(value: float, size: int) -> float:
     return total
 
 
-@lean_kernel
+@step
 def log_rotations(rank: int) -> float:
     """The log volume of the rotations of `rank` factors, their signs apart."""
     return rank * rank / 2 * LOG_PI - log_multigamma(rank / 2, rank)
 
 
-@lean_kernel
-def log_slab_constant(rank: int, width: int, scale: float) -> float:
-    """The log normalising constant of the matrix t."""
-    dof = slab_dof(rank)
-    gammas = log_multigamma((dof + width) / 2, rank) - log_multigamma(dof / 2, rank)
-    return gammas + rank * (dof * math.log(scale) - width * LOG_PI) / 2
+@allocating_step
+def log_slab(strengths: np.ndarray, width: int, scale: float) -> float:
+    """The log prior density of orthogonal loadings with these strengths, given their number."""
+    rank, dof = len(strengths), slab_dof(len(strengths))
+    total = log_multigamma((dof + width) / 2, rank) - log_multigamma(dof / 2, rank)
+    total += rank * (dof * math.log(scale) - width * LOG_PI) / 2
+    return total - (dof + width) / 2 * log_product(scale + strengths)
 
 
-@lean_kernel
-def log_slab(loadings: np.ndarray, scale: float) -> float:
-    """The log prior density of orthogonal loadings, given their number."""
-    rank, width = loadings.shape
-    total = log_slab_constant(rank, width, scale)
-    for h in range(rank):
-        total -= (slab_dof(rank) + width) / 2 * math.log(scale + square(loadings[h]))
-    return total
-
-
-@lean_kernel
+@allocating_step
 def noise_scale_posterior(noise: np.ndarray, base: Base) -> tuple[float, float]:
     """The gamma shape and rate of a supercluster's scale, which no state holds."""
-    rate = NOISE_SCALE_SHAPE
-    for j in range(len(noise)):
-        rate += base.noise_shape * base.noise_level[j] / noise[j]
+    rate = NOISE_SCALE_SHAPE + base.noise_shape * (base.noise_level @ (1 / noise))
     return NOISE_SCALE_SHAPE + len(noise) * base.noise_shape, rate
 
 
-@lean_kernel
+@allocating_step
 def log_noise_prior(noise: np.ndarray, base: Base) -> float:
     """The density of the logs of a supercluster's noise, with its scale integrated out."""
     shape, rate = noise_scale_posterior(noise, base)
     total = math.lgamma(shape) - shape * math.log(rate) - len(noise) * math.lgamma(base.noise_shape)
-    for j in range(len(noise)):
-        total += base.noise_shape * math.log(base.noise_shape * base.noise_level[j] / noise[j])
+    total += base.noise_shape * log_product(base.noise_shape * base.noise_level / noise)
     return total + NOISE_SCALE_SHAPE * math.log(NOISE_SCALE_SHAPE) - math.lgamma(NOISE_SCALE_SHAPE)
 
 

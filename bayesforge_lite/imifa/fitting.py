@@ -27,9 +27,8 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
             "deviance": done.draws["deviance"] + 2 * log_volume,
         }
         draws = {"n_clusters": done.draws["n_clusters"]}
-        draws |= {name: done.draws[name] for name in judged if name not in draws | stats}
-        if design.learns_tails:
-            draws["tail_weight"] = done.draws["tail_weight"]
+        shown = (*judged, "tail_weight") if design.learns_tails else judged
+        draws |= {name: done.draws[name] for name in shown if name not in stats}
         return (JoinedFactorFit if design.joins else FactorMixtureFit)(
             model=design.title,
             draws=draws,

@@ -52,17 +52,15 @@ class MurphyChain:
         self.shrinks, self.learns_partition = design.factors is None, design.clusters is None
         most = min(int(3 * math.log(width)), width - 1, n_rows - 1)
         rank = most if design.factors is None else design.factors
-        self.data = as_data(values, np.zeros(width))
-        self.rng = rng
+        self.data, self.rng = as_data(values, np.zeros(width)), rng
         self.tally = new_tally(self.moves)
         self.partition = design.partition.for_kernels()._replace(max_clusters=slots)
         self.alpha, cells = design.partition.alpha.start, self.data.cells
         if n_rows > width:
             precision = np.linalg.pinv(np.atleast_2d(np.cov(cells)))
         else:
-            precision = (RIDGE + n_rows / 2) * np.linalg.inv(
-                RIDGE * np.eye(width) + cells @ cells.T / 2
-            )
+            ridged = RIDGE * np.eye(width) + cells @ cells.T / 2
+            precision = (RIDGE + n_rows / 2) * np.linalg.inv(ridged)
         self.noise_rates = (NOISE_SHAPE - 1) / precision.diagonal()
         self.labels, centres = k_means(values, slots, rng)
         self.means, self.noises = np.resize(centres, (slots, width)), np.ones((slots, width))

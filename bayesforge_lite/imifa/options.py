@@ -15,11 +15,8 @@ from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CEL
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
 from bayesforge_lite.partitions.options import Alpha, PartitionOptions, read_partition_options
 
-MAX_ROWS = 200_000
-MAX_COLUMNS = 5_000
-MAX_CELLS = 10_000_000
-MAX_LEARNED_FACTORS = 50
-MAX_FIXED_FACTORS = 200
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 200_000, 5_000, 10_000_000
+MAX_LEARNED_FACTORS, MAX_FIXED_FACTORS = 50, 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +116,13 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
     partition, is_murphys = read_choices(**options), options.get("model") == "murphy"
     clusters, factors, tails = partition.cap, options.get("factors"), options.get("tails")
     sharing = False if clusters == 1 else options.get("sharing")
-    _check_size(*as_frame(data).shape)
+    n_rows, width = as_frame(data).shape
+    if n_rows > MAX_ROWS or width > MAX_COLUMNS or n_rows * width > MAX_CELLS:
+        raise ValueError(
+            f"{n_rows:,} rows of {width:,} columns are past this model's limits: "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit a sample of "
+            "the rows and predict the rest, keep fewer columns, or use m.models.dpmm."
+        )
     columns = read_columns(
         data,
         text_remedy="Leave it out, or use m.models.dpmm, which takes categories.",
@@ -130,9 +133,7 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
     n_rows, width = len(distinct), values.shape[1]
     copies = f"Counted once: {counted(len(values) - n_rows, 'exact repeat')} of earlier rows."
     if clusters is not None and clusters > n_rows:
-        raise ValueError(
-            f"There are too few rows, {n_rows}, for clusters={clusters}. Ask for fewer."
-        )
+        raise ValueError(f"{n_rows} are too few rows for clusters={clusters}. Ask for fewer.")
     if factors is not None and factors > min(width - 1, MAX_FIXED_FACTORS):
         raise ValueError(
             f"factors={factors} is too many: it must be below the {width} columns that are "
@@ -151,12 +152,3 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
         sharing=None if sharing is None else bool(sharing),
         is_murphys=is_murphys,
     )
-
-
-def _check_size(n_rows: int, width: int) -> None:
-    if n_rows > MAX_ROWS or width > MAX_COLUMNS or n_rows * width > MAX_CELLS:
-        raise ValueError(
-            f"{n_rows:,} rows of {width:,} columns are past this model's limits: "
-            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Fit a sample of "
-            "the rows and predict the rest, keep fewer columns, or use m.models.dpmm."
-        )

@@ -45,10 +45,8 @@ def default_priors(design: FactorMixtureDesign) -> FactorPriors:
     lowest = min(tuning.LOWEST_MEAN_ERRORS / math.sqrt(n_rows), 1.0)
     near = np.exp(np.arange(math.log(lowest), math.log(4), math.log(tuning.MEAN_STEP)))
     weights = np.r_[np.ones(len(near)), np.full(len(tuning.FAR_MEANS), tuning.FAR_WEIGHT)]
-    price = (
-        tuning.SHARING_PRICE
-        + (design.sharing is None) * (n_rows / width / tuning.SHARING_ROWS) ** 4
-    )
+    rise = (n_rows / width / tuning.SHARING_ROWS) ** 4 if design.sharing is None else 0.0
+    price = math.inf if design.sharing is False else tuning.SHARING_PRICE + rise
     fewest = min(fewest_members(n_rows), n_rows // (design.clusters or 1))
     return FactorPriors(
         partition=design.partition.for_kernels(),
@@ -57,7 +55,7 @@ def default_priors(design: FactorMixtureDesign) -> FactorPriors:
         mean_variances=np.r_[near, tuning.FAR_MEANS] ** 2,
         log_mean_weights=np.log(weights / weights.sum()),
         tail_dofs=tuning.TAIL_DOFS if design.learns_tails else np.array([np.inf]),
-        sharing_alpha=math.inf if design.sharing is False or price > 500 else math.exp(price),
+        sharing_alpha=math.exp(price) if price < 500 else math.inf,
         tie=tuning.TIE,
     )
 

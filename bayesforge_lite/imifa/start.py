@@ -11,11 +11,13 @@ from bayesforge_lite.imifa import priors, tuning
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.chain import FactorChain
+from bayesforge_lite.imifa.moves.labels import evaluate
+from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
 from bayesforge_lite.imifa.options import FactorMixtureDesign
 from bayesforge_lite.imifa.proposals.approximation import fit_afresh
 from bayesforge_lite.imifa.proposals.launch import reassign, sphered_scores
 from bayesforge_lite.imifa.proposals.spectrum import pool, summarise
-from bayesforge_lite.imifa.state import as_data
+from bayesforge_lite.imifa.state import as_data, unpack
 from bayesforge_lite.run.options import RunOptions
 from bayesforge_lite.run.pilots import Pilot, compete, rank
 
@@ -36,8 +38,42 @@ def find_starts(design: FactorMixtureDesign, run: RunOptions) -> list[FactorChai
 
 
 def _step(searching: bool, chain: FactorChain) -> np.ndarray:
-    (chain.search if searching else chain.sweep)()
-    return np.array([chain.log_evidence()])
+    search(chain) if searching else chain.sweep()
+    return np.array([_log_evidence(chain)])
+
+
+def search(chain: FactorChain) -> None:
+    """A sweep that is not exact: its moves are more willing, and small clusters vanish."""
+    moves = ClusterMoves(chain, searching=True)
+    with np.errstate(all="ignore"):
+        for _ in range(tuning.SEARCH_MOVES):
+            moves.any()
+    _settle(chain)
+
+
+def _settle(chain: FactorChain) -> None:
+    chain.scan(tuning.SEARCH_SCANS, chain.priors._replace(fewest_rows=1))
+    sizes, analysers = np.bincount(chain.labels), unpack(chain.clusters)
+    kept = np.flatnonzero(sizes >= min(chain.priors.fewest_rows, int(sizes.max())))
+    chain.densities, is_same = chain.densities[kept], chain.labels == kept[:, None]
+    chain.labels = np.where(is_same, np.inf, chain.densities).argmax(axis=0)
+    chain.hold([analysers[k] for k in kept], chain.clusters.superclusters[kept].tolist())
+
+
+def _log_evidence(chain: FactorChain) -> float:
+    """Roughly the log posterior mass of the present mode, by Chib's (1995) identity.
+
+    The rows' t densities stand in for their normal ones given the weights, and the labels'
+    entropy for a sum over them.
+    """
+    filled = chain.data._replace(incomplete=chain.data.incomplete[:0])
+    normal, distances = evaluate(filled, chain.clusters, np.inf)
+    normal += (1 - chain.data.weights) * distances / 2
+    log_sizes = np.log(np.bincount(chain.labels))[:, None]
+    given_labels = np.take_along_axis(normal + log_sizes, chain.labels[None], axis=0).sum()
+    with np.errstate(all="ignore"):
+        marginal = ClusterMoves(chain).log_marginal()
+    return marginal + np.logaddexp.reduce(chain.densities + log_sizes).sum() - given_labels
 
 
 def chain_from(
@@ -72,5 +108,5 @@ def chain_from(
     alpha, tail_dof = design.partition.alpha.start, fixed.tail_dofs[len(fixed.tail_dofs) // 2]
     chain = FactorChain(data, fixed, labels, base, alpha, tail_dof, rng)
     chain.hold(analysers, [0 if tied else k for k in range(len(parts))])
-    chain.settle(tuning.SEARCH_SCANS)
+    _settle(chain)
     return chain

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesforge_lite.imifa.analyser import Analyser
-from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.steps import allocating_step
 
 
 class Data(NamedTuple):
@@ -59,14 +59,12 @@ def pack(analysers: Sequence[Analyser], superclusters: list, most_factors: int) 
     return FactorClusters(np.array(means), np.array(noises), room, *np.array([ranks, firsts]))
 
 
-@allocating_kernel
+@allocating_step
 def analyser_of(clusters: FactorClusters, k: int) -> Analyser:
     """A view of one cluster."""
-    return Analyser(
-        clusters.means[k], clusters.noises[k], clusters.loadings[k, : clusters.ranks[k]]
-    )
+    loadings = clusters.loadings[k, : clusters.ranks[k]]
+    return Analyser(clusters.means[k], clusters.noises[k], loadings)
 
 
 def unpack(clusters: FactorClusters) -> list[Analyser]:
-    parts = zip(*clusters[:4], strict=True)
-    return [Analyser(mean.copy(), noise.copy(), own[:q].copy()) for mean, noise, own, q in parts]
+    return [Analyser(*map(np.copy, analyser_of(clusters, k))) for k in range(len(clusters.ranks))]

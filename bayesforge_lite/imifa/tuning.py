@@ -27,9 +27,9 @@ GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 # ---- What is reported
 
 LEAST_STRENGTH = 0.5  # of a factor that counts, beyond chance
-# The Bhattacharyya coefficient of two components that join: that of equal normals 3.6 apart, from
-# where they show a dip.
-LEAST_OVERLAP = 0.2
+# The Bhattacharyya coefficient of two components that join: that of equal normals 3.9 apart, which
+# show a clear dip.
+LEAST_OVERLAP = 0.15
 ALIGNED_DRAWS = 200  # that the loadings average
 
 # ---- The start and the run
@@ -42,30 +42,23 @@ STARTS = (
 K_MEANS_RESTARTS = 6
 ROUND, SEARCH_ROUNDS, EXACT_ROUNDS = 30, 3, 2  # a round's sweeps, and the most rounds of each kind
 SEARCH_SCANS, SEARCH_MOVES = 2, 4  # in a sweep of the search
-# A sweep's rounds of a move, a birth or death, and scans: up to so many cells, and beyond.
+# A sweep's rounds of a move and scans: up to so many cells, and beyond.
 ROUNDS_AND_SCANS, SMALL_CELLS = ((2, 6), (1, 4)), 25_000
 WARMUP, SNAPSHOTS = 30, 250
 
 # ---- The moves
 
-# The shares of the moves on whole clusters. The rest are splits and merges.
-MOVE_SHARES = {"redraw": 0.15, "change_supercluster": 0.1, "merge_and_split": 0.15}
-BIRTH_SIZES = 6  # from the least, that a cluster may have when it is born or dies
+MOVE_SHARES = {"split_or_merge": 12, "merge_and_split": 3, "redraw": 3, "change_supercluster": 2}
 IMPORTANCE_DRAWS = 3  # of a supercluster's parameters, among which a move chooses
-RANK_MOVE_SHARE = 0.5  # of the scans, which try a factor's birth or death
 POWER_STEPS = 8  # towards the eigenvector near which a factor is born
-UNIFORM_SHARE = 0.1  # of births, which take any direction
 WIDENING = 1.3  # of the proposal of a new factor's strength
 UNREFINED_SHARE = 0.25  # of first cuts, proposed as they are: a side may be too small to fit
-# Where the second part of a split goes: the first part's supercluster, a new one, or any other.
-SAME_SUPERCLUSTER, NEW_SUPERCLUSTER, OTHER_SUPERCLUSTER = 0.4, 0.5, 0.1
+TIED_SHARE = 0.4  # of splits, whose parts share their loadings
 
 # ---- The approximations behind proposals
 
-MOST_COLUMNS_COUPLED = 32  # with more, the noise variances are nearly independent
 MOST_COLUMNS_COMPRESSED = 128  # up to which many rows are replaced by the root of their scatter
-FIRST_AXES, SPARE_AXES = 8, 3  # eigenvectors found at first, and kept beyond the likely rank
-NEGLIGIBLE_RANK = 0.02  # the probability below which a further rank needs no eigenvector
+FIRST_AXES, SPARE_AXES = 8, 4  # eigenvectors found at first, and kept beyond the likely rank
 HOPELESS = 12.0  # nats below the best number of factors, past which larger ones are not tried
 LEAST_RANK_WEIGHT = 1e-3  # in the proposal of the number of factors
 SETTLED = 0.2  # a fit stops once a step gains fewer nats

@@ -12,5 +12,6 @@ from numba.extending import register_jitable
 from bayesforge_lite.numerics.lean import LEAN_OPTIONS
 
 step: Any = register_jitable(**LEAN_OPTIONS)
+allocating_step: Any = register_jitable(**LEAN_OPTIONS | {"_nrt": True})
 inlined_step: Any = register_jitable(**LEAN_OPTIONS | {"forceinline": True})
 section: Any = njit(inline="always")

@@ -85,6 +85,14 @@ def normal_mass(lower: float, upper: float) -> float:
 
 
 @lean_kernel
+def log_tail_constant(dof: float, cells: float) -> float:
+    """The t density's normalising constant in so many dimensions, over the normal one's."""
+    if dof == math.inf:
+        return 0.0
+    return math.lgamma((dof + cells) / 2) - math.lgamma(dof / 2) - cells / 2 * math.log(dof / 2)
+
+
+@lean_kernel
 def slice_normal(value: float, lower: float, upper: float, rng: Generator) -> float:
     """A slice step of a truncated standard normal (Damien & Walker 2001)."""
     reach = math.sqrt(value**2 + 2 * rng.standard_exponential())

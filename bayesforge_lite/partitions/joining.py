@@ -14,6 +14,7 @@ from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.partitions.counts import STRAY, fewest_members, least_size
 
 MOST_DIP, MOST_STEP = 0.25, 1.0  # in logs, between components that join
+MOST_SAG = 0.2  # below a straight line, of the log density down a tail
 DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
 JOINING_ROWS = 5000  # that are asked, at most
 APART = 5.5  # Mahalanobis' distance from which two components stand well apart
@@ -56,7 +57,8 @@ def clusters_of(sizes: np.ndarray, log_peaks: np.ndarray, width: int, pairs: Pai
 def dip_and_step(places: np.ndarray) -> tuple[float, float]:
     """Of two components' rows, along a line on which the centres lie at 0 and 1.
 
-    The dip is how far their smoothed density falls below the lower of those ends.
+    The dip is how far their smoothed log density falls below the lower of those ends. The step is
+    that between the ends, where it sags on the way as at a shoulder. A skewed tail does not sag.
     """
     counts, smoother = np.zeros(_BINS), np.empty(_BINS)
     for gap in range(_BINS):
@@ -64,13 +66,17 @@ def dip_and_step(places: np.ndarray) -> tuple[float, float]:
     for place in places:
         if -1 < place < 2 - 1e-9:
             counts[int((place + 1) * _BINS / 3)] += 1
-    lowest, first, level = math.inf, 0.0, 0.0
-    for middle in range(_BINS // 3, 2 * _BINS // 3):
+    levels = np.empty(_BINS // 3)
+    for node in range(len(levels)):
         level = 0.5
         for other in range(_BINS):
-            level += counts[other] * smoother[abs(other - middle)]
-        lowest, first = min(lowest, level), first or level
-    return math.log(min(first, level) / lowest), abs(math.log(first / level))
+            level += counts[other] * smoother[abs(other - node - _BINS // 3)]
+        levels[node] = math.log(level)
+    rise, dip, sag = levels[-1] - levels[0], 0.0, 0.0
+    for node in range(len(levels)):
+        dip = max(dip, min(levels[0], levels[-1]) - levels[node])
+        sag = max(sag, levels[0] + rise * node / (len(levels) - 1) - levels[node])
+    return dip, abs(rise) * (sag > MOST_SAG)
 
 
 @allocating_kernel

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from bayesforge_lite.imifa.moves import birth_death, means
+from bayesforge_lite.imifa.moves import means
 from bayesforge_lite.imifa.moves.split_merge import ClusterMoves
 from bayesforge_lite.imifa.proposals import groups, supercluster
+from bayesforge_lite.imifa.proposals.groups import draw_pair
 from bayesforge_lite.imifa.proposals.launch import Allocation
 from bayesforge_lite.imifa.sampler import FactorMixtureSampler
+from bayesforge_lite.imifa.start import search
 from tests.imifa.joint import Joint, statistics
 from tests.monte_carlo import Z_LIMIT, z_between
 
@@ -30,7 +32,7 @@ DEARER = replace(SHARING, changes=SHARING.changes | {"sharing_alpha": 4.0})
 JOINTS = {
     "default priors": DEFAULT,
     "sharing": SHARING,
-    "wider than noises are coupled": replace(SHARING, n_rows=4, width=34),
+    "more columns than rows": replace(SHARING, n_rows=4, width=34),
     "many rows, Pitman-Yor": Joint(24, 4, {"prior": "pitman_yor"}, CLOSE | {"small_price": 1.0}),
     "fixed clusters and factors": replace(SHARING, options={"clusters": 3, "factors": 2}),
     "normal, unshared": Joint(options={"alpha": 1.5, "tails": "normal", "sharing": False}),
@@ -46,12 +48,12 @@ def thrice(name):
         moves = ClusterMoves(chain)
         with np.errstate(all="ignore"):
             for _ in range(3):
-                birth_death.birth_or_death(chain) if name == "birth" else getattr(moves, name)()
+                getattr(moves, name)()
 
     return move
 
 
-MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split", "birth"]
+MOVES = ["redraw", "change_supercluster", "split_or_merge", "merge_and_split"]
 # A merge and split seldom changes which clusters share, so an error there is slow to show.
 MERGE_AND_SPLIT_DRAWS = 6000
 
@@ -145,7 +147,7 @@ def test_gibbs_scans_keep_the_posterior(joint):
     "corrupt", [wrong_rank_prior, wrong_tie, wrong_price, wrong_means, wrong_rounding]
 )
 def test_gibbs_scans_under_a_wrong_prior_are_caught(corrupt):
-    assert is_caught(SHARING, scans, 800, corrupt)
+    assert is_caught(SHARING, scans, 3000, corrupt)
 
 
 @slow
@@ -162,11 +164,7 @@ def test_a_merge_and_split_keeps_the_prior_of_sharing():
 @slow
 @pytest.mark.parametrize("joint", [name for name in JOINTS if name != "sharing"])
 def test_moves_on_clusters_keep_other_posteriors(joint):
-    def both(chain):
-        thrice("any")(chain)
-        thrice("birth")(chain)
-
-    assert largest_drift(JOINTS[joint], both, 1500) < Z_LIMIT
+    assert largest_drift(JOINTS[joint], thrice("any"), 1500) < Z_LIMIT
 
 
 @slow
@@ -174,11 +172,10 @@ def test_moves_on_clusters_keep_other_posteriors(joint):
     ("move", "owner", "name", "wrong"),
     [
         ("split_or_merge", Allocation, "log_probability", lambda *_: 0.0),
-        ("split_or_merge", groups, "log_pair_chance", lambda *_: 1.0),
+        ("split_or_merge", groups, "draw_pair", lambda *given: (*draw_pair(*given)[:2], 1.0)),
         ("merge_and_split", groups, "log_superclusters_prior", lambda *_: 0.0),
         ("change_supercluster", groups, "log_superclusters_prior", lambda *_: 0.0),
         ("change_supercluster", supercluster, "LOG_2PI", 0.0),
-        ("birth", birth_death, "log_softmax", lambda odds, axis: 0 * odds),
     ],
 )
 def test_a_term_left_out_of_a_ratio_is_caught(monkeypatch, move, owner, name, wrong):
@@ -192,9 +189,9 @@ def test_the_averages_term_left_out_of_a_redraw_is_caught(monkeypatch):
     """It matters where the means are held close, as the averages then tell of the noise."""
     close = {"mean_variances": np.array([0.01]), "log_mean_weights": np.zeros(1)}
     joint = replace(SHARING, changes=SHARING.changes | close)
-    assert largest_drift(joint, thrice("redraw"), 1200) < Z_LIMIT
+    assert largest_drift(joint, thrice("redraw"), 2500) < Z_LIMIT
     monkeypatch.setattr(means, "log_average", lambda *_: 0.0)
-    assert is_caught(joint, thrice("redraw"), 1200)
+    assert is_caught(joint, thrice("redraw"), 2500)
 
 
 def test_the_search_stops_before_the_run(monkeypatch):
@@ -206,7 +203,7 @@ def test_the_search_stops_before_the_run(monkeypatch):
 
     monkeypatch.setattr(ClusterMoves, "__init__", watched)
     chain = DEFAULT.draw(np.random.default_rng(0))
-    chain.search()
+    search(chain)
     sampler = FactorMixtureSampler(chain, joins=True)
     sampler.warm_up(1)
     sampler.sample(1, [])

@@ -9,12 +9,15 @@ from scipy.stats import gamma, invgamma
 
 from bayesforge_lite.imifa.algebra import to_principal_axes
 from bayesforge_lite.imifa.base import Base, log_noise_prior, noise_scale_posterior
+from bayesforge_lite.imifa.options import read_design
 from bayesforge_lite.imifa.priors import log_rank_prior
+from bayesforge_lite.imifa.proposals.approximation import fit_afresh
 from bayesforge_lite.imifa.proposals.groups import Group
 from bayesforge_lite.imifa.proposals.launch import Allocation
 from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.proposals.supercluster import SuperclusterProposal
-from bayesforge_lite.imifa.state import as_data
+from bayesforge_lite.imifa.start import chain_from
+from bayesforge_lite.imifa.state import as_data, unpack
 from bayesforge_lite.imifa.tuning import NOISE_SCALE_SHAPE
 from tests.imifa.joint import draw_analyser
 from tests.imifa.simulate import simulate
@@ -55,6 +58,27 @@ def test_a_proposal_for_two_sharers_loses_few_nats(width, most_nats):
     log_weight = weigher(simulate(200, width, [3, 3], shared=True).rows, 7, n_sharers=2)[1]
     weights = [log_weight() for _ in range(200)]
     assert logsumexp(weights) - np.log(len(weights)) - np.median(weights) < most_nats
+
+
+@pytest.mark.parametrize(("n_rows", "width"), [(11, 8), (60, 13)])
+def test_no_posterior_draw_lies_far_out_in_the_proposals_tail(n_rows, width):
+    """One that did could not be replaced, and its cluster would neither split nor merge."""
+    rng = np.random.default_rng(0)
+    weak = rng.normal(size=(n_rows, 4)) * [2, 0.6, 0.4, 0.3] @ rng.normal(size=(4, width))
+    design = read_design(weak + rng.normal(size=weak.shape), clusters=1)
+    chain, gaps = chain_from(design, 1, False, False, rng), []
+    for _ in range(300):
+        chain.scan(5, chain.priors)
+        group = Group(np.arange(n_rows), summarise(chain.data, np.arange(n_rows)), 0)
+        proposal = SuperclusterProposal(chain.base, chain.priors.tie, group)
+        gaps.append(proposal.weigh(unpack(chain.clusters), rng)[1] - proposal.weigh([], rng)[1])
+    assert np.quantile(gaps, 0.9, method="lower") < 12
+
+
+def test_a_few_wide_rows_are_not_fitted_with_dozens_of_factors():
+    base = Base(12.0, 1.5, np.full(256, 0.25), log_rank_prior(None, 50))
+    data = as_data(simulate(6, 256, [2]).rows / 2, np.zeros(256))
+    assert fit_afresh(summarise(data, np.arange(6)), base, 10).rank <= 5
 
 
 @pytest.mark.parametrize(("width", "shape", "multiple"), [(1, 0.5, 30), (4, 8, 0.1), (60, 150, 5)])

@@ -11,12 +11,12 @@ from numpy.random import Generator
 
 from bayesforge_lite.dpmm.families.interface import TILE, load_tile, subtract_misfit
 from bayesforge_lite.dpmm.partition import Partition
-from bayesforge_lite.dpmm.student.conditionals import integrate_out, log_tail_constant, pull_on
+from bayesforge_lite.dpmm.student.conditionals import integrate_out, pull_on
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, Scratch, Student
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.elementary import vector_exp, vector_log
 from bayesforge_lite.numerics.steps import inlined_step, section
-from bayesforge_lite.numerics.variates import NEGLIGIBLE
+from bayesforge_lite.numerics.variates import NEGLIGIBLE, log_tail_constant
 
 
 @section

@@ -14,14 +14,19 @@ from bayesforge_lite.dpmm.partition import TAIL_DOF, Partition
 from bayesforge_lite.dpmm.student.box_cox import forward
 from bayesforge_lite.dpmm.student.conditionals import (
     integrate_out,
-    log_tail_constant,
     pull_on,
 )
 from bayesforge_lite.dpmm.student.family import BACKGROUND, BACKGROUND_DOF, EXACT, Student
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.steps import section
-from bayesforge_lite.numerics.variates import accepts, draw_gamma, normal_mass, slice_normal
+from bayesforge_lite.numerics.variates import (
+    accepts,
+    draw_gamma,
+    log_tail_constant,
+    normal_mass,
+    slice_normal,
+)
 from bayesforge_lite.run.acceptance import tallied
 
 

@@ -1,18 +1,10 @@
 """One row under one t component, with some of its cells unknown."""
 
-import math
-
 import numpy as np
 
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import lean_kernel
-
-
-@lean_kernel
-def log_tail_constant(dof: float, cells: int) -> float:
-    """The t density's constant in so many dimensions, over the normal one's."""
-    return math.lgamma((dof + cells) / 2) - math.lgamma(dof / 2) - cells / 2 * math.log(dof / 2)
 
 
 @lean_kernel

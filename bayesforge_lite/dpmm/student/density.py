@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesforge_lite.dpmm.student.box_cox import forward
-from bayesforge_lite.dpmm.student.conditionals import integrate_out, log_tail_constant
+from bayesforge_lite.dpmm.student.conditionals import integrate_out
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.constants import LOG_2PI
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.steps import step
-from bayesforge_lite.numerics.variates import normal_mass
+from bayesforge_lite.numerics.variates import log_tail_constant, normal_mass
 
 
 class Chosen(NamedTuple):

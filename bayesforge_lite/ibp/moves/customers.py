@@ -13,12 +13,6 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.ibp.latent import whiten
-from bayesforge_lite.ibp.row_algebra import (
-    add_row,
-    dot_rows,
-    solve_lower_rows,
-    solve_upper_rows,
-)
 from bayesforge_lite.ibp.state import (
     BINARY,
     FLIP_TWO,
@@ -38,6 +32,12 @@ from bayesforge_lite.ibp.state import (
     with_room,
 )
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.rows import (
+    add_row,
+    dot_rows,
+    solve_lower_rows,
+    solve_upper_rows,
+)
 from bayesforge_lite.numerics.variates import accepts, draw_gamma, draw_index, shuffle
 from bayesforge_lite.run.acceptance import tallied
 

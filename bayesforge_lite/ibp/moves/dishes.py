@@ -8,12 +8,6 @@ from numpy.random import Generator
 
 from bayesforge_lite.ibp.latent import normal_equations
 from bayesforge_lite.ibp.moves.two_groups import membership_odds
-from bayesforge_lite.ibp.row_algebra import (
-    add_row,
-    dot_rows,
-    solve_lower_rows,
-    solve_upper_rows,
-)
 from bayesforge_lite.ibp.state import (
     BINARY,
     DISH_BIRTH,
@@ -29,6 +23,12 @@ from bayesforge_lite.ibp.state import (
 from bayesforge_lite.ibp.tuning import GUIDED_SHARE, JUMPS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal
+from bayesforge_lite.numerics.rows import (
+    add_row,
+    dot_rows,
+    solve_lower_rows,
+    solve_upper_rows,
+)
 from bayesforge_lite.numerics.variates import accepts, draw_index
 from bayesforge_lite.run.acceptance import tallied
 

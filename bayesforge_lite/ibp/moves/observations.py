@@ -16,7 +16,6 @@ from bayesforge_lite.ibp.moves.customers import update_customers
 from bayesforge_lite.ibp.moves.dishes import log_evidence, regress, update_dishes
 from bayesforge_lite.ibp.moves.pairs import mix_pairs, rescale_dishes
 from bayesforge_lite.ibp.moves.patterns import redraw_patterns
-from bayesforge_lite.ibp.row_algebra import add_row, dot_rows
 from bayesforge_lite.ibp.state import (
     BINARY,
     SCORES,
@@ -29,6 +28,7 @@ from bayesforge_lite.ibp.state import (
     log_dish_prior,
 )
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.rows import add_row, dot_rows
 
 
 class FilledRows(NamedTuple):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.ibp.row_algebra import dot_rows, scale_row
 from bayesforge_lite.ibp.state import (
     LOADINGS,
     MIXING,
@@ -24,6 +23,7 @@ from bayesforge_lite.ibp.state import (
 )
 from bayesforge_lite.ibp.tuning import ROTATION_SHARE, TRIES_PER_DISH
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
+from bayesforge_lite.numerics.rows import dot_rows, scale_row
 from bayesforge_lite.numerics.variates import accepts, draw_index
 from bayesforge_lite.run.acceptance import tallied
 

@@ -9,7 +9,6 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.ibp.row_algebra import dot_rows
 from bayesforge_lite.ibp.state import (
     BLOCK_REDRAW,
     Buffet,
@@ -18,6 +17,7 @@ from bayesforge_lite.ibp.state import (
 from bayesforge_lite.ibp.tuning import VISITED_SHARE
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import cholesky, solve_lower
+from bayesforge_lite.numerics.rows import dot_rows
 from bayesforge_lite.numerics.variates import accepts
 from bayesforge_lite.run.acceptance import tallied
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bayesforge_lite.ibp.row_algebra import add_row, dot_rows
 from bayesforge_lite.ibp.tuning import EM_STEPS
 from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.rows import add_row, dot_rows
 
 
 @allocating_kernel

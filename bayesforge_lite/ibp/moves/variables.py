@@ -13,7 +13,6 @@ from numpy.random import Generator
 from bayesforge_lite.ibp.latent import Whitened, draw_latent, normal_equations, whiten
 from bayesforge_lite.ibp.moves.customers import update_customers
 from bayesforge_lite.ibp.moves.pairs import mix_pairs, rescale_dishes
-from bayesforge_lite.ibp.row_algebra import dot_rows
 from bayesforge_lite.ibp.state import (
     RIDGE_SLIDE,
     Buffet,
@@ -29,6 +28,7 @@ from bayesforge_lite.ibp.state import (
 from bayesforge_lite.ibp.tuning import FEWEST_PASSES, MAX_RECOMPRESSED, MOST_PASSES, VISITS
 from bayesforge_lite.numerics.lean import allocating_kernel, lean_kernel
 from bayesforge_lite.numerics.linalg import cholesky, log_diagonal, solve_lower, solve_upper
+from bayesforge_lite.numerics.rows import dot_rows
 from bayesforge_lite.numerics.variates import accepts
 from bayesforge_lite.run.acceptance import tallied
 

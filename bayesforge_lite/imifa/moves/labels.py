@@ -5,10 +5,12 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa import analyser
-from bayesforge_lite.imifa.moves.tails import log_tail, log_tail_constant
+from bayesforge_lite.imifa.algebra import overwrite, squares_of
+from bayesforge_lite.imifa.analyser import condition, draw_signal, project
+from bayesforge_lite.imifa.moves.tails import log_tails
 from bayesforge_lite.imifa.state import Data, FactorClusters, analyser_of
 from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.linalg import log_product
 from bayesforge_lite.numerics.variates import draw_categorical
 from bayesforge_lite.partitions.priors import PartitionPrior, join_weight, open_weight
 
@@ -16,21 +18,19 @@ from bayesforge_lite.partitions.priors import PartitionPrior, join_weight, open_
 @allocating_kernel
 def evaluate(data: Data, clusters: FactorClusters, dof: float) -> tuple[np.ndarray, np.ndarray]:
     """`(clusters, rows)` log densities, and squared Mahalanobis distances with the rounding's."""
-    shape, width = (len(clusters.ranks), len(data.seen)), float(len(data.cells))
+    shape = len(clusters.ranks), len(data.seen)
     densities, distances = np.empty(shape), np.empty(shape)
-    for k in range(shape[0]):
+    for k in range(len(densities)):
         own = analyser_of(clusters, k)
-        unrounded, volume = analyser.measure(own, data.cells)
-        added = analyser.rounding_distance(own.noise, data.rounding)
-        constant, work = log_tail_constant(dof, width) - volume / 2, analyser.scratch_for(own)
-        for row in range(shape[1]):
-            distances[k, row] = unrounded[row] + added
-            densities[k, row] = constant + log_tail(dof, width, distances[k, row])
+        squares, along = project(own, data.cells, data.rounding)
+        variances, added = 1 + squares_of(own.loadings), data.rounding @ (1 / own.noise)
+        volume = log_product(2 * math.pi * own.noise) + log_product(variances)
+        left, volumes = squares - (1 / variances) @ along, np.full(len(squares), volume)
         for place, row in enumerate(data.incomplete):
-            distance, volume = analyser.condition(own, data.observed[place], work)
-            distances[k, row] = distance + added
-            densities[k, row] = log_tail_constant(dof, data.seen[row]) - volume / 2
-            densities[k, row] += log_tail(dof, data.seen[row], distance + added)
+            distance, volumes[row] = condition(own, data.observed[place])[:2]
+            left[row] = distance + added
+        overwrite(distances[k], left)
+        overwrite(densities[k], log_tails(dof, data.seen, left) - volumes / 2)
     return densities, distances
 
 
@@ -58,9 +58,8 @@ def draw_labels(
             sizes[labels[row]] -= 1
             filled -= sizes[labels[row]] == 0
             if filled < count:
-                log_joins[0] = math.log(
-                    open_weight(prior, alpha, n_rows, filled) / (count - filled)
-                )
+                opening = open_weight(prior, alpha, n_rows, filled)
+                log_joins[0] = math.log(opening / (count - filled))
             for k in range(count):
                 odds[k] = log_joins[sizes[k]] + densities[k, row]
             labels[row] = draw_categorical(odds, count, rng)
@@ -73,7 +72,7 @@ def impute(data: Data, labels: np.ndarray, clusters: FactorClusters, rng: Genera
     """Draw the missing cells, given the rows' weights."""
     for place, row in enumerate(data.incomplete):
         own, observed = analyser_of(clusters, labels[row]), data.observed[place]
-        signal = analyser.draw_signal(own, observed, data.weights[row], rng)
+        signal = draw_signal(own, observed, data.weights[row], rng)
         for j in range(len(observed)):
             if math.isnan(observed[j]):
                 error = math.sqrt(own.noise[j] / data.weights[row]) * rng.standard_normal()

@@ -8,20 +8,19 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa.algebra import over_deviations, square, to_principal_axes
-from bayesforge_lite.imifa.analyser import Analyser, condition, draw_signal, scratch_for
+from bayesforge_lite.imifa.analyser import Analyser, condition, draw_signal
 from bayesforge_lite.imifa.priors import FactorPriors
 from bayesforge_lite.numerics.lean import allocating_kernel
+from bayesforge_lite.numerics.steps import allocating_step
 from bayesforge_lite.numerics.variates import draw_categorical
 
 
-@allocating_kernel
+@allocating_step
 def draw_variance(mean: np.ndarray, priors: FactorPriors, rng: Generator) -> float:
     """Of the normal that the mean came from."""
-    odds, length = priors.log_mean_weights.copy(), square(mean)
-    for node, variance in enumerate(priors.mean_variances):
-        odds[node] -= (len(mean) * math.log(variance) + length / variance) / 2
-    return priors.mean_variances[draw_categorical(odds, len(odds), rng)]
+    variances = priors.mean_variances
+    odds = priors.log_mean_weights - (len(mean) * np.log(variances) + mean @ mean / variances) / 2
+    return variances[draw_categorical(odds, len(odds), rng)]
 
 
 @allocating_kernel
@@ -52,19 +51,14 @@ def replace_average(cluster: Analyser, mass: float, priors: FactorPriors, rng: G
 def _log_terms(cluster: Analyser, mass: float, priors: FactorPriors) -> np.ndarray:
     terms = priors.log_mean_weights.copy()
     for node, variance in enumerate(priors.mean_variances):
-        law = _law_of_average(cluster, mass, variance)
-        distance, volume = condition(law, cluster.mean, scratch_for(law))
-        terms[node] -= (distance + volume + len(law.mean) * math.log(mass)) / 2
+        distance, volume = condition(_law_of_average(cluster, mass, variance), cluster.mean)[:2]
+        terms[node] -= (distance + volume + len(cluster.mean) * math.log(mass)) / 2
     return terms
 
 
-@allocating_kernel
+@allocating_step
 def _law_of_average(cluster: Analyser, mass: float, variance: float) -> Analyser:
-    """It is normal, once the mean is integrated out."""
-    noise, inflation = np.empty(len(cluster.noise)), np.empty(len(cluster.noise))
-    for j in range(len(noise)):
-        noise[j] = variance + cluster.noise[j] / mass
-        inflation[j] = mass * noise[j] / cluster.noise[j]
-    loadings = over_deviations(cluster.loadings, inflation)
-    to_principal_axes(loadings)
+    """It is normal, once the mean is integrated out. Its loadings are not orthogonal."""
+    noise = variance + cluster.noise / mass
+    loadings = cluster.loadings * np.sqrt(cluster.noise / (mass * noise))
     return Analyser(np.zeros(len(noise)), noise, loadings)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.imifa import algebra
-from bayesforge_lite.imifa.algebra import add_multiple, inner, rescale, square
+from bayesforge_lite.imifa.algebra import draw_bartlett, root_of, squares_of, to_principal_axes
 from bayesforge_lite.imifa.analyser import ROUNDING_MARGIN
 from bayesforge_lite.imifa.base import Base, slab_dof
-from bayesforge_lite.numerics.lean import allocating_kernel
-from bayesforge_lite.numerics.linalg import cholesky, solve_lower, solve_upper
-from bayesforge_lite.numerics.variates import accepts, draw_gamma
+from bayesforge_lite.numerics.rows import solve_lower_rows, solve_upper_rows
+from bayesforge_lite.numerics.steps import allocating_step
+from bayesforge_lite.numerics.variates import accepts
 
 
 class Sharers(NamedTuple):
@@ -21,99 +20,78 @@ class Sharers(NamedTuple):
     Attributes:
         residuals: `(columns, rows)`, weighted, and whitened by the noise of their own cluster.
         bounds: Where each cluster's rows begin, and where the last one's end.
+        masses: The sum of each one's weights.
         noises: `(clusters, columns)`.
-        roundings: Likewise, the weighted sums of their cells' rounding variances.
         pooled: `(columns,)` harmonic means of the noises, to which the base measure applies.
+        rounding: As in `Data`.
     """
 
     residuals: np.ndarray
     bounds: np.ndarray
+    masses: np.ndarray
     noises: np.ndarray
-    roundings: np.ndarray
     pooled: np.ndarray
+    rounding: np.ndarray
 
 
-@allocating_kernel
+@allocating_step
+def draw_scores(residuals: np.ndarray, loadings: np.ndarray, rng: Generator) -> np.ndarray:
+    variances, projected = 1 / (1 + squares_of(loadings)[:, None]), loadings @ residuals
+    return variances * projected + np.sqrt(variances) * rng.standard_normal(projected.shape)
+
+
+@allocating_step
 def draw_each_noise(
-    sharers: Sharers, loadings: np.ndarray, base: Base, scale: float, tie: float, rng: Generator
+    sharers: Sharers, signals: np.ndarray, base: Base, scale: float, tie: float, rng: Generator
 ) -> None:
-    """A Metropolis step for each cluster and column, with the scores integrated out.
+    """A Metropolis step for each cluster and column, given what the factors add to each cell.
 
     It multiplies the noise's precision by `stretch ** 2`, and so the residuals by `stretch`.
     """
-    (rank, width), count = loadings.shape, len(sharers.noises)
-    projected, shares = algebra.product(loadings, sharers.residuals), np.empty(rank)
-    for h in range(rank):
-        shares[h] = 1 / (1 + square(loadings[h]))
-    for k in range(count):
-        start, stop = sharers.bounds[k], sharers.bounds[k + 1]
-        for j in range(width):
-            column, noise = sharers.residuals[j, start:stop], sharers.noises[k, j]
-            scatter, unexplained, variance, pull = square(column), ROUNDING_MARGIN, 1.0, 0.0
-            for h in range(rank):
-                loading, along = loadings[h, j], inner(projected[h, start:stop], column)
-                unexplained -= shares[h] * loading * loading
-                variance += loading * loading
-                pull += shares[h] * loading * (along - loading * scatter)
-            information = (stop - start) * (1 + variance * unexplained) + 4 * tie
-            shift = 2 * rng.standard_normal() / math.sqrt(information)
-            stretch, growth = math.exp(shift), math.expm1(2 * shift)
-            of_pooled = growth * sharers.pooled[j] / (count * noise)
-            log_ratio = (stop - start + 2 * tie) * shift + pull * (stretch - 1)
-            log_ratio -= growth * (scatter * unexplained + sharers.roundings[k, j] / noise) / 2
-            log_ratio += (base.noise_shape - count * tie) * math.log1p(of_pooled)
-            rate = base.noise_shape * base.noise_level[j] * scale / sharers.pooled[j]
-            if accepts(log_ratio - rate * of_pooled, rng):
-                for h in range(rank):
-                    add_multiple(projected[h, start:stop], (stretch - 1) * loadings[h, j], column)
-                rescale(column, stretch)
-                sharers.noises[k, j] /= 1 + growth
-                sharers.pooled[j] /= 1 + of_pooled
+    residuals, bounds, masses, noises, pooled, rounding = sharers
+    for k, j in np.ndindex(noises.shape):
+        own = slice(bounds[k], bounds[k + 1])
+        column, signal = residuals[j][own], signals[j][own]
+        shift = 2 * rng.standard_normal() / math.sqrt(2 * len(column) + signal @ signal + 4 * tie)
+        stretch, growth = math.exp(shift), math.expm1(2 * shift)
+        scatter = ROUNDING_MARGIN * (column @ column) + masses[k] * rounding[j] / noises[k, j]
+        of_pooled = growth * pooled[j] / (len(noises) * noises[k, j])
+        log_ratio = (len(column) + 2 * tie) * shift + (stretch - 1) * (column @ signal)
+        log_ratio += (base.noise_shape - len(noises) * tie) * math.log1p(of_pooled)
+        rate = base.noise_shape * base.noise_level[j] * scale / pooled[j]
+        if accepts(log_ratio - growth * scatter / 2 - rate * of_pooled, rng):
+            column *= stretch
+            noises[k, j] /= 1 + growth
+            pooled[j] /= 1 + of_pooled
 
 
-@allocating_kernel
+@allocating_step
 def draw_loadings_and_noise(
-    sharers: Sharers, loadings: np.ndarray, base: Base, scale: float, rng: Generator
-) -> None:
-    """Draw scores, then regress each column on them, for its loadings and a multiple of its noises.
+    sharers: Sharers, old: np.ndarray, scores: np.ndarray, base: Base, scale: float, rng: Generator
+) -> np.ndarray:
+    """Regress each column on the scores, for its new loadings and a multiple of its noises.
 
     The scale of the scores is traded against that of the loadings in the same step (parameter
     expansion; Liu & Wu 1999). Without that, strong factors barely move.
     """
-    (width, count), rank = sharers.residuals.shape, len(loadings)
-    scores = algebra.product(loadings, sharers.residuals)
-    slab_root = algebra.draw_bartlett(rank, slab_dof(rank) + width, rng)
-    precision, old_scale = np.empty((rank, rank)), np.empty((rank, rank))
-    for h in range(rank):
-        deviation = 1 / math.sqrt(1 + square(loadings[h]))
-        for i in range(count):
-            scores[h, i] = deviation * (deviation * scores[h, i] + rng.standard_normal())
-        rescale(slab_root[h], 1 / math.sqrt(base.slab_scale + square(loadings[h])))
-        for k in range(h + 1):
-            of_scores, of_slab = inner(scores[h], scores[k]), inner(slab_root[h], slab_root[k])
-            precision[h, k] = of_scores + of_slab
-            old_scale[h, k] = of_scores + base.slab_scale * of_slab
-    cholesky(precision, rank)
-    cholesky(old_scale, rank)
-    new_scale = algebra.draw_bartlett(rank, count + slab_dof(rank), rng)
+    residuals, _, masses, noises, pooled, rounding = sharers
+    (width, count), rank = residuals.shape, len(old)
+    slab_root = draw_bartlett(rank, slab_dof(rank) + width, rng)
+    slab_root = slab_root / np.sqrt(base.slab_scale + squares_of(old)[:, None])
+    of_scores, of_slab = scores @ scores.T, slab_root @ slab_root.T
+    precision, slopes = root_of(of_scores + of_slab), scores @ residuals.T
+    solve_lower_rows(precision, slopes)
 
-    for j, slope in enumerate(algebra.row_products(sharers.residuals, scores)):
-        left = ROUNDING_MARGIN * square(sharers.residuals[j]) - solve_lower(precision, slope, rank)
-        for k in range(len(sharers.noises)):
-            left += sharers.roundings[k, j] / sharers.noises[k, j]
-        rate = base.noise_shape * base.noise_level[j] * scale / sharers.pooled[j] + left / 2
-        multiple = 1 / draw_gamma(base.noise_shape + count / 2, rate, rng)
-        sharers.pooled[j] *= multiple
-        for k in range(len(sharers.noises)):
-            sharers.noises[k, j] *= multiple
-        for h in range(rank):
-            slope[h] = slope[h] / math.sqrt(multiple) + rng.standard_normal()
-        solve_upper(precision, slope, rank)
-        for h in range(rank):
-            slope[h] *= old_scale[h, h]
-            for k in range(h + 1, rank):
-                slope[h] += old_scale[k, h] * slope[k]
-        solve_lower(new_scale, slope, rank)
-        for h in range(rank):
-            loadings[h, j] = slope[h]
-    algebra.to_principal_axes(loadings)
+    rates = base.noise_shape * base.noise_level * scale / pooled
+    left = ROUNDING_MARGIN * squares_of(residuals) - squares_of(slopes.T.copy())
+    rates += (left + rounding * (masses @ (1 / noises))) / 2
+    multiples = rates / rng.standard_gamma(base.noise_shape + count / 2, width)
+    noises *= multiples
+    pooled *= multiples
+
+    slopes = slopes / np.sqrt(multiples) + rng.standard_normal(slopes.shape)
+    solve_upper_rows(precision, slopes)
+    loadings = root_of(of_scores + base.slab_scale * of_slab).T @ slopes
+    solve_lower_rows(draw_bartlett(rank, count + slab_dof(rank), rng), loadings)
+    to_principal_axes(loadings)
+    return loadings

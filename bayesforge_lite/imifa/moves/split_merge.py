@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesforge_lite.imifa.algebra import gather
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.moves import means
 from bayesforge_lite.imifa.moves.sweep import MOVES
@@ -28,7 +27,7 @@ from bayesforge_lite.imifa.proposals.launch import Allocation, first_cut, launch
 from bayesforge_lite.imifa.proposals.spectrum import summarise
 from bayesforge_lite.imifa.proposals.supercluster import SuperclusterProposal
 from bayesforge_lite.imifa.state import unpack
-from bayesforge_lite.imifa.tuning import MOVE_SHARES, UNREFINED_SHARE
+from bayesforge_lite.imifa.tuning import MOVE_SHARES, TIED_SHARE, UNREFINED_SHARE
 from bayesforge_lite.run.acceptance import tallied
 
 if TYPE_CHECKING:
@@ -51,12 +50,13 @@ class ClusterMoves:
         ]
         self._analysers = dict(zip(self._groups, unpack(chain.clusters), strict=True))
         self._proposal = cache(partial(SuperclusterProposal, chain.base, chain.priors.tie))
+        share = TIED_SHARE * (chain.priors.sharing_alpha < math.inf)
+        self._tied_chances = 1 - share, share
 
     def any(self) -> None:
-        shares = MOVE_SHARES.copy()
-        shares["change_supercluster"] *= self._priors.sharing_alpha < math.inf
-        shares["split_or_merge"] = 1 - sum(shares.values())
-        getattr(self, [*shares][choose.draw_by(np.array([*shares.values()]), self._rng)])()
+        moves = MOVE_SHARES | ({} if self._tied_chances[1] else {"change_supercluster": 0})
+        shares = np.array([*moves.values()])
+        getattr(self, [*moves][self._rng.choice(len(moves), p=shares / shares.sum())])()
 
     def redraw(self) -> None:
         """New parameters for the clusters of one supercluster."""
@@ -64,40 +64,37 @@ class ClusterMoves:
         self._replace("redraw", self._groups, 0.0, also=chosen.supercluster)
 
     def change_supercluster(self) -> None:
-        """One cluster takes up the loadings of a neighbour, or leaves its supercluster."""
-        if len(self._groups) < 2 or self._priors.sharing_alpha == math.inf:
-            return
-        mover, partner = choose.draw_pair(self._groups, self._rng)
-        others = without(self._groups, mover)
-        chances = choose.supercluster_chances(others, partner, self._priors.sharing_alpha)
-        old, new = mover.supercluster, choose.draw_supercluster(chances, self._rng)
-        if new != old and (new in chances or old in chances):
-            log_ratio = choose.log_chance(chances, old) - choose.log_chance(chances, new)
-            after = [*others, replace(mover, supercluster=new)]
-            self._replace("change_supercluster", after, log_ratio)
+        """A cluster leaves the loadings that it shares with a neighbour, or takes them up."""
+        if len(self._groups) > 1:
+            mover, partner, _ = choose.draw_pair(self._groups, self._rng)
+            is_leaving = mover.supercluster == partner.supercluster
+            if is_leaving or [mover] in by_supercluster(self._groups):
+                new = object() if is_leaving else partner.supercluster
+                after = [*without(self._groups, mover), replace(mover, supercluster=new)]
+                self._replace("change_supercluster", after, 0.0)
 
     def split_or_merge(self) -> None:
+        groups = self._groups
         if self._rng.random() < 0.5:
-            if len(self._groups) < min(self._priors.partition.max_clusters, len(self._data.seen)):
-                whole = choose.draw_to_split(self._groups, self._rng)
-                after, log_ratio = self._split(self._groups, whole)
-                log_ratio -= choose.log_split_chance(self._groups, whole)
-                self._replace("split", after, log_ratio)
-        elif len(self._groups) > 1:
-            after, log_ratio, log_reversal = self._merge()
-            log_ratio += choose.log_split_chance(after, after[-1])
+            if len(groups) < min(self._priors.partition.max_clusters, len(self._data.seen)):
+                chances = choose.split_chances(groups)
+                place = self._rng.choice(len(groups), p=chances)
+                after, log_ratio = self._split(groups, groups[place])
+                self._replace("split", after, log_ratio - math.log(chances[place]))
+        elif merged := self._merge():
+            after, log_ratio, log_reversal = merged
+            log_ratio += math.log(choose.split_chances(after)[-1])
             self._replace("merge", after, log_ratio, log_reversal)
 
     def merge_and_split(self) -> None:
         """Merge two clusters, then split that one or another. The number of clusters stays."""
-        if len(self._groups) < 2:
-            return
-        between, log_ratio, log_reversal = self._merge()
-        merged = between[-1]
-        target = merged if self._rng.random() < 0.6 else choose.draw_to_split(between, self._rng)
-        after, log_split = self._split(between, target)
-        log_ratio += log_split + math.log(choose.split_weight(merged) / choose.split_weight(target))
-        self._replace("merge_and_split", after, log_ratio, log_reversal)
+        if merged := self._merge():
+            between, log_ratio, log_reversal = merged
+            chances = choose.split_chances(between)
+            place = -1 if self._rng.random() < 0.6 else self._rng.choice(len(chances), p=chances)
+            after, log_split = self._split(between, between[place])
+            log_ratio += log_split + math.log(chances[-1] / chances[place])
+            self._replace("merge_and_split", after, log_ratio, log_reversal)
 
     def log_marginal(self) -> float:
         """An estimate of the log density of the labels and cells, given the rows' weights."""
@@ -105,33 +102,34 @@ class ClusterMoves:
 
     def _split(self, groups: list[Group], whole: Group) -> tuple[list[Group], float]:
         """The groups after a split, or none if a side is too small, and its log proposal ratio."""
-        chances = choose.supercluster_chances(groups, whole, self._priors.sharing_alpha)
-        supercluster = choose.draw_supercluster(chances, self._rng)
-        allocation = self._launch(whole, supercluster == whole.supercluster)
+        tied = self._rng.random() < self._tied_chances[1]
+        allocation = self._launch(whole, tied)
         side = allocation.draw(self._rng) ^ (self._rng.random() < 0.5)
         if min(side.sum(), len(side) - side.sum()) < self._priors.fewest_rows:
             return [], 0.0
         first = self._group(whole.rows[side], whole.supercluster)
-        second = self._group(whole.rows[~side], supercluster)
+        second = self._group(whole.rows[~side], whole.supercluster if tied else object())
         after = [*without(groups, whole), first, second]
-        log_ratio = choose.log_pair_chance(after, first, second) - allocation.log_probability(side)
-        return after, log_ratio - choose.log_chance(chances, supercluster)
+        log_ratio = math.log(2 * choose.pair_chances(after)[-2, -1] / self._tied_chances[tied])
+        return after, log_ratio - allocation.log_probability(side)
 
-    def _merge(self) -> tuple[list[Group], float, Callable[[], float]]:
+    def _merge(self) -> tuple[list[Group], float, Callable[[], float]] | None:
         """The groups with a merged one last, the log proposal ratio, and its `log_reversal`."""
-        keeper, mover = choose.draw_pair(self._groups, self._rng)
-        whole = self._group(np.sort(np.concatenate([keeper.rows, mover.rows])), keeper.supercluster)
-        after = [*without(self._groups, keeper, mover), whole]
-        chances = choose.supercluster_chances(after, whole, self._priors.sharing_alpha)
-        log_ratio = choose.log_chance(chances, mover.supercluster)
+        if len(self._groups) < 2:
+            return None
+        keeper, mover, log_chance = choose.draw_pair(self._groups, self._rng)
+        tied = mover.supercluster == keeper.supercluster
+        if not tied and [mover] not in by_supercluster(self._groups):
+            return None  # no split could undo it
+        whole = self._group(np.union1d(keeper.rows, mover.rows), keeper.supercluster)
 
         def log_reversal() -> float:
-            side, tied = np.isin(whole.rows, keeper.rows), mover.supercluster == whole.supercluster
-            return self._launch(whole, tied, side if self._searching else None).log_probability(
-                side
-            )
+            side = np.isin(whole.rows, keeper.rows)
+            allocation = self._launch(whole, tied, side if self._searching else None)
+            return allocation.log_probability(side)
 
-        return after, log_ratio - choose.log_pair_chance(self._groups, keeper, mover), log_reversal
+        after = [*without(self._groups, keeper, mover), whole]
+        return after, math.log(self._tied_chances[tied]) - log_chance, log_reversal
 
     def _replace(
         self,
@@ -181,14 +179,13 @@ class ClusterMoves:
         return drawn, total
 
     def _launch(self, whole: Group, tied: bool, side: np.ndarray | None = None) -> Allocation:
-        cells, weights = gather(self._data.cells, whole.rows), self._data.weights[whole.rows]
+        cells, weights = self._data.cells.take(whole.rows, 1), self._data.weights[whole.rows]
         if side is None:
             side = first_cut(cells, self._proposal(whole).fit, whole.summary.average, self._rng)
             if self._rng.random() < UNREFINED_SHARE:
                 return Allocation.near(side)
-        return launch(
-            self._data._replace(cells=cells, weights=weights), side, self._chain.base, tied
-        )
+        rows = self._data._replace(cells=cells, weights=weights)
+        return launch(rows, side, self._chain.base, tied)
 
     def _group(self, rows: np.ndarray, supercluster: object) -> Group:
         return Group(rows, summarise(self._data, rows), supercluster)

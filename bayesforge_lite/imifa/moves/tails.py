@@ -9,44 +9,35 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesforge_lite.numerics.lean import lean_kernel
-from bayesforge_lite.numerics.variates import accepts, draw_gamma
+from bayesforge_lite.numerics.steps import allocating_step, step
+from bayesforge_lite.numerics.variates import accepts, draw_gamma, log_tail_constant
 
 
-@lean_kernel
-def log_tail_constant(dof: float, cells: float) -> float:
-    """The t density's normalising constant in so many dimensions, over the normal one's."""
+@allocating_step
+def log_tails(dof: float, cells: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The log densities of rows of so many cells at these squared distances, less their volumes."""
     if dof == math.inf:
-        return 0.0
-    return math.lgamma((dof + cells) / 2) - math.lgamma(dof / 2) - cells / 2 * math.log(dof / 2)
+        return -distances / 2
+    densities, constant = -(dof + cells) / 2 * np.log(1 + distances / dof), 0.0
+    for row in range(len(cells)):
+        if row == 0 or cells[row] != cells[row - 1]:
+            constant = log_tail_constant(dof, cells[row])
+        densities[row] += constant
+    return densities
 
 
-@lean_kernel
-def log_tail(dof: float, cells: float, distance: float) -> float:
-    """The rest of the log density, at a squared Mahalanobis distance."""
-    return -distance / 2 if dof == math.inf else -(dof + cells) / 2 * math.log(1 + distance / dof)
-
-
-@lean_kernel
+@step
 def draw_weight(dof: float, cells: float, distance: float, rng: Generator) -> float:
-    """A row's weight given its cells. With none it is a draw from the prior."""
     return 1.0 if dof == math.inf else draw_gamma((dof + cells) / 2, (dof + distance) / 2, rng)
 
 
-@lean_kernel
+@allocating_step
 def draw_dof(
     dof: float, choices: np.ndarray, cells: np.ndarray, distances: np.ndarray, rng: Generator
 ) -> float:
     """A Metropolis step among equally likely `choices`, with the weights integrated out."""
-    place = -1 if rng.random() < 0.5 else 1
-    for choice in choices:
-        place += choice < dof
+    place = (choices < dof).sum() + (-1 if rng.random() < 0.5 else 1)
     if not 0 <= place < len(choices):
         return dof
-    proposed, log_ratio, constants = choices[place], 0.0, 0.0
-    for row in range(len(cells)):
-        seen, distance = cells[row], distances[row]
-        if row == 0 or seen != cells[row - 1]:
-            constants = log_tail_constant(proposed, seen) - log_tail_constant(dof, seen)
-        log_ratio += constants + log_tail(proposed, seen, distance) - log_tail(dof, seen, distance)
-    return proposed if accepts(log_ratio, rng) else dof
+    gains = log_tails(choices[place], cells, distances) - log_tails(dof, cells, distances)
+    return choices[place] if accepts(gains.sum(), rng) else dof

@@ -1,6 +1,7 @@
 """The approximate posterior of one factor, given the eigenvalue that it explains.
 
-Only proposals use it, so its errors cost acceptance and never correctness.
+Its log strength is logistic. Its direction is the eigenvector plus a multivariate t tilt, which
+with one degree of freedom can be uniform. Errors here cost acceptance, and never correctness.
 """
 
 import math
@@ -10,44 +11,31 @@ from numpy.random import Generator
 
 from bayesforge_lite.imifa.base import slab_dof
 from bayesforge_lite.imifa.tuning import NEWTON_STEPS
-from bayesforge_lite.numerics.lean import lean_kernel
+from bayesforge_lite.numerics.steps import step
+from bayesforge_lite.numerics.variates import draw_gamma, log_tail_constant
 
-_LOGISTIC_SCALE = math.sqrt(3) / math.pi  # of a logistic with unit variance
+LOGISTIC_SCALE = math.sqrt(3) / math.pi  # of a logistic with unit variance
 
 
 class Setting(NamedTuple):
-    """What the factors of one cluster share.
+    """What the factors of one cluster share."""
 
-    Attributes:
-        dof: The degrees of freedom of the rows' scatter.
-        width: The number of columns.
-        rank: The number of factors.
-        rest: The mean of the whitened covariance's eigenvalues that no factor explains.
-        slab_scale: As in `Base`.
-    """
-
-    dof: float
+    dof: float  # of the rows' scatter
     width: int
     rank: int
-    rest: float
+    rest: float  # the mean of the whitened covariance's eigenvalues that no factor explains
     slab_scale: float
 
 
 class FactorShape(NamedTuple):
-    """A factor's posterior.
-
-    Attributes:
-        strength: At the mode of its log.
-        curvature: The precision of the log strength.
-        alignment: The expected squared cosine between the loadings and the eigenvector.
-    """
-
-    strength: float
-    curvature: float
-    alignment: float
+    strength: float  # at the mode of its log
+    deviation: float  # of that log
+    alignment: float  # the expected squared cosine between the loadings and the eigenvector
+    tilt_variance: float  # in each free direction
+    tilt_dof: float
 
 
-@lean_kernel
+@step
 def shape_factor(value: float, position: int, setting: Setting) -> FactorShape:
     """Newton's method on the log strength, with a saddlepoint integral over the direction."""
     dof, width, rank, rest, scale = setting
@@ -71,17 +59,26 @@ def shape_factor(value: float, position: int, setting: Setting) -> FactorShape:
         strength *= math.exp(change)
         if change * change * curvature < 0.01:
             break
-    return FactorShape(strength, curvature, alignment)
+    variance = 1 / (1 + alignment * dof * gap * strength / (1 + strength))
+    tilt_dof = min(max(1 / (free * variance**2), 1.0), free / 2 + 3)
+    return FactorShape(strength, curvature**-0.5, alignment, variance, tilt_dof)
 
 
-@lean_kernel
-def draw_logistic(deviation: float, rng: Generator) -> float:
-    """A centred draw that is nearly normal, with tails that keep importance weights in hand."""
-    return deviation * _LOGISTIC_SCALE * math.log(1 / rng.random() - 1)
+@step
+def draw_lead(shape: FactorShape, rng: Generator) -> float:
+    """A direction's part along the eigenvector, where its free parts are standard normal."""
+    return math.sqrt(draw_gamma(shape.tilt_dof / 2, shape.tilt_dof / 2, rng) / shape.tilt_variance)
 
 
-@lean_kernel
+@step
+def log_tilt(square: float, free: int, variance: float, dof: float) -> float:
+    """The density of a tilt of this squared length."""
+    total = log_tail_constant(dof, 1.0 * free) - free / 2 * math.log(2 * math.pi * variance)
+    return total - (dof + free) / 2 * math.log1p(square / (variance * dof))
+
+
+@step
 def log_logistic(value: float, deviation: float) -> float:
-    scale = deviation * _LOGISTIC_SCALE
-    distance = abs(value) / scale
-    return -distance - 2 * math.log1p(math.exp(-distance)) - math.log(scale)
+    """It is nearly normal, with tails that keep importance weights in hand."""
+    scale = deviation * LOGISTIC_SCALE
+    return -abs(value) / scale - 2 * math.log1p(math.exp(-abs(value) / scale)) - math.log(scale)

@@ -1,14 +1,14 @@
 """Guess how some rows fall into groups, for proposals and starts."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln, expit
 
 from bayesforge_lite.imifa import tuning
-from bayesforge_lite.imifa.analyser import Analyser, project, rounding_distance, whitened_squares
+from bayesforge_lite.imifa.analyser import Analyser, project
 from bayesforge_lite.imifa.base import Base
 from bayesforge_lite.imifa.proposals.approximation import Approximation, approximate, fit_afresh
 from bayesforge_lite.imifa.proposals.spectrum import Summary, pool, summarise
@@ -18,8 +18,7 @@ from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.linalg import log_product
 
 
-@dataclass(frozen=True)
-class Allocation:
+class Allocation(NamedTuple):
     """A distribution on the ways to part some rows in two. `chances` are those of one side."""
 
     chances: np.ndarray
@@ -118,20 +117,14 @@ def _held_out_odds(
     """
     width, count, weights = len(rows.cells), group.n_rows, rows.weights
     own_fit = 0.0 if tied else 1.0  # a shared fit favours a row equally in every group
+    values = np.maximum(fit.spectrum.values[: fit.rank], 1.0)
     axes = Analyser(group.average, fit.noise, fit.spectrum.axes[: fit.rank])
-    odds, projected = whitened_squares(axes, rows.cells), project(axes, rows.cells)
-    volume = log_product(fit.noise) - 2 * math.log(count)
-    added = rounding_distance(fit.noise, rows.rounding)
-    for h in range(fit.rank):
-        volume += math.log(max(fit.spectrum.values[h], 1.0))
+    odds, along = project(axes, rows.cells, rows.rounding)
+    explained, pulls = (1 - 1 / values) @ along, own_fit * (1 - 1 / values) / values @ along
+    volume = log_product(fit.noise) + log_product(values) - 2 * math.log(count)
     for i in range(len(odds)):
-        distance, leverage = odds[i], 1 / count
-        for h in range(fit.rank):
-            value = max(fit.spectrum.values[h], 1.0)
-            explained = projected[h, i] ** 2 * (1 - 1 / value)
-            distance -= explained
-            leverage += own_fit * explained / (count * value)
-        distance, leverage = weights[i] * (distance + added), weights[i] * leverage
+        distance = weights[i] * (odds[i] - explained[i])
+        leverage = weights[i] * (1 + pulls[i]) / count
         inflation = 1 + leverage
         if members[i]:
             inflation = 1 / (1 - min(leverage, tuning.MOST_LEVERAGE))
