@@ -62,7 +62,8 @@ def run_ours(olive):
         )
     agreement = min(adjusted_rand_score(*pair) for pair in combinations(partitions, 2))
     report("Least ARI between seeds", agreement, at_least=0.9)
-    return np.median(times)
+    report("Seeds that converge", len(times), at_least=SEEDS)
+    return np.median(times or [np.inf])
 
 
 if __name__ == "__main__":

@@ -1,19 +1,23 @@
 """`m.models.imifa` on the scoreboard's real sets and on simulations, whole or less one rule.
 
-python benchmarks/imifa_quality.py [real | held_out | simulated | RULE ...]
+python benchmarks/imifa_quality.py [real | held_out | simulated | skewed | RULE ...]
 
-To be affordable, a fit without a rule has 2 chains of 20 sweeps, and only the smaller sets.
+To be affordable, a fit without a rule has 2 chains of 20 sweeps, and only the smaller real sets.
+`skewed` fits are as short, and `sag` is the rule that they test.
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from common import dataset
+from scipy.stats import norm
 from scoreboard import score, tables
 
+from bayesforge_lite.imifa import joining as own_joining
 from bayesforge_lite.imifa import priors, tuning
 from bayesforge_lite.partitions import joining
 
@@ -33,13 +37,26 @@ WITHOUT = {
     "rising_price": (tuning, {"SHARING_ROWS": np.inf}),
     "own_noise": (tuning, {"TIE": 1e4}),
     "joining": (joining, {"MOST_DIP": -1.0}),
+    "sag": (own_joining, {"MOST_SAG": -1.0}),
     "small_price": (tuning, {"SMALL_PRICE": 0.0}),
     "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
     "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),
 }
 
 
+def skewed():
+    """Lognormal or exponential groups of correlated columns, whose centres lie far apart."""
+    rng = np.random.default_rng(2027)
+    laws = {"lognormal": lambda z: np.exp(0.6 * z), "exponential": lambda z: -norm.logsf(z)}
+    for (name, law), groups, width in product(laws.items(), (1, 3), (3, 6, 12, 24)):
+        latent = 0.6 * rng.normal(size=(450, 1)) + rng.normal(0, 0.8, (450, width))
+        labels, centres = np.arange(450) % groups, np.linalg.qr(rng.normal(size=(width, 3)))[0].T
+        yield f"{name}_{groups}x{width}", law(latent) + 9 * centres[labels], pd.DataFrame(labels)
+
+
 def cases(kind):
+    if kind == "skewed":
+        return skewed()
     if kind == "simulated":
         return [(name, rows, pd.DataFrame(z)) for name, (rows, z, *_) in SIMULATED.items()]
     if kind not in WITHOUT:
@@ -49,12 +66,18 @@ def cases(kind):
     return [*smaller, ("wine27", wine.iloc[:, 1:], wine[["type"]])]
 
 
+def show(kind, rule):
+    home, changes = WITHOUT[rule]
+    run = {"num_chains": 2, "num_samples": 20} if kind in (*WITHOUT, "skewed") else {}
+    with patch.dict(vars(home), changes):
+        rows = {name: score(X, z, model="imifa", **run) for name, X, z in cases(kind)}
+    table = pd.DataFrame(rows).T.astype(float)
+    table.loc["mean"] = table.mean()
+    print(f"{kind}, without {rule}", table.round(3).to_string(), sep="\n", flush=True)
+
+
 if __name__ == "__main__":
-    for kind in sys.argv[1:] or ["real", "held_out", "simulated"]:
-        home, changes = WITHOUT.get(kind, WITHOUT["nothing"])
-        run = {"num_chains": 2, "num_samples": 20} if kind in WITHOUT else {}
-        with patch.dict(vars(home), changes):
-            rows = {name: score(X, z, model="imifa", **run) for name, X, z in cases(kind)}
-        table = pd.DataFrame(rows).T.astype(float)
-        table.loc["mean"] = table.mean()
-        print(kind, table.round(3).to_string(), sep="\n", flush=True)
+    for kind in sys.argv[1:] or ["real", "held_out", "simulated", "skewed"]:
+        show(kind, kind if kind in WITHOUT else "nothing")
+        if kind == "skewed":
+            show(kind, "sag")

@@ -14,7 +14,6 @@ from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.partitions.counts import STRAY, fewest_members, least_size
 
 MOST_DIP, MOST_STEP = 0.25, 1.0  # in logs, between components that join
-MOST_SAG = 0.2  # below a straight line, of the log density down a tail
 DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
 JOINING_ROWS = 5000  # that are asked, at most
 APART = 5.5  # Mahalanobis' distance from which two components stand well apart
@@ -54,11 +53,11 @@ def clusters_of(sizes: np.ndarray, log_peaks: np.ndarray, width: int, pairs: Pai
 
 
 @allocating_kernel
-def dip_and_step(places: np.ndarray) -> tuple[float, float]:
+def dip_step_and_sag(places: np.ndarray) -> tuple[float, float, float]:
     """Of two components' rows, along a line on which the centres lie at 0 and 1.
 
-    The dip is how far their smoothed log density falls below the lower of those ends. The step is
-    that between the ends, where it sags on the way as at a shoulder. A skewed tail does not sag.
+    Their smoothed log density dips below the lower of those ends, steps from one to the other, and
+    sags below the straight line between them.
     """
     counts, smoother = np.zeros(_BINS), np.empty(_BINS)
     for gap in range(_BINS):
@@ -76,7 +75,7 @@ def dip_and_step(places: np.ndarray) -> tuple[float, float]:
     for node in range(len(levels)):
         dip = max(dip, min(levels[0], levels[-1]) - levels[node])
         sag = max(sag, levels[0] + rise * node / (len(levels) - 1) - levels[node])
-    return dip, abs(rise) * (sag > MOST_SAG)
+    return dip, abs(rise), sag
 
 
 @allocating_kernel

@@ -8,7 +8,7 @@ import numpy as np
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.steps import step
-from bayesforge_lite.partitions.joining import APART, UNIMODAL, Pairs, clusters_of, dip_and_step
+from bayesforge_lite.partitions.joining import APART, UNIMODAL, Pairs, clusters_of, dip_step_and_sag
 
 
 class LatentMixture(NamedTuple):
@@ -77,7 +77,7 @@ def _pairs(
                     if labels[row] == first or labels[row] == second:
                         places[asked] = (linalg.dot(direction, cells[row], width) - origin) / square
                         asked += 1
-                dip = unlike + (dip_and_step(places[:asked])[0] if square > UNIMODAL else 0.0)
+                dip = unlike + (dip_step_and_sag(places[:asked])[0] if square > UNIMODAL else 0.0)
             distances[first, second] = distances[second, first] = distance
             dips[first, second] = dips[second, first] = dip
     return distances, dips
