@@ -1,6 +1,6 @@
 """Default fits of labelled data, beside R's mclust where it is installed.
 
-Arguments choose among `real`, `shapes` and `held_out`.
+Arguments choose among `real`, `shapes`, `held_out` and `skewed`.
 """
 
 import shutil
@@ -25,6 +25,7 @@ TARGETS = {
     "real": {"ari": 0.78, "within_one": 12, "converged": 14, "stable": 15},
     "shapes": {"ari": 0.82},
     "held_out": {},
+    "skewed": {},
 }
 
 

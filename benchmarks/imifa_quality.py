@@ -3,23 +3,20 @@
 python benchmarks/imifa_quality.py [real | held_out | simulated | skewed | RULE ...]
 
 To be affordable, a fit without a rule has 2 chains of 20 sweeps, and only the smaller real sets.
-`skewed` fits are as short, and `sag` is the rule that they test.
+`skewed` fits are as short, and `skewed_groups` is the rule that they test.
 """
 
 import sys
-from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from common import dataset
-from scipy.stats import norm
 from scoreboard import score, tables
 
-from bayesforge_lite.imifa import joining as own_joining
 from bayesforge_lite.imifa import priors, tuning
-from bayesforge_lite.partitions import joining
+from bayesforge_lite.partitions import joining, skew
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.imifa.simulate import simulate
@@ -37,26 +34,14 @@ WITHOUT = {
     "rising_price": (tuning, {"SHARING_ROWS": np.inf}),
     "own_noise": (tuning, {"TIE": 1e4}),
     "joining": (joining, {"MOST_DIP": -1.0}),
-    "sag": (own_joining, {"MOST_SAG": -1.0}),
+    "skewed_groups": (skew, {"MOST_STARTS": 0}),
     "small_price": (tuning, {"SMALL_PRICE": 0.0}),
     "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
     "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),
 }
 
 
-def skewed():
-    """Lognormal or exponential groups of correlated columns, whose centres lie far apart."""
-    rng = np.random.default_rng(2027)
-    laws = {"lognormal": lambda z: np.exp(0.6 * z), "exponential": lambda z: -norm.logsf(z)}
-    for (name, law), groups, width in product(laws.items(), (1, 3), (3, 6, 12, 24)):
-        latent = 0.6 * rng.normal(size=(450, 1)) + rng.normal(0, 0.8, (450, width))
-        labels, centres = np.arange(450) % groups, np.linalg.qr(rng.normal(size=(width, 3)))[0].T
-        yield f"{name}_{groups}x{width}", law(latent) + 9 * centres[labels], pd.DataFrame(labels)
-
-
 def cases(kind):
-    if kind == "skewed":
-        return skewed()
     if kind == "simulated":
         return [(name, rows, pd.DataFrame(z)) for name, (rows, z, *_) in SIMULATED.items()]
     if kind not in WITHOUT:
@@ -80,4 +65,4 @@ if __name__ == "__main__":
     for kind in sys.argv[1:] or ["real", "held_out", "simulated", "skewed"]:
         show(kind, kind if kind in WITHOUT else "nothing")
         if kind == "skewed":
-            show(kind, "sag")
+            show(kind, "skewed_groups")

@@ -9,6 +9,7 @@ from bayesforge_lite.imifa.result import FactorMixtureFit, JoinedFactorFit
 from bayesforge_lite.imifa.sampler import FactorMixtureSampler, FactorMixtureSnapshot
 from bayesforge_lite.imifa.start import find_starts
 from bayesforge_lite.numerics.compiled import announcing_compilation
+from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.results.joined import JoinedDraws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.run.length import Workload
@@ -52,8 +53,10 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
         snapshots=tuning.SNAPSHOTS,
     )
     with announcing_compilation():
-        begin = murphy.find_starts if design.is_murphys else find_starts
-        samplers = [FactorMixtureSampler(chain, design.joins) for chain in begin(design, run)]
+        chains = (murphy.find_starts if design.is_murphys else find_starts)(design, run)
+        starts = ((chain.data.cells.T, chain.labels) for chain in chains)
+        skewed = SkewedGroups(starts, chains[0].data.rounding) if design.joins else None
+        samplers = [FactorMixtureSampler(chain, skewed) for chain in chains]
         return run_chains(samplers, run, workload, build)
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from bayesforge_lite.imifa.chain import FactorChain
-from bayesforge_lite.imifa.tuning import LEAST_OVERLAP, MOST_SAG
+from bayesforge_lite.imifa.tuning import LEAST_OVERLAP
 from bayesforge_lite.partitions import joining
+from bayesforge_lite.partitions.skew import SkewedGroups
 
 
-def join(chain: FactorChain) -> np.ndarray:
+def join(chain: FactorChain, skewed: SkewedGroups) -> np.ndarray:
     """Each component's cluster, or `STRAY`."""
     means, noises, whitened, ranks, _ = chain.clusters
     some = joining.asked_rows(len(chain.labels))
@@ -32,15 +33,14 @@ def join(chain: FactorChain) -> np.ndarray:
     roots = np.exp((odds - np.logaddexp.reduce(odds)) / 2)
     shared = roots @ roots.T
     lengths = np.sqrt(shared.diagonal())
-    overlaps = shared[first, second] / (lengths[first] * lengths[second] * LEAST_OVERLAP)
+    overlaps = shared[first, second] / (lengths[first] * lengths[second])
 
     pairs = np.full((3, count, count), np.inf)
     pairs[0, first, second] = pairs[0, second, first] = np.sqrt(squares)
-    for pair in np.flatnonzero((overlaps > 0.5) & (squares < joining.APART**2)):
-        a, b, is_distinct = first[pair], second[pair], squares[pair] > joining.UNIMODAL
+    for pair in np.flatnonzero((overlaps > LEAST_OVERLAP) & (squares < joining.APART**2)):
+        a, b = first[pair], second[pair]
         places = directions[pair] @ (cells[:, (labels == a) | (labels == b)] - means[a, :, None])
-        dip, step, sag = joining.dip_step_and_sag(places / squares[pair])
-        is_level = is_distinct and sag < MOST_SAG and step < joining.MOST_STEP
-        if overlaps[pair] > 1 or is_level:
-            pairs[1:, a, b] = dip * is_distinct, step * (sag > MOST_SAG)
+        dip, step = joining.dip_and_step(places / squares[pair])
+        pairs[1:, a, b] = dip * (squares[pair] > joining.UNIMODAL), step
+    pairs[1:, skewed.mates(chain.labels, count) & (pairs[0] < joining.APART)] = 0
     return joining.clusters_of(sizes, log_peaks, len(cells), joining.Pairs(*pairs))

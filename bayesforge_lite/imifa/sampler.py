@@ -11,6 +11,7 @@ from bayesforge_lite.imifa.murphy import MurphyChain
 from bayesforge_lite.imifa.state import unpack
 from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.partitions.priors import draw_weights, log_partition_probability
+from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.run.sampler import GibbsSampler
 
 
@@ -25,8 +26,8 @@ class FactorMixtureSnapshot(NamedTuple):
 
 
 class FactorMixtureSampler(GibbsSampler):
-    def __init__(self, chain: FactorChain | MurphyChain, joins: bool) -> None:
-        self._joins, self._cluster_of = joins, np.zeros(0, int)
+    def __init__(self, chain: FactorChain | MurphyChain, skewed: SkewedGroups | None) -> None:
+        self._skewed, self._cluster_of = skewed, np.zeros(0, int)
         self._chain, self.moves, self.tally = chain, chain.moves, chain.tally
         (self._snapshot_rng,) = chain.rng.spawn(1)
         self.tally[:] = 0
@@ -52,8 +53,8 @@ class FactorMixtureSampler(GibbsSampler):
         shares = np.sort(sizes[sizes > 0]) / len(chain.labels)  # so that equal sums round alike
         fit = np.take_along_axis(chain.densities, chain.labels[None], axis=0).sum()
         self._cluster_of = np.arange(len(shares))
-        if self._joins and isinstance(chain, FactorChain):
-            self._cluster_of = join(chain)
+        if self._skewed is not None and isinstance(chain, FactorChain):
+            self._cluster_of = join(chain, self._skewed)
         return {
             "log_density": fit + log_partition_probability(chain.partition, chain.alpha, sizes),
             "deviance": -2 * fit,

@@ -27,10 +27,7 @@ GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE = 50, 5, 0.15
 # ---- What is reported
 
 LEAST_STRENGTH = 0.5  # of a factor that counts, beyond chance
-# The Bhattacharyya coefficient of two components that join: that of equal normals 3.9 apart. Half
-# of it will do where the density runs level from one to the other.
-LEAST_OVERLAP = 0.15
-MOST_SAG = 0.2  # of the log density down a skewed tail. Where it sags more, a group is a shoulder
+LEAST_OVERLAP = 0.15  # Bhattacharyya's, of components that join: that of equal normals 3.9 apart
 ALIGNED_DRAWS = 200  # that the loadings average
 
 # ---- The start and the run

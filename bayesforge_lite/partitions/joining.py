@@ -6,6 +6,7 @@ densities, because bells that tile a plateau leave dips that it does not have.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,10 @@ class Pairs(NamedTuple):
     steps: np.ndarray
 
 
-def asked_rows(n_rows: int) -> slice:
-    return slice(None, None, -(-n_rows // JOINING_ROWS))
+@lru_cache(maxsize=4)
+def asked_rows(n_rows: int, most: int = JOINING_ROWS) -> np.ndarray:
+    """Always the same sample. Every k-th row would miss a group where the groups take turns."""
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False))
 
 
 def clusters_of(sizes: np.ndarray, log_peaks: np.ndarray, width: int, pairs: Pairs) -> np.ndarray:
@@ -53,11 +56,10 @@ def clusters_of(sizes: np.ndarray, log_peaks: np.ndarray, width: int, pairs: Pai
 
 
 @allocating_kernel
-def dip_step_and_sag(places: np.ndarray) -> tuple[float, float, float]:
+def dip_and_step(places: np.ndarray) -> tuple[float, float]:
     """Of two components' rows, along a line on which the centres lie at 0 and 1.
 
-    Their smoothed log density dips below the lower of those ends, steps from one to the other, and
-    sags below the straight line between them.
+    Their smoothed log density dips below the lower of those ends, and steps from one to the other.
     """
     counts, smoother = np.zeros(_BINS), np.empty(_BINS)
     for gap in range(_BINS):
@@ -71,11 +73,10 @@ def dip_step_and_sag(places: np.ndarray) -> tuple[float, float, float]:
         for other in range(_BINS):
             level += counts[other] * smoother[abs(other - node - _BINS // 3)]
         levels[node] = math.log(level)
-    rise, dip, sag = levels[-1] - levels[0], 0.0, 0.0
-    for node in range(len(levels)):
-        dip = max(dip, min(levels[0], levels[-1]) - levels[node])
-        sag = max(sag, levels[0] + rise * node / (len(levels) - 1) - levels[node])
-    return dip, abs(rise), sag
+    dip = 0.0
+    for level in levels:
+        dip = max(dip, min(levels[0], levels[-1]) - level)
+    return dip, abs(levels[-1] - levels[0])
 
 
 @allocating_kernel

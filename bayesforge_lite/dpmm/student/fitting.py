@@ -18,6 +18,7 @@ from bayesforge_lite.dpmm.student.start import find_starts
 from bayesforge_lite.dpmm.student.state import LatentTable
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import PartitionOptions
+from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.results.joined import JoinedDraws
 from bayesforge_lite.run.length import Workload
 from bayesforge_lite.run.loop import Run, run_chains
@@ -73,7 +74,8 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
     rows = np.sort(rng.permutation(len(table))[: tuning.PILOT_ROWS])
     with announcing_compilation():
         starts = find_starts(table.take(rows), partition.for_kernels(), partition.alpha.start, run)
-        samplers = [StudentSampler(table, rows, start) for start in starts]
+        skewed = SkewedGroups((start.family.first.cells.values, start.labels) for start in starts)
+        samplers = [StudentSampler(table, rows, start, skewed) for start in starts]
         return run_chains(samplers, run, workload, build)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.steps import step
-from bayesforge_lite.partitions.joining import APART, UNIMODAL, Pairs, clusters_of, dip_step_and_sag
+from bayesforge_lite.partitions.joining import APART, UNIMODAL, Pairs, clusters_of, dip_and_step
 
 
 class LatentMixture(NamedTuple):
@@ -28,23 +28,32 @@ class LatentMixture(NamedTuple):
 
 
 def join(
-    mixture: LatentMixture, level_bounds: np.ndarray, cells: np.ndarray, labels: np.ndarray
+    mixture: LatentMixture,
+    level_bounds: np.ndarray,
+    cells: np.ndarray,
+    labels: np.ndarray,
+    mates: np.ndarray,
 ) -> np.ndarray:
     """Each component's cluster, numbered from 0, or `STRAY`.
 
     Args:
         cells: Some rows' latent cells.
         labels: Their components, or `STRAY`.
+        mates: For each pair of components, whether they are pieces of one skewed group.
     """
     log_peaks, heights = _heights(mixture)
-    distances, dips = _pairs(mixture, level_bounds, cells, labels)
-    steps = np.abs(heights - heights[:, None])
+    distances, dips = _pairs(mixture, level_bounds, cells, labels, mates)
+    steps = np.abs(heights - heights[:, None]) * ~mates
     return clusters_of(mixture.sizes, log_peaks, cells.shape[1], Pairs(distances, dips, steps))
 
 
 @allocating_kernel
 def _pairs(
-    mixture: LatentMixture, level_bounds: np.ndarray, cells: np.ndarray, labels: np.ndarray
+    mixture: LatentMixture,
+    level_bounds: np.ndarray,
+    cells: np.ndarray,
+    labels: np.ndarray,
+    mates: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair: Mahalanobis' distance, and the log depth of the dip between those not `APART`.
 
@@ -69,6 +78,8 @@ def _pairs(
             unlike = _bhattacharyya(mixture.log_probabilities, first, second, level_bounds)
             distance, dip = math.sqrt(square + 8 * max(unlike, 0.0)), math.inf
             if distance < APART:
+                dip = unlike
+            if distance < APART and square > UNIMODAL and not mates[first, second]:
                 # Fisher's direction, on which the centres lie at 0 and 1.
                 linalg.solve_upper(factor, direction, width)
                 origin = linalg.dot(direction, mixture.locations[first], width)
@@ -77,7 +88,7 @@ def _pairs(
                     if labels[row] == first or labels[row] == second:
                         places[asked] = (linalg.dot(direction, cells[row], width) - origin) / square
                         asked += 1
-                dip = unlike + (dip_step_and_sag(places[:asked])[0] if square > UNIMODAL else 0.0)
+                dip += dip_and_step(places[:asked])[0]
             distances[first, second] = distances[second, first] = distance
             dips[first, second] = dips[second, first] = dip
     return distances, dips

@@ -13,6 +13,7 @@ from bayesforge_lite.dpmm.student.state import LatentTable, StudentState
 from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.partitions.joining import asked_rows
 from bayesforge_lite.partitions.priors import draw_weights
+from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.run.acceptance import new_tally
 from bayesforge_lite.run.sampler import GibbsSampler
 
@@ -57,8 +58,10 @@ class StudentSampler(GibbsSampler):
 
     moves = MOVES
 
-    def __init__(self, table: LatentTable, rows: np.ndarray, start: StudentState) -> None:
-        self._table, self._rows, self._state = table, rows, start
+    def __init__(
+        self, table: LatentTable, rows: np.ndarray, start: StudentState, skewed: SkewedGroups
+    ) -> None:
+        self._table, self._rows, self._state, self._skewed = table, rows, start, skewed
         (self._snapshot_rng,) = start.rng.spawn(1)
         self._cluster_of: np.ndarray | None = None
         self.tally = new_tally(MOVES)
@@ -117,9 +120,7 @@ class StudentSampler(GibbsSampler):
         partition, family, slots = self._state.partition, self._state.family, self._state.slots
         if partition.prior.fewest_clusters == partition.prior.max_clusters:
             return np.arange(len(slots))
-        numbers = np.zeros(len(partition.slots.sizes), int)
-        numbers[slots] = np.arange(len(slots))
-        labels = np.where(family.rows["is_stray"], STRAY, numbers[partition.labels])
+        labels = self._state.labels
         mixture = LatentMixture(
             np.bincount(labels + 1, minlength=len(slots) + 1)[1:].astype(float),
             family.first.slots.locations[slots],
@@ -128,5 +129,8 @@ class StudentSampler(GibbsSampler):
             family.tails["dof"][0],
         )
         some = asked_rows(len(labels))
-        cells, labels = family.first.cells.values[some].copy(), labels[some].copy()
-        return join(mixture, family.second.bounds, cells, labels)
+        cells, mates = (
+            family.first.cells.values[some],
+            self._skewed.mates(labels[self._rows], len(slots)),
+        )
+        return join(mixture, family.second.bounds, cells, labels[some], mates)

@@ -19,6 +19,7 @@ from bayesforge_lite.dpmm.priors import log_power_prior, student_base
 from bayesforge_lite.dpmm.state import check_room_to_grow
 from bayesforge_lite.dpmm.student.family import BACKGROUND, ROW, TAILS, Student, new_scratch
 from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.partitions.priors import PartitionPrior
 
 
@@ -71,6 +72,13 @@ class StudentState:
     def slots(self) -> np.ndarray:
         """Those that are occupied."""
         return self.partition.order[: self.partition.status["n_clusters"][0]]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's place in `slots`, or `STRAY`."""
+        numbers = np.zeros(len(self.partition.slots.sizes), int)
+        numbers[self.slots] = np.arange(len(self.slots))
+        return np.where(self.family.rows["is_stray"], STRAY, numbers[self.partition.labels])
 
     def scan(self, tries: Tries, count: int = 1) -> None:
         self._run(tries, (count, count))

@@ -1,0 +1,158 @@
+"""Find the groups that a mixture cuts up only because they are skewed.
+
+In many columns the pieces of a skewed group are as distinct as real clusters, pair by pair. So a
+set of neighbours is asked as a whole, on scales that make its columns symmetric (Box & Cox 1964).
+It is one group if those scales gain more than any cut does, and no cut pays on them.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
+from scipy.special import boxcox, entr
+
+from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
+from bayesforge_lite.partitions.joining import APART, asked_rows
+
+LEAST_GAIN = 0.1  # in nats a row, of the scales over the best cut
+MOST_PAY = 0.15  # of a cut, over its entropy: that of equal normals about 3.4 apart
+SHIFTS, POWERS = (0.01, 0.03, 0.1, 0.3, 1, 3), (0, 1 / 3)  # a shift is in deviations, from the edge
+MOST_STARTS, MOST_ROWS, MOST_COLUMNS, FOLDS = 2, 2000, 50, 5
+# In rows a column: the pull of a covariance to its diagonal, and of a side's to the pooled one.
+RIDGE, POOLING = 0.3, 2.0
+
+
+class SkewedGroups:
+    """Sets of rows, found once from the chains' starts. They may overlap.
+
+    Args:
+        starts: For each, the `(rows, columns)` cells with no gaps, and the rows' components
+            or `STRAY`.
+        rounding: Each column's rounding variance. Ties would pass for skew, so it is added.
+    """
+
+    def __init__(
+        self, starts: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 0.0
+    ) -> None:
+        asked = islice(starts, MOST_STARTS)
+        self._groups = [rows for start in asked for rows in _groups(*start, rounding)]
+
+    def mates(self, labels: np.ndarray, count: int) -> np.ndarray:
+        """For each pair of `count` components, whether one group has most of the rows of both."""
+        are_mates = np.zeros((count, count), bool)
+        for rows in self._groups:
+            votes = np.bincount(labels + 1, np.where(rows, 1, -1), count + 1)[1:]
+            are_mates |= np.outer(votes > 0, votes > 0)
+        return are_mates
+
+
+def _groups(
+    cells: np.ndarray, labels: np.ndarray, rounding: np.ndarray | float
+) -> Iterator[np.ndarray]:
+    """The highest branches that are one group, in the single-linkage tree of the components."""
+    some = asked_rows(len(labels), MOST_ROWS)
+    cells, asked = cells[some], labels[some]
+    pieces = np.flatnonzero(np.bincount(asked + 1)[1:] >= FEWEST_MEMBERS)
+    if len(pieces) < 2 or not cells.size:
+        return
+    members = asked == pieces[:, None]
+    cells = _most_telling(np.random.default_rng(0).normal(cells, np.sqrt(rounding)), members)
+    branches: list[ClusterNode] = [to_tree(linkage(_distances(cells, members), "single"))]
+    while branches:
+        branch = branches.pop()
+        if branch.is_leaf():
+            continue
+        own = members[branch.pre_order()]
+        rows, left = own.any(axis=0), members[branch.left.pre_order()].any(axis=0)
+        cuts = [left, *own] if len(own) > 2 else [left]
+        if branch.dist < APART and _is_one_group(cells[rows], [cut[rows] for cut in cuts]):
+            yield np.isin(labels, pieces[branch.pre_order()])
+        else:
+            branches += [branch.left, branch.right]
+
+
+def _most_telling(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Standardised, the columns in which the components' means differ most."""
+    cells = (cells - cells.mean(axis=0)) / cells.std(axis=0)
+    between = (1 / members.sum(axis=1)) @ np.square(members @ cells)
+    return cells[:, np.argsort(-between)[:MOST_COLUMNS]]
+
+
+def _distances(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Mahalanobis', for each pair in SciPy's condensed order."""
+    sizes, means, scatters = _moments(cells, members)
+    first, second = np.triu_indices(len(members), 1)
+    covariances = scatters / sizes[:, None, None]
+    pooled = (covariances[first] + covariances[second]) / 2
+    pooled += _ridge(pooled) / (sizes[first] + sizes[second])[:, None, None]
+    gaps = means[first] - means[second]
+    return np.sqrt(np.vecdot(gaps, np.linalg.solve(pooled, gaps[..., None])[..., 0]))
+
+
+def _is_one_group(cells: np.ndarray, cuts: list[np.ndarray]) -> bool:
+    cells = cells / cells.std(axis=0)
+    symmetric, log_jacobian = _symmetrised(cells)
+    if log_jacobian <= 0:
+        return False
+    for cut in cuts:
+        whole, parted = _held_out_densities(symmetric, cut)
+        if parted - whole > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
+            return False
+        if whole + log_jacobian < max(_held_out_densities(cells, cut)) + LEAST_GAIN:
+            return False
+    return True
+
+
+def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float]:
+    """Standardised columns on their likeliest scales, and a row's log Jacobian, after BIC."""
+    cells = cells * np.where(np.sum((cells - cells.mean(axis=0)) ** 3, axis=0) < 0, -1, 1)
+    best, gains = cells, np.zeros(cells.shape[1])
+    for shift in SHIFTS:
+        amounts = cells - cells.min(axis=0) + shift
+        log_mean = np.log(amounts).mean(axis=0)
+        for power in POWERS:
+            bent = boxcox(amounts, power)
+            spread = bent.std(axis=0)
+            gain = (power - 1) * log_mean - np.log(spread) - math.log(len(cells)) / len(cells)
+            best, gains = np.where(gain > gains, bent / spread, best), np.maximum(gain, gains)
+    return best, gains.sum()
+
+
+def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> tuple[float, float]:
+    """A row's cross-validated log density, less a constant, under one normal and under two.
+
+    The two have one covariance or their own, whichever does better.
+    """
+    n_rows, width = cells.shape
+    folds = np.argsort(np.argsort(cut, kind="stable")) % FOLDS
+    totals = np.zeros(3)
+    for fold in range(FOLDS):
+        members = np.array([np.ones_like(cut), cut, ~cut]) & (folds != fold)
+        sizes, means, scatters = _moments(cells, members)
+        within = scatters[1] + scatters[2]
+        whole, pooled = (np.array([scatters[0], within]) + _ridge(within) / sizes[0]) / (
+            sizes[0] + RIDGE * width
+        )
+        own = (scatters[1:] + POOLING * width * pooled) / (sizes[1:, None, None] + POOLING * width)
+        roots, models = np.linalg.cholesky([whole, pooled, pooled, *own]), [0, 1, 2, 1, 2]
+        white = np.linalg.solve(roots, (cells[folds == fold] - means[models, None]).mT)
+        peaks = np.log(sizes[models] / sizes[0]) - np.log(np.linalg.diagonal(roots)).sum(axis=1)
+        logs = peaks[:, None] - np.square(white).sum(axis=1) / 2
+        totals += np.logaddexp.reduceat(logs, [0, 1, 3]).sum(axis=1) / n_rows
+    return totals[0], totals[1:].max()
+
+
+def _moments(cells: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The size, mean and scatter of each set of rows."""
+    sizes = members.sum(axis=1)
+    means = members @ cells / sizes[:, None]
+    centred = [cells[rows] - mean for rows, mean in zip(members, means, strict=True)]
+    return sizes, means, np.array([each.T @ each for each in centred])
+
+
+def _ridge(matrices: np.ndarray) -> np.ndarray:
+    """Their diagonals, times the rows that the pull is worth."""
+    width = matrices.shape[-1]
+    return RIDGE * width * matrices * np.eye(width)
