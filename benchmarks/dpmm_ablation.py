@@ -12,7 +12,7 @@ import pandas as pd
 from scoreboard import score, tables
 
 from bayesforge_lite.dpmm import tuning
-from bayesforge_lite.partitions import counts, joining
+from bayesforge_lite.partitions import counts, joining, skew
 from bayesforge_lite.run import pilots
 
 WITHOUT = {
@@ -22,6 +22,7 @@ WITHOUT = {
     "background": {"STRAY_PRIOR": 1e100},
     "joining": {"MOST_DIP": -1.0},
     "level_centres": {"MOST_STEP": np.inf},
+    "skewed_groups": {"MOST_STARTS": 0},
     "small_strays": {"FEWEST_MEMBERS": 2, "SMALL_SHARE": 0.0},
     "rising_price": {"KAPPA_LIMITS": (0.5, 0.5)},
     "axes": {"WIDE_FROM": (200, 200)},
@@ -43,7 +44,8 @@ if __name__ == "__main__":
         with ExitStack() as stack:
             for name, value in WITHOUT[rule].items():
                 home = next(
-                    each for each in (tuning, counts, joining, pilots) if hasattr(each, name)
+                    each for each in (tuning, counts, joining, skew, pilots) if hasattr(each, name)
                 )
                 stack.enter_context(patch.object(home, name, value))
-            print(f"Without {rule}.", board("real"), board("shapes"), sep="  ", flush=True)
+            kinds = ["real", "shapes"] + ["skewed"] * (rule in ("nothing", "skewed_groups"))
+            print(f"Without {rule}.", *map(board, kinds), sep="  ", flush=True)

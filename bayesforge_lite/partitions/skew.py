@@ -7,16 +7,17 @@ It is one group if those scales gain more than any cut does, and no cut pays on 
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
-from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
+from scipy.cluster.hierarchy import linkage, to_tree
+from scipy.spatial.distance import squareform
 from scipy.special import boxcox, entr
 
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
 from bayesforge_lite.partitions.joining import APART, asked_rows
 
-LEAST_GAIN = 0.1  # in nats a row, of the scales over the best cut
+LEAST_GAIN = 10.0  # in nats, that the scales must gain
 MOST_PAY = 0.15  # of a cut, over its entropy: that of equal normals about 3.4 apart
 SHIFTS, POWERS = (0.01, 0.03, 0.1, 0.3, 1, 3), (0, 1 / 3)  # a shift is in deviations, from the edge
 MOST_STARTS, MOST_ROWS, MOST_COLUMNS, FOLDS = 2, 2000, 50, 5
@@ -30,11 +31,11 @@ class SkewedGroups:
     Args:
         starts: For each, the `(rows, columns)` cells with no gaps, and the rows' components
             or `STRAY`.
-        rounding: Each column's rounding variance. Ties would pass for skew, so it is added.
+        rounding: Each column's rounding variance. It is added, as ties have no density.
     """
 
     def __init__(
-        self, starts: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 0.0
+        self, starts: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 1e-12
     ) -> None:
         asked = islice(starts, MOST_STARTS)
         self._groups = [rows for start in asked for rows in _groups(*start, rounding)]
@@ -51,26 +52,25 @@ class SkewedGroups:
 def _groups(
     cells: np.ndarray, labels: np.ndarray, rounding: np.ndarray | float
 ) -> Iterator[np.ndarray]:
-    """The highest branches that are one group, in the single-linkage tree of the components."""
+    """Sets of components are parted, where a cut pays or else at their widest gap."""
     some = asked_rows(len(labels), MOST_ROWS)
-    cells, asked = cells[some], labels[some]
-    pieces = np.flatnonzero(np.bincount(asked + 1)[1:] >= FEWEST_MEMBERS)
+    pieces = np.flatnonzero(np.bincount(labels[some] + 1)[1:] >= FEWEST_MEMBERS)
     if len(pieces) < 2 or not cells.size:
         return
-    members = asked == pieces[:, None]
-    cells = _most_telling(np.random.default_rng(0).normal(cells, np.sqrt(rounding)), members)
-    branches: list[ClusterNode] = [to_tree(linkage(_distances(cells, members), "single"))]
-    while branches:
-        branch = branches.pop()
-        if branch.is_leaf():
-            continue
-        own = members[branch.pre_order()]
-        rows, left = own.any(axis=0), members[branch.left.pre_order()].any(axis=0)
-        cuts = [left, *own] if len(own) > 2 else [left]
-        if branch.dist < APART and _is_one_group(cells[rows], [cut[rows] for cut in cuts]):
-            yield np.isin(labels, pieces[branch.pre_order()])
+    members = labels[some] == pieces[:, None]
+    cells = _most_telling(np.random.default_rng(0).normal(cells[some], np.sqrt(rounding)), members)
+    distances, waiting = squareform(_distances(cells, members)), [np.arange(len(pieces))]
+    while waiting:
+        own = waiting.pop()
+        tree = to_tree(linkage(squareform(distances[np.ix_(own, own)]), "single"))
+        widest, rows = np.isin(own, own[tree.left.pre_order()]), members[own].any(axis=0)
+        side = (
+            widest if tree.dist >= APART else _parting(cells[rows], members[own][:, rows], widest)
+        )
+        if side is None:
+            yield np.isin(labels, pieces[own])
         else:
-            branches += [branch.left, branch.right]
+            waiting += [part for part in (own[side], own[~side]) if len(part) > 1]
 
 
 def _most_telling(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -91,33 +91,45 @@ def _distances(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
     return np.sqrt(np.vecdot(gaps, np.linalg.solve(pooled, gaps[..., None])[..., 0]))
 
 
-def _is_one_group(cells: np.ndarray, cuts: list[np.ndarray]) -> bool:
+def _parting(cells: np.ndarray, members: np.ndarray, widest: np.ndarray) -> np.ndarray | None:
+    """The components on one side of a cut, or `None` if all are one skewed group.
+
+    The cuts that are tried are `widest`, and each component from the rest.
+    """
     cells = cells / cells.std(axis=0)
-    symmetric, log_jacobian = _symmetrised(cells)
-    if log_jacobian <= 0:
-        return False
-    for cut in cuts:
+    symmetric, log_jacobian, gain = _symmetrised(cells)
+    if gain < LEAST_GAIN:
+        return widest
+    sides = [widest, *np.eye(len(members), dtype=bool)] if len(members) > 2 else [widest]
+    cuts, least_gain = np.array(sides) @ members, math.inf
+    for side, cut in zip(sides, cuts, strict=True):
         whole, parted = _held_out_densities(symmetric, cut)
         if parted - whole > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
-            return False
-        if whole + log_jacobian < max(_held_out_densities(cells, cut)) + LEAST_GAIN:
-            return False
-    return True
+            return side
+        least_gain = min(least_gain, whole + log_jacobian - max(_held_out_densities(cells, cut)))
+    return None if least_gain > 0 else widest
 
 
-def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float]:
-    """Standardised columns on their likeliest scales, and a row's log Jacobian, after BIC."""
-    cells = cells * np.where(np.sum((cells - cells.mean(axis=0)) ** 3, axis=0) < 0, -1, 1)
-    best, gains = cells, np.zeros(cells.shape[1])
-    for shift in SHIFTS:
+def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Each column on its likeliest scale, and a row's log Jacobian, and the gain in nats, after BIC.
+
+    The likelihood is Laplace's, since under the normal one a heavy tail would pass for skew.
+    """
+    cells = cells * np.where(cells.mean(axis=0) < np.median(cells, axis=0), -1, 1)
+    best, least_loss, log_jacobians = cells, np.log(_spread(cells)), np.zeros(cells.shape[1])
+    for shift, power in product(SHIFTS, POWERS):
         amounts = cells - cells.min(axis=0) + shift
-        log_mean = np.log(amounts).mean(axis=0)
-        for power in POWERS:
-            bent = boxcox(amounts, power)
-            spread = bent.std(axis=0)
-            gain = (power - 1) * log_mean - np.log(spread) - math.log(len(cells)) / len(cells)
-            best, gains = np.where(gain > gains, bent / spread, best), np.maximum(gain, gains)
-    return best, gains.sum()
+        bent = boxcox(amounts, power)
+        log_slope = (power - 1) * np.log(amounts).mean(axis=0) - math.log(len(cells)) / len(cells)
+        loss = np.log(_spread(bent)) - log_slope
+        is_better, least_loss = loss < least_loss, np.minimum(loss, least_loss)
+        best = np.where(is_better, bent, best)
+        log_jacobians = np.where(is_better, log_slope, log_jacobians)
+    return best, log_jacobians.sum(), len(cells) * np.sum(np.log(_spread(cells)) - least_loss)
+
+
+def _spread(cells: np.ndarray) -> np.ndarray:
+    return np.abs(cells - np.median(cells, axis=0)).mean(axis=0)
 
 
 def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> tuple[float, float]:

@@ -62,6 +62,16 @@ def test_a_skewed_column_learns_a_log_and_its_density_sums_to_one():
     assert fit.clusters["mean_x0"].item() == pytest.approx(values.mean(), rel=0.08)
 
 
+@pytest.mark.parametrize(("width", "n_groups"), [(4, 3), (60, 1)])
+def test_skewed_groups_that_no_power_mends_are_whole(width, n_groups):
+    r, groups = np.random.default_rng(5), np.arange(450) % n_groups
+    logs = 0.6 * r.normal(size=(450, 1)) + r.normal(0, 0.8, (450, width))
+    rows = np.exp(0.8 * logs) + 15 * np.eye(width)[groups]
+    fit = bf(rand_seed=0).models.dpmm.fit(rows, progress_bar=False)
+    assert fit.n_components_posterior.idxmax() > fit.n_clusters == n_groups
+    assert ari(groups, fit.labels) > 0.98
+
+
 def test_ratings_and_categories_have_probabilities_that_sum_to_one(mixed):
     frame, _, fit = mixed
     cells = pd.MultiIndex.from_product([range(1, 6), ["free", "paid"]], names=["rating", "plan"])

@@ -101,13 +101,13 @@ def test_a_blob_that_is_not_normal_is_one_cluster_with_its_whole_covariance(quic
     np.testing.assert_allclose(fit.covariance[0], np.cov(rows.T), rtol=0.2)
 
 
-@pytest.mark.parametrize(("width", "n_groups"), [(2, 1), (8, 1), (4, 3)])
+@pytest.mark.parametrize(("width", "n_groups"), [(2, 1), (8, 1), (4, 3), (24, 1), (6, 3)])
 def test_the_tail_of_a_skewed_group_is_no_cluster(quick, width, n_groups):
     rng, labels = np.random.default_rng(11), np.arange(450) % n_groups
     latent = 0.6 * rng.normal(size=(450, 1)) + rng.normal(0, 0.8, (450, width))
     fit = quick(np.exp(0.6 * latent) + 9 * np.eye(width)[labels])
     assert fit.n_components_posterior.idxmax() > fit.n_clusters == n_groups
-    assert adjusted_rand_score(labels, fit.labels) > 0.95
+    assert adjusted_rand_score(labels, fit.labels) > 0.98
 
 
 def test_a_few_rows_far_from_the_rest_are_a_cluster(quick):

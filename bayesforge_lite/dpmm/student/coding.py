@@ -93,6 +93,11 @@ class Coding:
             log_jacobians -= np.log(self.axis_scales[:-1]).sum() * ~np.isnan(places[:, 0])
         return Encoded(places, bounds, log_jacobians, self._codes(rows))
 
+    def column_places(self, rows: np.ndarray) -> np.ndarray:
+        """Of the numeric columns themselves, where `encode` gives a wide table's scores."""
+        pairs = zip(self.views, self.numeric, strict=True)
+        return np.column_stack([view.place(rows[:, j]).values for view, j in pairs])
+
     def values_at(self, places: np.ndarray) -> np.ndarray:
         """The numeric columns' values for `(n, numeric, ...)` places, which are overwritten."""
         for j, view in enumerate(self.views):
@@ -205,9 +210,7 @@ def _number_intervals(
 
 
 def _with_axes(coding: Coding, rows: np.ndarray) -> Coding:
-    places = np.column_stack(
-        [v.place(rows[:, j]).values for v, j in zip(coding.views, coding.numeric, strict=True)]
-    )
+    places = coding.column_places(rows)
     # The views centre on medians, and axes need means.
     means = np.nanmean(np.clip(places, -tuning.WILD, tuning.WILD), axis=0)
     knots, atoms = coding.knots.copy(), coding.atoms.copy()

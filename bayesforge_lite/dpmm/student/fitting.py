@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from bayesforge_lite.data.scales import measure_columns
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.data.wording import listed
 from bayesforge_lite.dpmm import tuning
@@ -15,7 +16,7 @@ from bayesforge_lite.dpmm.student.coding import CodedTable, Coding, code_table
 from bayesforge_lite.dpmm.student.components import StudentComponents
 from bayesforge_lite.dpmm.student.sampler import StudentSampler, StudentSnapshot, sweep_work
 from bayesforge_lite.dpmm.student.start import find_starts
-from bayesforge_lite.dpmm.student.state import LatentTable
+from bayesforge_lite.dpmm.student.state import LatentTable, StudentState
 from bayesforge_lite.numerics.compiled import announcing_compilation
 from bayesforge_lite.partitions.options import PartitionOptions
 from bayesforge_lite.partitions.skew import SkewedGroups
@@ -74,9 +75,21 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
     rows = np.sort(rng.permutation(len(table))[: tuning.PILOT_ROWS])
     with announcing_compilation():
         starts = find_starts(table.take(rows), partition.for_kernels(), partition.alpha.start, run)
-        skewed = SkewedGroups((start.family.first.cells.values, start.labels) for start in starts)
+        skewed = _skewed_groups(starts, coding, design.modelled, order[rows])
         samplers = [StudentSampler(table, rows, start, skewed) for start in starts]
         return run_chains(samplers, run, workload, build)
+
+
+def _skewed_groups(
+    starts: list[StudentState], coding: Coding, table: Table, rows: np.ndarray
+) -> SkewedGroups:
+    if not coding.axes.size:
+        return SkewedGroups((start.family.first.cells.values, start.labels) for start in starts)
+    # Skewed columns give scores that no power makes normal, so the columns are asked.
+    places = np.nan_to_num(coding.column_places(table.values[rows]))
+    scales = measure_columns(places)
+    rounding = scales.least_variance * scales.spread**2
+    return SkewedGroups(((places, start.labels) for start in starts), rounding)
 
 
 def _order(table: LatentTable, rng: np.random.Generator) -> np.ndarray:
