@@ -64,9 +64,8 @@ def _groups(
         own = waiting.pop()
         tree = to_tree(linkage(squareform(distances[np.ix_(own, own)]), "single"))
         widest, rows = np.isin(own, own[tree.left.pre_order()]), members[own].any(axis=0)
-        side = (
-            widest if tree.dist >= APART else _parting(cells[rows], members[own][:, rows], widest)
-        )
+        is_near = tree.dist < APART
+        side = _parting(cells[rows], members[own][:, rows], widest) if is_near else widest
         if side is None:
             yield np.isin(labels, pieces[own])
         else:
@@ -101,17 +100,17 @@ def _parting(cells: np.ndarray, members: np.ndarray, widest: np.ndarray) -> np.n
     if gain < LEAST_GAIN:
         return widest
     sides = [widest, *np.eye(len(members), dtype=bool)] if len(members) > 2 else [widest]
-    cuts, least_gain = np.array(sides) @ members, math.inf
+    cuts, beats_cuts = np.array(sides) @ members, True
     for side, cut in zip(sides, cuts, strict=True):
         whole, parted = _held_out_densities(symmetric, cut)
         if parted - whole > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
             return side
-        least_gain = min(least_gain, whole + log_jacobian - max(_held_out_densities(cells, cut)))
-    return None if least_gain > 0 else widest
+        beats_cuts = beats_cuts and whole + log_jacobian > max(_held_out_densities(cells, cut))
+    return None if beats_cuts else widest
 
 
 def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Each column on its likeliest scale, and a row's log Jacobian, and the gain in nats, after BIC.
+    """Each column on its likeliest scale, a row's log Jacobian, and the gain in nats, after BIC.
 
     The likelihood is Laplace's, since under the normal one a heavy tail would pass for skew.
     """
