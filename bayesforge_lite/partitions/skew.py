@@ -103,9 +103,12 @@ def _parting(cells: np.ndarray, members: np.ndarray, widest: np.ndarray) -> np.n
     cuts, beats_cuts = np.array(sides) @ members, True
     for side, cut in zip(sides, cuts, strict=True):
         whole, parted = _held_out_densities(symmetric, cut)
-        if parted - whole > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
+        # Few rows cannot show that a cut does not pay, so it gets two standard errors' benefit.
+        pay = np.mean(parted - whole) + 2 * np.std(parted - whole) / math.sqrt(len(cut))
+        if pay > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
             return side
-        beats_cuts = beats_cuts and whole + log_jacobian > max(_held_out_densities(cells, cut))
+        unbent = _held_out_densities(cells, cut).mean(axis=1).max()
+        beats_cuts &= whole.mean() + log_jacobian > unbent
     return None if beats_cuts else widest
 
 
@@ -131,14 +134,14 @@ def _spread(cells: np.ndarray) -> np.ndarray:
     return np.abs(cells - np.median(cells, axis=0)).mean(axis=0)
 
 
-def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> tuple[float, float]:
-    """A row's cross-validated log density, less a constant, under one normal and under two.
+def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """Each row's cross-validated log density, less a constant, under one normal and under two.
 
     The two have one covariance or their own, whichever does better.
     """
     n_rows, width = cells.shape
     folds = np.argsort(np.argsort(cut, kind="stable")) % FOLDS
-    totals = np.zeros(3)
+    densities = np.empty((3, n_rows))
     for fold in range(FOLDS):
         members = np.array([np.ones_like(cut), cut, ~cut]) & (folds != fold)
         sizes, means, scatters = _moments(cells, members)
@@ -151,8 +154,8 @@ def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> tuple[float, floa
         white = np.linalg.solve(roots, (cells[folds == fold] - means[models, None]).mT)
         peaks = np.log(sizes[models] / sizes[0]) - np.log(np.linalg.diagonal(roots)).sum(axis=1)
         logs = peaks[:, None] - np.square(white).sum(axis=1) / 2
-        totals += np.logaddexp.reduceat(logs, [0, 1, 3]).sum(axis=1) / n_rows
-    return totals[0], totals[1:].max()
+        densities[:, folds == fold] = np.logaddexp.reduceat(logs, [0, 1, 3])
+    return densities[[0, 1 + int(densities[1:].sum(axis=1).argmax())]]
 
 
 def _moments(cells: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

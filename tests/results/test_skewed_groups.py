@@ -45,6 +45,12 @@ def test_heavy_tails_seldom_pass_for_skew():
     assert sum(mates(cells, labels).any() for cells in tables) <= 1
 
 
+def test_few_rows_do_not_pass_for_proof_that_two_skewed_groups_are_one():
+    labels = np.arange(60) % 2
+    logs = np.random.default_rng(0).normal(size=(100, 60, 4)) + np.c_[labels] * 1.9
+    assert sum(mates(cells, labels).any() for cells in np.exp(0.7 * logs)) <= 10
+
+
 @pytest.mark.parametrize("size", [15, 100, 300])
 def test_a_group_beside_a_skewed_one_is_no_mate_of_its_slices(size):
     logs = latent(600, 8)
@@ -85,7 +91,7 @@ def test_held_out_densities_are_those_of_the_normals_that_made_the_rows():
     parted = multivariate_normal([4, 4], 4).pdf(cells) / 4
     parted += multivariate_normal([0, 0]).pdf(cells) * 3 / 4
     expected = np.log([whole, parted]).mean(axis=1) + np.log(2 * np.pi)
-    assert skew._held_out_densities(cells, cut) == pytest.approx(expected, abs=0.01)
+    assert skew._held_out_densities(cells, cut).mean(axis=1) == pytest.approx(expected, abs=0.01)
 
 
 @given(st.integers(1, 30_000), st.integers(1, 6))
