@@ -62,12 +62,13 @@ def test_a_skewed_column_learns_a_log_and_its_density_sums_to_one():
     assert fit.clusters["mean_x0"].item() == pytest.approx(values.mean(), rel=0.08)
 
 
-@pytest.mark.parametrize(("width", "n_groups"), [(4, 3), (60, 1)])
-def test_skewed_groups_that_no_power_mends_are_whole(width, n_groups):
+# The wide table's chains start on three components, and are slow to reach the likelier two.
+@pytest.mark.parametrize(("width", "n_groups", "warmup"), [(4, 3, None), (60, 1, 5000)])
+def test_skewed_groups_that_no_power_mends_are_whole(width, n_groups, warmup):
     r, groups = np.random.default_rng(5), np.arange(450) % n_groups
     logs = 0.6 * r.normal(size=(450, 1)) + r.normal(0, 0.8, (450, width))
     rows = np.exp(0.8 * logs) + 15 * np.eye(width)[groups]
-    fit = bf(rand_seed=0).models.dpmm.fit(rows, progress_bar=False)
+    fit = bf(rand_seed=0).models.dpmm.fit(rows, num_warmup=warmup, progress_bar=False)
     assert fit.n_components_posterior.idxmax() > fit.n_clusters == n_groups
     assert ari(groups, fit.labels) > 0.98
 
