@@ -25,6 +25,7 @@ from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtu
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
+    BUDGETS,
     CHECKED_POINTS,
     DRAWS,
     EARLIEST_RESTART,
@@ -74,6 +75,7 @@ def fit_model(
         snapshots=DRAWS,
         draws=DRAWS,
         runs_on=mixture is not None,  # only a mixture's slow side modes are known to yield to it
+        budgets=BUDGETS,
     )
     warmup = first_span(workload, run).warmup
     is_ours_to_start = options.init_strategy is None

@@ -42,6 +42,7 @@ ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it
 
 # ---- Mixtures
 
+BUDGETS = 4  # of work: NUTS can stay thousands of draws with a cluster parted, or two merged
 DISTANT = 100.0  # minus the log prior of a start, for each unknown, past which it first climbs
 RESTARTS, MOST_ROWS = 4, 5000  # k-means solutions, and the rows that they see
 ROUND, MAX_ROUNDS = 15, 20  # draws between retunings while a start settles, and rounds of them

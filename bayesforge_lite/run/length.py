@@ -30,6 +30,7 @@ class Workload:
         snapshots: The most that its result can use from a chain, unless the user sets the length.
         draws: If set, each chain gives exactly so many draws by default, thinned if it ran on.
         runs_on: Whether a run of default length goes on while the chains have not mixed.
+        budgets: How many budgets of work it may then spend.
     """
 
     warmup: int
@@ -38,6 +39,7 @@ class Workload:
     snapshots: int
     draws: int | None = None
     runs_on: bool = True
+    budgets: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +82,7 @@ def next_span(span: Span, workload: Workload, options: RunOptions, work: float) 
     Its oldest quarter, which may still remember the start, then joins the warm-up. A promised
     number of draws is kept by thinning instead. `work` is that of a sweep so far.
     """
-    left = budget(work) - span.end
+    left = budget(work / workload.budgets) - span.end
     if options.num_samples or not workload.runs_on or left <= 0:
         return None
     if workload.draws:
