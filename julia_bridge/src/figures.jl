@@ -65,7 +65,7 @@ end
 function picture_of(figure::Py)
     buffer = pyimport("io").BytesIO()
     in_python(() -> figure.savefig(buffer; format = "png"))
-    return Picture(pybytes(Vector{UInt8}, buffer.getvalue()))
+    return Picture(julia_bytes(buffer.getvalue()))
 end
 
 function save(figure::Py, path::AbstractString)

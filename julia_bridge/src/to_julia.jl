@@ -29,13 +29,16 @@ const ELEMENT_TYPES = Dict{String,DataType}(
     lowercase(string(type)) => type for type in (Bool, INTEGERS..., Float32, Float64)
 )
 
+"A copy. `pybytes(Vector{UInt8}, bytes)` is a view, which dangles once Python frees `bytes`."
+julia_bytes(bytes::Py) = GC.@preserve bytes pyconvert(Vector{UInt8}, bytes)
+
 function julia_array(array::Py)
     pytruth(array.ndim == 0) && return to_julia(array.item())
     element = get(ELEMENT_TYPES, string(array.dtype), nothing)
     items = if isnothing(element)
         to_julia(array.ravel("F").tolist())
     else
-        collect(reinterpret(element, pybytes(Vector{UInt8}, array.tobytes("F"))))
+        collect(reinterpret(element, julia_bytes(array.tobytes("F"))))
     end
     return reshape(items, to_julia(array.shape))
 end

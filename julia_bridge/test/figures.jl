@@ -31,6 +31,15 @@ end
     @test is_png(only(notebook.pictures))
 end
 
+@testset "a picture outlives Python's copy of it" begin
+    picture = BayesForge.picture_of(pyimport("matplotlib.figure").Figure())
+    drawn = copy(picture.png)
+    GC.gc()
+    # Python hands out the freed memory again.
+    others = [pybytes(fill(0x01, length(drawn))) for _ in 1:200]
+    @test is_png(drawn) && picture.png == drawn
+end
+
 @testset "no figure stays open" begin
     @test_throws "found no figure" @pyplot 1 + 1
 end

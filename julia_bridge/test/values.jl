@@ -18,6 +18,12 @@ round_trip(value) = to_julia(to_python(value))
     @test round_trip(Any[1, 2]) isa Vector{Int}
 end
 
+@testset "an array is copied whole, though copying it sets off the garbage collector" begin
+    n = 5_000_000  # so large that freed memory is unmapped, and reading it crashes
+    array = pyimport("numpy").arange(n)
+    @test all(to_julia(array) == 0:n-1 for _ in 1:20)
+end
+
 @testset "missing is NaN among numbers, and None among text" begin
     @test isequal(round_trip([1 missing; 3 4]), [1 NaN; 3 4])
     @test isequal(round_trip([missing, missing]), [NaN, NaN])
