@@ -74,8 +74,7 @@ def fit_model(
         snapshot_bytes=target.layout.mixture_rows,
         snapshots=DRAWS,
         draws=DRAWS,
-        runs_on=mixture is not None,  # only a mixture's slow side modes are known to yield to it
-        budgets=BUDGETS,
+        budgets=BUDGETS if mixture else 0,  # only a mixture's side modes are known to yield to more
     )
     warmup = first_span(workload, run).warmup
     is_ours_to_start = options.init_strategy is None

@@ -6,6 +6,7 @@ It is one group if those scales gain more than any cut does, and no cut pays on 
 """
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
 
@@ -100,16 +101,16 @@ def _parting(cells: np.ndarray, members: np.ndarray, widest: np.ndarray) -> np.n
     if gain < LEAST_GAIN:
         return widest
     sides = [widest, *np.eye(len(members), dtype=bool)] if len(members) > 2 else [widest]
-    cuts, beats_cuts = np.array(sides) @ members, True
+    cuts, bent = np.array(sides) @ members, []
     for side, cut in zip(sides, cuts, strict=True):
         whole, parted = _held_out_densities(symmetric, cut)
         # Few rows cannot show that a cut does not pay, so it gets two standard errors' benefit.
         pay = np.mean(parted - whole) + 2 * np.std(parted - whole) / math.sqrt(len(cut))
         if pay > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
             return side
-        unbent = _held_out_densities(cells, cut).mean(axis=1).max()
-        beats_cuts &= whole.mean() + log_jacobian > unbent
-    return None if beats_cuts else widest
+        bent.append(whole.mean() + log_jacobian)
+    unbent = (_held_out_densities(cells, cut).mean(axis=1).max() for cut in cuts)
+    return None if all(map(operator.gt, bent, unbent)) else widest
 
 
 def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:

@@ -29,8 +29,8 @@ class Workload:
         snapshot_bytes: The size of one snapshot.
         snapshots: The most that its result can use from a chain, unless the user sets the length.
         draws: If set, each chain gives exactly so many draws by default, thinned if it ran on.
-        runs_on: Whether a run of default length goes on while the chains have not mixed.
-        budgets: How many budgets of work it may then spend.
+        budgets: How many budgets of work a run of default length may spend while its chains have
+            not mixed. With 0 it ends at its first verdict.
     """
 
     warmup: int
@@ -38,7 +38,6 @@ class Workload:
     snapshot_bytes: float
     snapshots: int
     draws: int | None = None
-    runs_on: bool = True
     budgets: int = 1
 
 
@@ -82,8 +81,8 @@ def next_span(span: Span, workload: Workload, options: RunOptions, work: float) 
     Its oldest quarter, which may still remember the start, then joins the warm-up. A promised
     number of draws is kept by thinning instead. `work` is that of a sweep so far.
     """
-    left = budget(work / workload.budgets) - span.end
-    if options.num_samples or not workload.runs_on or left <= 0:
+    left = budget(work / workload.budgets) - span.end if workload.budgets else 0
+    if options.num_samples or left <= 0:
         return None
     if workload.draws:
         doubled = replace(
