@@ -1,9 +1,9 @@
 """`m.models.imifa` on the scoreboard's real sets and on simulations, whole or less one rule.
 
-python benchmarks/imifa_quality.py [real | held_out | simulated | skewed | RULE ...]
+python benchmarks/imifa_quality.py [real | held_out | simulated | skewed | close | RULE ...]
 
 To be affordable, a fit without a rule has 2 chains of 20 sweeps, and only the smaller real sets.
-`skewed` fits are as short, and `skewed_groups` is the rule that they test.
+`skewed` and `close` fits are as short, and each is repeated without the rule that it tests.
 """
 
 import sys
@@ -35,10 +35,12 @@ WITHOUT = {
     "own_noise": (tuning, {"TIE": 1e4}),
     "joining": (joining, {"MOST_DIP": -1.0}),
     "skewed_groups": (skew, {"MOST_STARTS": 0}),
+    "hidden_dips": (skew, {"MOST_DIP": np.inf}),
     "small_price": (tuning, {"SMALL_PRICE": 0.0}),
     "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
     "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),
 }
+RULE_OF = {"skewed": "skewed_groups", "close": "hidden_dips"}
 
 
 def cases(kind):
@@ -53,7 +55,7 @@ def cases(kind):
 
 def show(kind, rule):
     home, changes = WITHOUT[rule]
-    run = {"num_chains": 2, "num_samples": 20} if kind in (*WITHOUT, "skewed") else {}
+    run = {"num_chains": 2, "num_samples": 20} if kind in (*WITHOUT, *RULE_OF) else {}
     with patch.dict(vars(home), changes):
         rows = {name: score(X, z, model="imifa", **run) for name, X, z in cases(kind)}
     table = pd.DataFrame(rows).T.astype(float)
@@ -62,7 +64,7 @@ def show(kind, rule):
 
 
 if __name__ == "__main__":
-    for kind in sys.argv[1:] or ["real", "held_out", "simulated", "skewed"]:
+    for kind in sys.argv[1:] or ["real", "held_out", "simulated", *RULE_OF]:
         show(kind, kind if kind in WITHOUT else "nothing")
-        if kind == "skewed":
-            show(kind, "skewed_groups")
+        if kind in RULE_OF:
+            show(kind, RULE_OF[kind])

@@ -69,10 +69,20 @@ def skewed():
         yield f"close_2x{width}", np.exp(logs / 2), pd.DataFrame(labels)
 
 
+def close():
+    """Two lognormal groups, so close that the upper one's tail can hide the dip between them."""
+    rng = np.random.default_rng(32)
+    for gap, width, spread, share in product((4, 4.5), (2, 3, 6, 12), (0.5, 1), (0.3, 0.5, 0.7)):
+        labels, direction = rng.random(450) < share, rng.normal(size=width)
+        logs = rng.normal(size=(450, width))
+        logs += gap * np.outer(labels, direction / np.linalg.norm(direction))
+        yield f"{gap}_{spread}_{share}_x{width}", np.exp(spread * logs), pd.DataFrame(labels)
+
+
 def tables(kind):
-    """Name, features and labels of each set that is `real`, `shapes`, `held_out` or `skewed`."""
-    if kind == "skewed":
-        yield from skewed()
+    """Name, features and labels of each set: `real`, `shapes`, `held_out`, `skewed` or `close`."""
+    if kind in ("skewed", "close"):
+        yield from skewed() if kind == "skewed" else close()
         return
     if kind == "held_out":
         for package, name, first, last, labels in HELD_OUT:

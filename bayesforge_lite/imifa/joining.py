@@ -31,9 +31,8 @@ def join(chain: FactorChain, skewed: SkewedGroups) -> np.ndarray:
     # Flat clouds can cross at one centre and yet share no row, so they must also overlap.
     odds = chain.densities[:, some] + np.log(sizes)[:, None]
     roots = np.exp((odds - np.logaddexp.reduce(odds)) / 2)
-    shared = roots @ roots.T
-    lengths = np.sqrt(shared.diagonal())
-    overlaps = shared[first, second] / (lengths[first] * lengths[second])
+    roots /= np.linalg.norm(roots, axis=1, keepdims=True)
+    overlaps = (roots @ roots.T)[first, second]
 
     pairs = np.full((3, count, count), np.inf)
     pairs[0, first, second] = pairs[0, second, first] = np.sqrt(squares)
@@ -43,4 +42,5 @@ def join(chain: FactorChain, skewed: SkewedGroups) -> np.ndarray:
         dip, step = joining.dip_and_step(places / squares[pair])
         pairs[1:, a, b] = dip * (squares[pair] > joining.UNIMODAL), step
     pairs[1:, skewed.mates(chain.labels, count) & (pairs[0] < joining.APART)] = 0
+    pairs[1:, skewed.rivals(chain.labels, count)] = np.inf
     return joining.clusters_of(sizes, log_peaks, len(cells), joining.Pairs(*pairs))

@@ -1,13 +1,14 @@
-"""Find the groups that a mixture cuts up only because they are skewed.
+"""Find the groups that a mixture cuts up only because they are skewed, and the gaps skew hides.
 
 In many columns the pieces of a skewed group are as distinct as real clusters, pair by pair. So a
 set of neighbours is asked as a whole, on scales that make its columns symmetric (Box & Cox 1964).
-It is one group if those scales gain more than any cut does, and no cut pays on them.
+It is one group if those scales gain more than any cut does, and no cut pays on them. It is two if
+a cut pays and its rows dip there, though one side's tail may fill that dip in the given units.
 """
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice, product
 
 import numpy as np
@@ -16,18 +17,17 @@ from scipy.spatial.distance import squareform
 from scipy.special import boxcox, entr
 
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
-from bayesforge_lite.partitions.joining import APART, asked_rows
+from bayesforge_lite.partitions.cuts import dip, distances, held_out_densities
+from bayesforge_lite.partitions.joining import APART, MOST_DIP, asked_rows
 
 LEAST_GAIN = 10.0  # in nats, that the scales must gain
 MOST_PAY = 0.15  # of a cut, over its entropy: that of equal normals about 3.4 apart
 SHIFTS, POWERS = (0.01, 0.03, 0.1, 0.3, 1, 3), (0, 1 / 3)  # a shift is in deviations, from the edge
-MOST_STARTS, MOST_ROWS, MOST_COLUMNS, FOLDS = 2, 2000, 50, 5
-# In rows a column: the pull of a covariance to its diagonal, and of a side's to the pooled one.
-RIDGE, POOLING = 0.3, 2.0
+MOST_STARTS, MOST_ROWS, MOST_COLUMNS = 2, 2000, 50
 
 
 class SkewedGroups:
-    """Sets of rows, found once from the chains' starts. They may overlap.
+    """Sets of rows, and pairs of sets with a dip between, found once from the chains' starts.
 
     Args:
         starts: For each, the `(rows, columns)` cells with no gaps, and the rows' components
@@ -38,39 +38,57 @@ class SkewedGroups:
     def __init__(
         self, starts: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 1e-12
     ) -> None:
-        asked = islice(starts, MOST_STARTS)
-        self._groups = [rows for start in asked for rows in _groups(*start, rounding)]
+        self._groups: list[np.ndarray] = []
+        self._sides: list[tuple[np.ndarray, np.ndarray]] = []
+        for cells, labels in islice(starts, MOST_STARTS):
+            self._search(cells, labels, rounding)
 
     def mates(self, labels: np.ndarray, count: int) -> np.ndarray:
         """For each pair of `count` components, whether one group has most of the rows of both."""
         are_mates = np.zeros((count, count), bool)
         for rows in self._groups:
-            votes = np.bincount(labels + 1, np.where(rows, 1, -1), count + 1)[1:]
-            are_mates |= np.outer(votes > 0, votes > 0)
+            is_inside = _lie_in(rows, labels, count)
+            are_mates |= np.outer(is_inside, is_inside)
         return are_mates
 
+    def rivals(self, labels: np.ndarray, count: int) -> np.ndarray:
+        """For each pair, whether most of their rows lie on opposite sides of a dip."""
+        are_rivals = np.zeros((count, count), bool)
+        for left, right in self._sides:
+            are_rivals |= np.outer(_lie_in(left, labels, count), _lie_in(right, labels, count))
+        return are_rivals | are_rivals.T
 
-def _groups(
-    cells: np.ndarray, labels: np.ndarray, rounding: np.ndarray | float
-) -> Iterator[np.ndarray]:
-    """Sets of components are parted, where a cut pays or else at their widest gap."""
-    some = asked_rows(len(labels), MOST_ROWS)
-    pieces = np.flatnonzero(np.bincount(labels[some] + 1)[1:] >= FEWEST_MEMBERS)
-    if len(pieces) < 2 or not cells.size:
-        return
-    members = labels[some] == pieces[:, None]
-    cells = _most_telling(np.random.default_rng(0).normal(cells[some], np.sqrt(rounding)), members)
-    distances, waiting = squareform(_distances(cells, members)), [np.arange(len(pieces))]
-    while waiting:
-        own = waiting.pop()
-        tree = to_tree(linkage(squareform(distances[np.ix_(own, own)]), "single"))
-        widest, rows = np.isin(own, own[tree.left.pre_order()]), members[own].any(axis=0)
-        is_near = tree.dist < APART
-        side = _parting(cells[rows], members[own][:, rows], widest) if is_near else widest
-        if side is None:
-            yield np.isin(labels, pieces[own])
-        else:
-            waiting += [part for part in (own[side], own[~side]) if len(part) > 1]
+    def _search(self, cells: np.ndarray, labels: np.ndarray, rounding: np.ndarray | float) -> None:
+        """Sets of components are parted, where a cut pays or else at their widest gap."""
+        some = asked_rows(len(labels), MOST_ROWS)
+        pieces = np.flatnonzero(np.bincount(labels[some] + 1)[1:] >= FEWEST_MEMBERS)
+        if len(pieces) < 2 or not cells.size:
+            return
+        members = labels[some] == pieces[:, None]
+        cells = np.random.default_rng(0).normal(cells[some], np.sqrt(rounding))
+        cells = _most_telling(cells, members)
+        gaps, waiting = squareform(distances(cells, members)), [np.arange(len(pieces))]
+        while waiting:
+            own = waiting.pop()
+            widest, width = _top_cut(squareform(gaps[np.ix_(own, own)]), "single")
+            rows = members[own].any(axis=0)
+            side, has_dip = (
+                _parting(cells[rows], members[own][:, rows], widest)
+                if width < APART
+                else (widest, False)
+            )
+            if side is None:
+                self._groups.append(np.isin(labels, pieces[own]))
+                continue
+            left, right = own[side], own[~side]
+            waiting += [part for part in (left, right) if len(part) > 1]
+            if has_dip:
+                self._sides.append((np.isin(labels, pieces[left]), np.isin(labels, pieces[right])))
+
+
+def _lie_in(rows: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Whether most of each component's rows are among these."""
+    return np.bincount(labels + 1, np.where(rows, 1, -1), count + 1)[1:] > 0
 
 
 def _most_telling(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -80,37 +98,37 @@ def _most_telling(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
     return cells[:, np.argsort(-between)[:MOST_COLUMNS]]
 
 
-def _distances(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Mahalanobis', for each pair in SciPy's condensed order."""
-    sizes, means, scatters = _moments(cells, members)
-    first, second = np.triu_indices(len(members), 1)
-    covariances = scatters / sizes[:, None, None]
-    pooled = (covariances[first] + covariances[second]) / 2
-    pooled += _ridge(pooled) / (sizes[first] + sizes[second])[:, None, None]
-    gaps = means[first] - means[second]
-    return np.sqrt(np.vecdot(gaps, np.linalg.solve(pooled, gaps[..., None])[..., 0]))
+def _top_cut(gaps: np.ndarray, method: str) -> tuple[np.ndarray, float]:
+    """The components on one side of their tree's highest cut, and its height."""
+    tree = to_tree(linkage(gaps, method))
+    return np.isin(np.arange(tree.count), tree.left.pre_order()), tree.dist
 
 
-def _parting(cells: np.ndarray, members: np.ndarray, widest: np.ndarray) -> np.ndarray | None:
-    """The components on one side of a cut, or `None` if all are one skewed group.
+def _parting(
+    cells: np.ndarray, members: np.ndarray, widest: np.ndarray
+) -> tuple[np.ndarray | None, bool]:
+    """The components on one side of a cut, or `None` if all are one group; and whether it dips.
 
-    The cuts that are tried are `widest`, and each component from the rest.
+    The cuts that are tried are Ward's, which a piece that bridges two groups does not mislead;
+    `widest`; and each component from the rest.
     """
     cells = cells / cells.std(axis=0)
     symmetric, log_jacobian, gain = _symmetrised(cells)
     if gain < LEAST_GAIN:
-        return widest
+        return widest, False
     sides = [widest, *np.eye(len(members), dtype=bool)] if len(members) > 2 else [widest]
+    if len(members) > 3:  # with fewer, every cut is there already
+        sides.insert(0, _top_cut(distances(symmetric, members), "ward")[0])
     cuts, bent = np.array(sides) @ members, []
     for side, cut in zip(sides, cuts, strict=True):
-        whole, parted = _held_out_densities(symmetric, cut)
+        whole, parted = held_out_densities(symmetric, cut)
         # Few rows cannot show that a cut does not pay, so it gets two standard errors' benefit.
         pay = np.mean(parted - whole) + 2 * np.std(parted - whole) / math.sqrt(len(cut))
         if pay > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
-            return side
+            return side, dip(symmetric, cut) > MOST_DIP
         bent.append(whole.mean() + log_jacobian)
-    unbent = (_held_out_densities(cells, cut).mean(axis=1).max() for cut in cuts)
-    return None if all(map(operator.gt, bent, unbent)) else widest
+    unbent = (held_out_densities(cells, cut).mean(axis=1).max() for cut in cuts)
+    return None if all(map(operator.gt, bent, unbent)) else widest, False
 
 
 def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -133,41 +151,3 @@ def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:
 
 def _spread(cells: np.ndarray) -> np.ndarray:
     return np.abs(cells - np.median(cells, axis=0)).mean(axis=0)
-
-
-def _held_out_densities(cells: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    """Each row's cross-validated log density, less a constant, under one normal and under two.
-
-    The two have one covariance or their own, whichever does better.
-    """
-    n_rows, width = cells.shape
-    folds = np.argsort(np.argsort(cut, kind="stable")) % FOLDS
-    densities = np.empty((3, n_rows))
-    for fold in range(FOLDS):
-        members = np.array([np.ones_like(cut), cut, ~cut]) & (folds != fold)
-        sizes, means, scatters = _moments(cells, members)
-        within = scatters[1] + scatters[2]
-        whole, pooled = (np.array([scatters[0], within]) + _ridge(within) / sizes[0]) / (
-            sizes[0] + RIDGE * width
-        )
-        own = (scatters[1:] + POOLING * width * pooled) / (sizes[1:, None, None] + POOLING * width)
-        roots, models = np.linalg.cholesky([whole, pooled, pooled, *own]), [0, 1, 2, 1, 2]
-        white = np.linalg.solve(roots, (cells[folds == fold] - means[models, None]).mT)
-        peaks = np.log(sizes[models] / sizes[0]) - np.log(np.linalg.diagonal(roots)).sum(axis=1)
-        logs = peaks[:, None] - np.square(white).sum(axis=1) / 2
-        densities[:, folds == fold] = np.logaddexp.reduceat(logs, [0, 1, 3])
-    return densities[[0, 1 + int(densities[1:].sum(axis=1).argmax())]]
-
-
-def _moments(cells: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The size, mean and scatter of each set of rows."""
-    sizes = members.sum(axis=1)
-    means = members @ cells / sizes[:, None]
-    centred = [cells[rows] - mean for rows, mean in zip(members, means, strict=True)]
-    return sizes, means, np.array([each.T @ each for each in centred])
-
-
-def _ridge(matrices: np.ndarray) -> np.ndarray:
-    """Their diagonals, times the rows that the pull is worth."""
-    width = matrices.shape[-1]
-    return RIDGE * width * matrices * np.eye(width)

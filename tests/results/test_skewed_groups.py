@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from bayesforge_lite.partitions import skew
+from bayesforge_lite.partitions import cuts, skew
 from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.partitions.joining import asked_rows
 
@@ -61,6 +61,34 @@ def test_a_group_beside_a_skewed_one_is_no_mate_of_its_slices(size):
     assert not found[3, :3].any()
 
 
+@given(st.integers(0, 999), st.integers(2, 12))
+def test_close_skewed_groups_are_rivals_though_a_piece_bridges_them(seed, width):
+    logs, is_upper = np.random.default_rng(seed).normal(size=(600, width)), np.arange(600) < 300
+    logs += 4.5 * np.c_[is_upper] / np.sqrt(width)
+    sums = logs.sum(axis=1)
+    labels = np.digitize(sums, np.quantile(sums, [0.2, 0.47, 0.53, 0.8]))
+    groups = skew.SkewedGroups([(np.exp(0.8 * logs), labels)])
+    assert groups.rivals(labels, 5)[:2, 3:].all()
+    assert not groups.rivals(labels, 5)[[0, 3], [1, 4]].any()
+    assert not groups.mates(labels, 5)[:2, 3:].any()
+
+
+@given(st.integers(0, 999), st.integers(1, 30))
+def test_slices_of_one_skewed_group_are_never_rivals(seed, width):
+    logs = latent(400, width, seed)
+    assert not skew.SkewedGroups([(np.exp(logs), slices(logs))]).rivals(slices(logs), 3).any()
+
+
+def test_a_cut_that_pays_without_a_dip_makes_no_rivals():
+    rng = np.random.default_rng(0)
+    along = rng.random(900)
+    bow = np.exp(3 * np.c_[along, np.square(along - 0.3)] + rng.normal(0, 0.05, (900, 2)))
+    labels = (3 * along).astype(int)
+    groups = skew.SkewedGroups([(bow, labels)])
+    assert not groups.mates(labels, 3).all()
+    assert not groups.rivals(labels, 3).any()
+
+
 def test_skewed_groups_that_differ_only_in_correlation_stay_apart():
     logs, labels = latent(600, 12), np.arange(600) % 2
     logs += 2 * np.random.default_rng(1).normal(size=(600, 1))
@@ -91,7 +119,7 @@ def test_held_out_densities_are_those_of_the_normals_that_made_the_rows():
     parted = multivariate_normal([4, 4], 4).pdf(cells) / 4
     parted += multivariate_normal([0, 0]).pdf(cells) * 3 / 4
     expected = np.log([whole, parted]).mean(axis=1) + np.log(2 * np.pi)
-    assert skew._held_out_densities(cells, cut).mean(axis=1) == pytest.approx(expected, abs=0.01)
+    assert cuts.held_out_densities(cells, cut).mean(axis=1) == pytest.approx(expected, abs=0.01)
 
 
 @given(st.integers(1, 30_000), st.integers(1, 6))
