@@ -110,6 +110,14 @@ def test_the_tail_of_a_skewed_group_is_no_cluster(quick, width, n_groups):
     assert adjusted_rand_score(labels, fit.labels) > 0.98
 
 
+@slow
+def test_a_tail_that_hides_the_dip_seldom_joins_two_skewed_groups(quick):
+    rng, labels = np.random.default_rng(12), np.arange(450) % 2
+    tables = np.exp(0.8 * (rng.normal(size=(8, 450, 4)) + 2.1 * np.c_[labels]))
+    scores = [adjusted_rand_score(labels, quick(rows).labels) for rows in tables]
+    assert sum(score < 0.6 for score in scores) <= 1
+
+
 def test_a_few_rows_far_from_the_rest_are_a_cluster(quick):
     rows = np.random.default_rng(0).normal(size=(600, 5))
     rows[:10, 0] += 8
