@@ -59,6 +59,7 @@ def fit_example(m, kind):
     counts = rng.poisson(2 + 20 * group)
     gappy = frame.mask(np.eye(40, 4, dtype=bool)).assign(constant=1.0)
     mixed = gappy.assign(count=counts, kind=np.array(["p", "q"])[group])
+    ratings = (frame + rng.normal(0, 2, frame.shape)).rank() // 9 + 1
     families = {"b": "diagonal", "count": "poisson", "kind": "categorical"}
     data = {"x": frame["a"], "y": frame["b"], "label": "scope/slope"}
     fits = {
@@ -71,6 +72,17 @@ def fit_example(m, kind):
         "dpmm_regression": lambda: m.models.dpmm.fit(frame[["a"]], frame["b"], **TINY),
         "ibp": lambda: m.models.ibp.fit(gappy, **TINY),
         "imifa": lambda: m.models.imifa.fit(gappy, **TINY),
+        "fixed_clusters": lambda: m.models.dpmm.fit(frame, clusters=2, weights=1 + group, **TINY),
+        "textbook_groups": lambda: m.models.dpmm.fit(
+            ratings.assign(count=counts),
+            family={"a": "ordinal", "b": "ordinal", "count": "negative_binomial"},
+            groups=np.arange(40) // 2,
+            exposure=1.0 + group,
+            **TINY,
+        ),
+        "ordinal_ibp": lambda: m.models.ibp.fit(ratings, **TINY),
+        "fixed_imifa": lambda: m.models.imifa.fit(frame, clusters=2, factors=1, **TINY),
+        "murphy": lambda: m.models.imifa.fit(frame, model="murphy", **TINY),
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # too short to converge
@@ -81,7 +93,12 @@ VERSION_1_KINDS = [
     *("regression", "gaussian_mixture", "poisson_mixture"),
     *("dpmm", "dpmm_regression", "ibp", "imifa"),
 ]
-KINDS = [*VERSION_1_KINDS, "clusters", "wide_clusters"]
+VERSION_2_KINDS = [
+    *VERSION_1_KINDS,
+    *("clusters", "wide_clusters", "fixed_clusters", "textbook_groups"),
+    *("ordinal_ibp", "fixed_imifa", "murphy"),
+]
+KINDS = VERSION_2_KINDS
 
 
 def answers(fit):
@@ -95,9 +112,24 @@ def answers(fit):
     return {name: np.ravel(values).tolist() for name, values in found.items()}
 
 
+def mixture_answers(fit):
+    """What a mixture reports beyond `answers`, from format 2 on."""
+    if not isinstance(fit, MixtureFit):
+        return {}
+    found = {
+        "n_clusters_posterior": fit.n_clusters_posterior,
+        "clusters": fit.clusters.drop(columns="stability", errors="ignore"),
+        "outliers": fit.outliers,
+        "membership": fit.membership,
+        "stability": fit.stability,
+    }
+    return {name: np.ravel(values).astype(float).tolist() for name, values in found.items()}
+
+
 if __name__ == "__main__":
     folder, m, expected = Path(sys.argv[1]), bf(rand_seed=False), {}
     for kind in KINDS:
-        expected[kind] = answers(fit_example(m, kind))
+        fit = fit_example(m, kind)
+        expected[kind] = answers(fit) | mixture_answers(fit)
         m.save(folder / f"{kind}.nc")
     (folder / "answers.json").write_text(json.dumps(expected) + "\n")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import h5py
@@ -25,14 +26,17 @@ from bayesforge_lite.storage.variables import AXES
 from tests.storage.examples import (
     KINDS,
     VERSION_1_KINDS,
+    VERSION_2_KINDS,
     answers,
     fit_example,
     hand_written,
+    mixture_answers,
     sticks,
 )
 
 # Some were written on Python 3.11 and some on 3.12, so each of CI's Pythons reads the other's.
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"
 
 
 @pytest.fixture(params=[1, 2])
@@ -44,14 +48,18 @@ def saved(tmp_path, request):
 
 
 @pytest.mark.parametrize("is_saved_again", [False, True])
-@pytest.mark.parametrize("kind", VERSION_1_KINDS)
-def test_version_1_files_give_the_answers_they_gave(m, tmp_path, kind, is_saved_again):
-    path = VERSION_1 / f"{kind}.nc"
+@pytest.mark.parametrize(
+    ("folder", "kind"),
+    [*product([VERSION_1], VERSION_1_KINDS), *product([VERSION_2], VERSION_2_KINDS)],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_released_files_give_the_answers_they_gave(m, tmp_path, folder, kind, is_saved_again):
+    path = folder / f"{kind}.nc"
     if is_saved_again:
         bf.load(path).save(path := tmp_path / "again.nc")
     loaded = bf.load(path, model=hand_written(m).get(kind))
-    expected = json.loads((VERSION_1 / "answers.json").read_text())[kind]
-    found = answers(loaded.result)
+    expected = json.loads((folder / "answers.json").read_text())[kind]
+    found = answers(loaded.result) | (mixture_answers(loaded.result) if folder == VERSION_2 else {})
     assert found.keys() == expected.keys()
     for name, numbers in expected.items():
         np.testing.assert_allclose(found[name], numbers, rtol=1e-7, atol=1e-9)
