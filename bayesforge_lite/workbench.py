@@ -204,6 +204,16 @@ class bf(DataHelpers):
             raise NotFittedError("There is no fit yet. Fit a model first, with m.fit(model).")
         return self._result
 
+    @result.setter
+    def result(self, fit: "Fit") -> None:
+        from bayesforge_lite.results.fit import Fit
+
+        if not isinstance(fit, Fit):
+            raise TypeError(
+                f"m.result must be a fit, such as fit.at(3), not a {type(fit).__name__}."
+            )
+        self._result = fit
+
     @property
     def sampler(self) -> "SamplerView":
         """The last fit, behind the methods of NumPyro's `MCMC`."""

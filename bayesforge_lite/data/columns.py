@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesforge_lite.data import roles
 from bayesforge_lite.data.dependence import find_dependences
+from bayesforge_lite.data.derived import find_derived
 from bayesforge_lite.data.scales import Scales, check_reach, measure_columns
 from bayesforge_lite.data.table import Selection, Table, as_frame, read_table
 from bayesforge_lite.data.wording import counted
@@ -139,12 +140,14 @@ def select_columns(
     ids: dict[Any, str],
     not_linear: Collection[Hashable] = (),
     required: Collection[Hashable] = (),
+    drops_derived: bool = False,
 ) -> tuple[Selection, dict[int, str]]:
     """The columns to model, and by position why each other one is left out.
 
     Args:
         not_linear: Numeric columns that stay even if earlier ones fix them.
         required: Those that stay whatever they hold.
+        drops_derived: Whether a column also goes if others fix it only up to rounding.
     """
     values, width = table.values, len(table.columns)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -166,6 +169,9 @@ def select_columns(
     searched = np.array(linear[: 2 * len(values)], int)
     dependences = find_dependences(table.take(searched).values)
     reasons |= {int(searched[position]): "fixed by other columns" for position in dependences}
+    free = np.array([j for j in linear if j not in reasons], int)
+    derived = find_derived(table.take(free).values) if drops_derived else {}
+    reasons |= {int(free[position]): "nearly fixed by other columns" for position in derived}
 
     if len(reasons) == width:
         raise ValueError(
@@ -179,4 +185,8 @@ def select_columns(
     for position, (intercept, coefficients) in dependences.items():
         place = np.searchsorted(left_out, searched[position])
         intercepts[place], slopes[searched, place] = intercept, coefficients
+    for position, (intercept, coefficients) in derived.items():
+        shares = np.where(left_out == free[position], 1, slopes[free[position]])
+        intercepts = np.where(left_out == free[position], 0, intercepts) + shares * intercept
+        slopes[free] += np.outer(coefficients, shares)
     return Selection(kept, left_out, intercepts, slopes[kept]), reasons

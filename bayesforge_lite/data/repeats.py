@@ -26,14 +26,16 @@ def repeated_rows(values: np.ndarray, index: np.ndarray | None) -> tuple[str, ..
 def without_copies(values: np.ndarray, enough: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows that count, and each row's place among those.
 
-    If rows repeat beyond chance, each counts once, unless it has `enough` copies to be a group.
+    If rows repeat beyond chance, each counts once, unless it has `enough` times the usual number
+    of copies, and so is a group.
     """
     own = np.arange(len(values))
     if not len(_beyond_chance(values)[1]):
         return own, own
     hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False)
     _, firsts, which, counts = np.unique(hashes, True, True, True)
-    return np.unique(np.where(counts[which] < enough, firsts[which], own), return_inverse=True)
+    is_group = counts >= enough * np.median(counts)
+    return np.unique(np.where(~is_group[which], firsts[which], own), return_inverse=True)
 
 
 def _beyond_chance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -114,16 +114,17 @@ def _plain_design(data: Any, family: Any, base: Any, is_textbook: bool) -> Mixtu
     required = [
         n for n, each in frame.items() if base is not None and n not in others and not is_text(each)
     ]
+    is_textbook |= base is not None or not set(chosen.values()) <= {"categorical"}
     read = read_columns(
         data,
         categorical=categorical,
         stated={*chosen, *required},
         not_linear=others,
         required=required,
+        drops_derived=not is_textbook,
     )
     table, selection, modelled, notes = read.table, read.selection, read.modelled, read.notes
-    is_stated = base is not None or not set(chosen.values()) <= {"categorical"}
-    if not (is_textbook or is_stated) and set(modelled.columns) - set(chosen):
+    if not is_textbook and set(modelled.columns) - set(chosen):
         return MixtureDesign(table, selection, [], notes)
 
     pairs = zip(modelled.columns, modelled.levels, strict=True)

@@ -12,11 +12,13 @@ POWER_SD, ODDS_OF_NO_POWER = 1.0, 0.5  # the prior: normal about 1, with more ma
 RANKED_POWER = (1.0, 1.0, 4.0, -3.0, 3.0)  # the `POWER` record of normal scores
 ATOM_SHARE = 0.01  # of a ranked column's rows, from which a tied value is an atom
 RANK_KNOTS = 20  # quantiles between which its other values are interpolated
+FLAT_FIT, FLAT_GAIN = 0.01, 2.0  # a flat column's least p-value, and its nats over two normals
+RELATED = 3.5  # standard errors of a correlation
 FINEST_STEP = 0.02  # finer rounding is ignored
 WIDEST_HEAP = 0.5  # the half width of a heap's interval, at most
-# A table is wide past one numeric column for every ten rows, kept between these numbers.
-ROWS_A_COLUMN, WIDE_FROM = 10, (20, 40)
-MOST_AXES = 25  # of a wide table
+# A table is wide past one numeric column for so many rows, kept between these numbers.
+ROWS_A_COLUMN, WIDE_FROM = 15, (20, 40)
+MOST_AXES = 15  # principal ones. More would make a component too dear for a sample to pay for
 TWO_GROUPS = 0.22  # a column is an axis if its best cut leaves less of its variance
 
 # ---- The default model: components
@@ -46,6 +48,22 @@ EXPLORING_SCANS = 6  # once a pilot has taken in all the rows
 STUDENT_WARMUP = (20, 20, 10)  # sweeps, for few, more and many rows
 SCANS = 2  # in a sweep, but among many rows 1
 MOST_PARTNERS, PARTNERS_FROM = 8, 0.8  # columns whose powers move together, and their correlation
+
+# ---- The default model: a larger table's clusters come from samples of its rows
+
+WHOLE_TABLE_ROWS = 750  # up to which the posterior of all the rows gives them
+MOST_COPIES = 0.1  # unless more of its rows are copies, on each of which it would put a spike
+# The samples double until they have so many rows a cluster. Those of the last few sizes vote.
+FIRST_SIZE, LAST_SIZE, ROWS_A_CLUSTER = 300, 9600, 50
+SIZES, SAMPLES_A_SIZE = 3, 6
+SAMPLED_SHARE = 0.8  # of the rows, at most, so that the samples differ
+PANEL_ROWS = 2000  # that every sample votes on
+# A sample's fit begins from a k-means centre for so many rows, in a metric as in `STARTS`.
+SAMPLE_STARTS, FEWEST_CENTRES = ((30, "plain"), (60, "modes"), (60, "sphered")), 10
+SAMPLE_SCANS = (30, 3, 3)  # before each of its draws
+SEATING_SCANS = 2  # the first draws the latent cells, on which the second's labels rest
+RARE, RARE_ROWS = 0.05, 600  # a cluster below this share is looked at again, in so many rows
+CERTAIN = 0.99  # a row is held in a cluster that is so probable
 
 # ---- The textbook models: the choice of family, and wild rows
 

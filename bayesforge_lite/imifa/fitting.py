@@ -1,15 +1,21 @@
 """Run the chains of a mixture of factor analysers, and gather their draws into a fit."""
 
+from functools import cache, partial
+
 import numpy as np
 
+from bayesforge_lite.clusters.draws import at_each_sweep, join_draws
+from bayesforge_lite.clusters.joining import asked_rows
+from bayesforge_lite.clusters.skew import SkewedGroups
 from bayesforge_lite.imifa import murphy, priors, tuning
 from bayesforge_lite.imifa.components import LowRankComponents
+from bayesforge_lite.imifa.joining import filled_cells, measure
 from bayesforge_lite.imifa.options import MAX_LEARNED_FACTORS, FactorMixtureDesign
 from bayesforge_lite.imifa.result import FactorMixtureFit, JoinedFactorFit
 from bayesforge_lite.imifa.sampler import FactorMixtureSampler, FactorMixtureSnapshot
 from bayesforge_lite.imifa.start import find_starts
+from bayesforge_lite.imifa.state import as_data
 from bayesforge_lite.numerics.compiled import announcing_compilation
-from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.results.joined import JoinedDraws
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 from bayesforge_lite.run.length import Workload
@@ -21,15 +27,27 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
     judged, (n_rows, width) = _judged(design), design.values.shape
     log_volume = np.sum(~np.isnan(design.values), axis=0) @ np.log(design.scales.spread)
     is_limited = design.factors is None and width - 1 > MAX_LEARNED_FACTORS
+    asked = as_data(
+        design.values[asked_rows(n_rows)], priors.rounding(design.values, design.scales)
+    )
+    measured = cache(partial(measure, asked))  # a run that goes on keeps most of its draws
 
     def build(done: Run) -> FactorMixtureFit:
+        mixture, counts = _gather(done.snapshots, design), done.draws["n_components"]
+        if design.joins:
+            lasts = [chain[-1] for chain in done.snapshots]
+            last_cells = ((filled_cells(asked, each).T, measured(each).labels) for each in lasts)
+            geometries = [measured(each) for chain in done.snapshots for each in chain]
+            skewed = SkewedGroups(last_cells, asked.rounding)
+            mixture = JoinedDraws.of(mixture, join_draws(geometries, skewed, has_powers=False))
+            counts = at_each_sweep(mixture.cluster_counts, counts.shape[1])
         stats = {
             "log_density": done.draws["log_density"] - log_volume,
             "deviance": done.draws["deviance"] + 2 * log_volume,
         }
-        draws = {"n_clusters": done.draws["n_clusters"]}
+        draws = {"n_clusters": counts}
         shown = (*judged, "tail_weight") if design.learns_tails else judged
-        draws |= {name: done.draws[name] for name in shown if name not in stats}
+        draws |= {name: done.draws[name] for name in shown if name not in stats | draws}
         return (JoinedFactorFit if design.joins else FactorMixtureFit)(
             model=design.title,
             draws=draws,
@@ -40,7 +58,7 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
             notes=design.notes,
             data=design.table,
             selection=design.selection,
-            mixture=_gather(done.snapshots, design),
+            mixture=mixture,
             fixed_clusters=design.clusters,
             fixed_factors=design.factors,
             most_factors=design.most_factors if is_limited else None,
@@ -49,14 +67,12 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
     workload = Workload(
         warmup=murphy.WARMUP if design.is_murphys else tuning.WARMUP,
         work=5e6 + 800 * n_rows * width,
-        snapshot_bytes=320 * width + n_rows,
+        snapshot_bytes=320 * width + n_rows + asked.observed.nbytes,
         snapshots=tuning.SNAPSHOTS,
     )
     with announcing_compilation():
         chains = (murphy.find_starts if design.is_murphys else find_starts)(design, run)
-        starts = ((chain.data.cells.T, chain.labels) for chain in chains)
-        skewed = SkewedGroups(starts, chains[0].data.rounding) if design.joins else None
-        samplers = [FactorMixtureSampler(chain, skewed) for chain in chains]
+        samplers = [FactorMixtureSampler(chain) for chain in chains]
         return run_chains(samplers, run, workload, build)
 
 
@@ -87,7 +103,7 @@ def _gather(chains: list[list[FactorMixtureSnapshot]], design: FactorMixtureDesi
     dofs = np.repeat([snapshot.tail_dof for snapshot in snapshots], lengths)
     noises *= scales.spread**2 / (1 - 2 / dofs[:, None])  # from the scale of a t to its variance
     loadings *= np.repeat(np.sqrt(noises), ranks, axis=0)
-    mixture = MixtureDraws(
+    return MixtureDraws(
         partitions=labels.reshape(len(chains), -1, labels.shape[1]),
         lengths=lengths,
         log_weights=np.log(np.concatenate([snapshot.weights for snapshot in snapshots])),
@@ -95,5 +111,3 @@ def _gather(chains: list[list[FactorMixtureSnapshot]], design: FactorMixtureDesi
             scales.centre + scales.spread * means, noises, loadings, ranks, dofs
         ),
     )
-    cluster_of = np.concatenate([snapshot.cluster_of for snapshot in snapshots])
-    return JoinedDraws(**vars(mixture), cluster_of=cluster_of) if design.joins else mixture

@@ -1,21 +1,28 @@
-"""What `partitions.joining` asks of each pair of factor analysers."""
+"""What `clusters` asks of a stored draw of factor analysers."""
 
 import numpy as np
 
-from bayesforge_lite.imifa.chain import FactorChain
+from bayesforge_lite.clusters.joining import UNIMODAL, Geometry, asked_rows, dip_and_step
+from bayesforge_lite.clusters.tuning import APART
+from bayesforge_lite.imifa.moves.labels import evaluate
+from bayesforge_lite.imifa.sampler import FactorMixtureSnapshot
+from bayesforge_lite.imifa.state import Data, pack
 from bayesforge_lite.imifa.tuning import LEAST_OVERLAP
-from bayesforge_lite.partitions import joining
-from bayesforge_lite.partitions.skew import SkewedGroups
 
 
-def join(chain: FactorChain, skewed: SkewedGroups) -> np.ndarray:
-    """Each component's cluster, or `STRAY`."""
-    means, noises, whitened, ranks, _ = chain.clusters
-    some = joining.asked_rows(len(chain.labels))
-    sizes, count = np.bincount(chain.labels), len(ranks)
-    cells, labels = chain.data.cells[:, some], chain.labels[some]
-    is_used = np.arange(ranks.max()) < ranks[:, None]
-    whitened = whitened[:, : ranks.max()] * is_used[..., None]
+def filled_cells(asked: Data, draw: FactorMixtureSnapshot) -> np.ndarray:
+    """`(columns, rows)`: the asked rows, with each missing cell as it was in this draw."""
+    cells = asked.cells.copy()
+    cells[:, asked.incomplete] = draw.incomplete
+    return cells
+
+
+def measure(asked: Data, draw: FactorMixtureSnapshot) -> Geometry:
+    sizes = np.bincount(draw.labels)
+    count, analysers = len(sizes), draw.clusters[: len(sizes)]
+    clusters = pack(analysers, [*range(count)], max(len(each.loadings) for each in analysers))
+    means, noises, whitened, ranks, _ = clusters
+    cells, labels = filled_cells(asked, draw), draw.labels[asked_rows(len(draw.labels))].astype(int)
     log_peaks = -(np.log(noises).sum(axis=1) + np.log1p(np.square(whitened).sum(axis=2)).sum(1)) / 2
 
     # Fisher's direction for each pair, by Woodbury's identity.
@@ -29,18 +36,18 @@ def join(chain: FactorChain, skewed: SkewedGroups) -> np.ndarray:
     squares = np.maximum(np.vecdot(directions, gaps), 1e-300)
 
     # Flat clouds can cross at one centre and yet share no row, so they must also overlap.
-    odds = chain.densities[:, some] + np.log(sizes)[:, None]
+    odds = evaluate(asked, clusters, draw.tail_dof)[0] + np.log(sizes)[:, None]
     roots = np.exp((odds - np.logaddexp.reduce(odds)) / 2)
     roots /= np.linalg.norm(roots, axis=1, keepdims=True)
     overlaps = (roots @ roots.T)[first, second]
 
-    pairs = np.full((3, count, count), np.inf)
-    pairs[0, first, second] = pairs[0, second, first] = np.sqrt(squares)
-    for pair in np.flatnonzero((overlaps > LEAST_OVERLAP) & (squares < joining.APART**2)):
+    distances, dips, steps = np.zeros((3, count, count))
+    steps += np.inf
+    distances[first, second] = distances[second, first] = np.sqrt(squares)
+    for pair in np.flatnonzero((overlaps > LEAST_OVERLAP) & (squares < APART**2)):
         a, b = first[pair], second[pair]
         places = directions[pair] @ (cells[:, (labels == a) | (labels == b)] - means[a, :, None])
-        dip, step = joining.dip_and_step(places / squares[pair])
-        pairs[1:, a, b] = dip * (squares[pair] > joining.UNIMODAL), step
-    pairs[1:, skewed.mates(chain.labels, count) & (pairs[0] < joining.APART)] = 0
-    pairs[1:, skewed.rivals(chain.labels, count)] = np.inf
-    return joining.clusters_of(sizes, log_peaks, len(cells), joining.Pairs(*pairs))
+        dip, step = dip_and_step(places / squares[pair])
+        dips[a, b], steps[a, b] = dip * (squares[pair] > UNIMODAL), step
+    dips, steps = dips + dips.T, np.minimum(steps, steps.T)
+    return Geometry(labels, sizes, log_peaks, len(cells), distances, dips, steps)

@@ -196,7 +196,7 @@ class FactorMixtureFit(MixtureFit):
         )
 
     def _model_problems(self) -> list[str]:
-        found = []
+        found = super()._model_problems()
         if self.fixed_clusters and self.n_clusters < self.fixed_clusters:
             found.append(
                 f"The rows fill only {self.n_clusters} of the {self.fixed_clusters} clusters asked "

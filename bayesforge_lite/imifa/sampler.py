@@ -1,33 +1,36 @@
 """A chain as the run loop sees it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
+from bayesforge_lite.clusters.joining import asked_rows
 from bayesforge_lite.imifa.analyser import Analyser
 from bayesforge_lite.imifa.chain import FactorChain
-from bayesforge_lite.imifa.joining import join
 from bayesforge_lite.imifa.murphy import MurphyChain
 from bayesforge_lite.imifa.state import unpack
-from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.partitions.priors import draw_weights, log_partition_probability
-from bayesforge_lite.partitions.skew import SkewedGroups
 from bayesforge_lite.run.sampler import GibbsSampler
 
 
-class FactorMixtureSnapshot(NamedTuple):
-    """A draw. Where the prior allows further clusters, the last one stands for all of them."""
+@dataclass(frozen=True, eq=False)
+class FactorMixtureSnapshot:
+    """A draw. Where the prior allows further clusters, the last one stands for all of them.
+
+    Attributes:
+        incomplete: `(columns, rows)`: those of the asked rows that have missing cells, filled in.
+    """
 
     labels: np.ndarray
     weights: np.ndarray
     clusters: list[Analyser]
     tail_dof: float
-    cluster_of: np.ndarray
+    incomplete: np.ndarray
 
 
 class FactorMixtureSampler(GibbsSampler):
-    def __init__(self, chain: FactorChain | MurphyChain, skewed: SkewedGroups | None) -> None:
-        self._skewed, self._cluster_of = skewed, np.zeros(0, int)
+    def __init__(self, chain: FactorChain | MurphyChain) -> None:
+        self._incomplete = np.intersect1d(chain.data.incomplete, asked_rows(len(chain.labels)))
         self._chain, self.moves, self.tally = chain, chain.moves, chain.tally
         (self._snapshot_rng,) = chain.rng.spawn(1)
         self.tally[:] = 0
@@ -43,8 +46,8 @@ class FactorMixtureSampler(GibbsSampler):
         if rest := draw_weights(chain.partition, chain.alpha, sizes, weights, self._snapshot_rng):
             weights, clusters = np.r_[weights, rest], [*clusters, chain.unseen(self._snapshot_rng)]
         labels = labels.astype(np.min_scalar_type(len(sizes)))
-        cluster_of = np.r_[self._cluster_of, STRAY][: len(weights)]
-        return FactorMixtureSnapshot(labels, weights, clusters, chain.tail_dof, cluster_of)
+        incomplete = chain.data.cells[:, self._incomplete]
+        return FactorMixtureSnapshot(labels, weights, clusters, chain.tail_dof, incomplete)
 
     def _sweep(self) -> dict[str, float]:
         chain = self._chain
@@ -52,13 +55,9 @@ class FactorMixtureSampler(GibbsSampler):
         sizes = np.bincount(chain.labels)
         shares = np.sort(sizes[sizes > 0]) / len(chain.labels)  # so that equal sums round alike
         fit = np.take_along_axis(chain.densities, chain.labels[None], axis=0).sum()
-        self._cluster_of = np.arange(len(shares))
-        if self._skewed is not None and isinstance(chain, FactorChain):
-            self._cluster_of = join(chain, self._skewed)
         return {
             "log_density": fit + log_partition_probability(chain.partition, chain.alpha, sizes),
             "deviance": -2 * fit,
-            "n_clusters": self._cluster_of.max() + 1,
             "n_components": len(shares),
             "alpha": chain.alpha,
             "partition_entropy": -shares @ np.log(shares),

@@ -1,17 +1,15 @@
 """Whether chains agree on which rows belong together."""
 
-from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
-from bayesforge_lite.run.diagnostics import rival_chains
 
 # Chains disagree if their partitions differ this much more, in adjusted Rand index, than one
 # chain's do over time.
 MOST_EXTRA_DISTANCE = 0.1
-_FIRST_LOOK, _SECOND_LOOK, _COMPARED_ROWS = (8, 1), (48, 8), 5000
+_FIRST_LOOK, _SECOND_LOOK, COMPARED_ROWS = (8, 1), (48, 8), 5000
 
 
 def partitions_disagree(partitions: np.ndarray) -> list[str]:
@@ -40,16 +38,8 @@ def _disagreement(partitions: np.ndarray, n_draws: int, n_partners: int) -> list
     return []
 
 
-def partition_stability(
-    partitions: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray]
-) -> float:
-    """The mean adjusted Rand index between the point partitions of single chains."""
-    estimates = [estimate(chain) for chain in rival_chains(_some_rows(partitions))]
-    return max(float(np.mean([adjusted_rand(*pair) for pair in combinations(estimates, 2)])), 0.0)
-
-
 def _some_rows(partitions: np.ndarray) -> np.ndarray:
-    return partitions[..., evenly_spaced(partitions.shape[2], _COMPARED_ROWS)]
+    return partitions[..., evenly_spaced(partitions.shape[2], COMPARED_ROWS)]
 
 
 def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from bayesforge_lite.clusters.tree import CLUSTER_HEIGHT
 from bayesforge_lite.data.wording import counted
-from bayesforge_lite.partitions.tree import CLUSTER_HEIGHT
 from bayesforge_lite.plots.canvas import MUTED, axes_or_new, colour
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ def plot_tree(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
     step = -(-count // MOST_NAMED_LEAVES)
     ax.set_xticks(range(0, count, step), names[::step], fontsize=12 if count < 12 else 7)
     ax.set(xlim=(-0.7, count - 0.3), ylim=(0, 1.1 * max(*heights, CLUSTER_HEIGHT)))
-    ax.set(xlabel="Each component's cluster (rows)", ylabel="Separation: clusters lie above 1")
+    ax.set(
+        xlabel="Each component's cluster (rows)",
+        ylabel="Relative cost of joining: clusters lie above 1",
+    )
     ax.set_title(f"{counted(fit.n_clusters, 'cluster')} from {counted(count, 'component')}")
     return ax

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from bayesforge_lite.clusters.modal import modal_partition
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.partitions.counts import fewest_credible_count
-from bayesforge_lite.partitions.modal import modal_partition
 from bayesforge_lite.partitions.point_estimate import point_partition
 from bayesforge_lite.results.mixture_draws import MixtureDraws
 

@@ -101,6 +101,10 @@ class MixtureDraws:
         shape = (len(self.log_weights), clusters)
         return sparse.csr_array((np.concatenate(counts).astype(float), places), shape=shape)
 
+    def regrouped(self, labels: np.ndarray) -> "MixtureDraws":
+        """The draws for other clusters. Matching alone finds their components."""
+        return self
+
     def relabelled(self, numbers: np.ndarray) -> np.ndarray:
         """`partitions`, with each component under its entry in `numbers`."""
         found = np.empty(self.labels.shape, np.min_scalar_type(-self.lengths.max()))

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
+from bayesforge_lite.clusters.tree import Tree, grow_linkage
+from bayesforge_lite.clusters.votes import Votes
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.wording import counted
-from bayesforge_lite.partitions.agreement import partition_stability, partitions_disagree
+from bayesforge_lite.partitions.agreement import COMPARED_ROWS, partitions_disagree
 from bayesforge_lite.partitions.point_estimate import evenly_spaced, ranks_by_size
-from bayesforge_lite.partitions.tree import Tree, grow_tree
 from bayesforge_lite.results import importance
 from bayesforge_lite.results.fit import count_posterior
 from bayesforge_lite.results.mixture_clusters import (
@@ -31,7 +32,7 @@ from bayesforge_lite.run.verdict import Remedies, counts_disagree
 
 MAX_SIMILARITY_ROWS = 10_000
 SIMILARITY_DRAWS = 1000
-SAMPLE_ROWS, SAMPLE_DRAWS = 5000, 15  # that the tree and `importance` look at
+SAMPLE_ROWS, SAMPLE_DRAWS = 5000, 15  # that `importance` looks at
 NAMED_COLUMNS = 5
 FILLED_SHARE = 0.5  # a cap counts as reached when more than this share of the draws reach it
 
@@ -43,6 +44,8 @@ class MixtureFit(MixtureDensity):
     Attributes:
         cap: The truncation or cap `K` on the number of clusters, if any.
         misfits: Ways in which the data contradict the stated family.
+        sample_votes: If samples of the rows found the clusters, each one's partition.
+        cut_from: For a level of another fit's tree, that fit's number of clusters.
 
     Example:
         >>> X = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 9]], [50, 30], axis=0))
@@ -53,6 +56,8 @@ class MixtureFit(MixtureDensity):
 
     cap: int | None = None
     misfits: tuple[str, ...] = ()
+    sample_votes: Votes | None = None
+    cut_from: int | None = None
 
     @cached_property
     def labels(self) -> Any:
@@ -98,7 +103,7 @@ class MixtureFit(MixtureDensity):
         return self._unit_outliers[self._unit_of_row] & self._has_occurred
 
     def cut(self, n: int) -> Any:
-        """Labels for `n` groups: the clusters that overlap most joined, or some split again.
+        """Labels for `n` groups: the clusters that are most alike joined, or some split again.
 
         Args:
             n: From 1 up to the number of components that the fit tells apart.
@@ -109,25 +114,49 @@ class MixtureFit(MixtureDensity):
         """
         if whole_number("n", n, 1) == self.n_clusters:
             return self.labels.copy()
-        return self._indexed(self.tree.cut(n)[self._unit_of_row])
+        return self._indexed(self._by_falling_size(self.tree.cut(n))[self._unit_of_row])
+
+    def at(self, n: int) -> Self:
+        """The same fit at `n` clusters of its tree, with no new sampling. Its labels are `cut(n)`.
+
+        Args:
+            n: As for `cut`.
+
+        Example:
+            >>> fit.at(1).clusters["size"].tolist()
+            [80]
+        """
+        if whole_number("n", n, 1) == self.n_clusters:
+            return self
+        labels = self._by_falling_size(self.tree.cut(n))
+        kept = ("findings", "stability", "cluster_counts", "outliers", "votes")
+        reported = {name: getattr(self, name) for name in kept}
+        reported |= {"reference": labels, "assignments": labels[self._unit_of_row]}
+        mixture, count = self.mixture.regrouped(labels), self.cut_from or self.n_clusters
+        return replace(self, mixture=mixture, cut_from=count, reported=reported)
 
     @cached_property
     def tree(self) -> Tree:
         """How the components join into clusters, and those into one."""
-        pieces = self._pieces()
+        pieces, rows = self._pieces(), np.arange(len(self.rows))[self.by_row.occurrences]
         clusters = self._unit_labels[np.unique(pieces, return_index=True)[1]]
-        mixture, rows, _ = self.cases
-        if mixture.components is None:
-            return grow_tree(pieces, clusters, [self.membership])
-        typical = np.flatnonzero(~self._unit_outliers | self._unit_outliers.all())
-        rows = rows[self._case_of_unit][typical[evenly_spaced(len(typical), SAMPLE_ROWS)]]
-        # Each piece's own component alone: passing broad ones would make all pairs overlap alike.
-        matched = mixture.matches(mixture.overlaps(pieces))
-        memberships = [
-            special.softmax(mixture.components.log_density(chosen, rows), axis=0).T
-            for chosen in matched[evenly_spaced(len(matched), SAMPLE_DRAWS)]
-        ]
-        return grow_tree(pieces, clusters, memberships)
+        of_rows = pieces if self.by_row.groups is None else pieces[self.by_row.groups[rows]]
+        return Tree(pieces, clusters, grow_linkage(of_rows, clusters, self.modelled, rows))
+
+    @cached_property
+    def votes(self) -> Votes:
+        """The partition that each sample of the rows found, or else each chain."""
+        if self.sample_votes is not None:
+            return self.sample_votes
+        units = evenly_spaced(self.mixture.partitions.shape[2], COMPARED_ROWS)
+        units = np.union1d(units, np.unique(self._unit_labels, return_index=True)[1])
+        chains = diagnostics.rival_chains(self._unit_partitions[..., units])
+        return Votes(units, np.array([*map(self._point_partition, chains)]))
+
+    @cached_property
+    def cluster_stabilities(self) -> np.ndarray:
+        """From 0 to 1, how well each cluster comes back in the `votes`."""
+        return self.votes.stabilities(self._unit_labels)
 
     @cached_property
     def partitions(self) -> np.ndarray:
@@ -178,11 +207,13 @@ class MixtureFit(MixtureDensity):
         """One row a cluster: size, weight and parameters, with 89% intervals (`_low`, `_high`).
 
         `size` counts the rows that have its label, and `weight` is its share of the population.
+        `stability` says how well it comes back in other chains, or other samples of the rows.
         """
         labels = self.assignments[self.by_row.occurrences]
         columns = {"size": np.bincount(labels, minlength=self.n_clusters)}
         if self.by_row.groups is not None:
             columns["n_groups"] = np.bincount(self._unit_labels, minlength=self.n_clusters)
+        columns["stability"] = self.cluster_stabilities
         for name, values in self.cluster_draws.items():
             columns[name] = values.mean(axis=(0, 1))
             columns[f"{name}_low"], columns[f"{name}_high"] = diagnostics.hdi(values, HDI_PROB)
@@ -295,14 +326,23 @@ class MixtureFit(MixtureDensity):
     @cached_property
     def _settled(self) -> tuple[np.ndarray, np.ndarray]:
         """The reference and the units' labels, numbered by the falling size of the latter."""
-        saved, groups = self.reported.get("reference"), self.by_row.groups
-        rough = self._estimate.reference if saved is None else saved
+        if "reference" in self.reported:
+            labels, groups = self.reported["assignments"], self.by_row.groups
+            rows = self.by_row.occurrences if groups is None else np.unique(groups, True)[1]
+            return self.reported["reference"], labels[rows]
+        rough = self._estimate.reference
         labels = settled_labels(self.cases.mixture, self.cases.rows[self._case_of_unit], rough)
-        if saved is not None:
-            return saved, labels
-        of_rows = labels if groups is None else labels[groups][self.by_row.occurrences]
-        ranks = ranks_by_size(of_rows, rough.max() + 1)
+        ranks = self._ranks(labels)
         return ranks[rough], ranks[labels]
+
+    def _ranks(self, labels: np.ndarray) -> np.ndarray:
+        """Of the clusters of these labels of the units, by their falling number of rows."""
+        groups = self.by_row.groups
+        of_rows = labels if groups is None else labels[groups][self.by_row.occurrences]
+        return ranks_by_size(of_rows, labels.max() + 1)
+
+    def _by_falling_size(self, labels: np.ndarray) -> np.ndarray:
+        return self._ranks(labels)[labels]
 
     @property
     def _unit_labels(self) -> np.ndarray:
@@ -371,10 +411,11 @@ class MixtureFit(MixtureDensity):
         yield from partitions_disagree(self._unit_partitions)
 
     def _stability(self) -> float:
-        def estimate(labels: np.ndarray) -> np.ndarray:
-            return estimate_clusters(self.mixture.of_labels(labels)).reference
+        return self.votes.agreement
 
-        return partition_stability(self._unit_partitions, estimate)
+    def _point_partition(self, labels: np.ndarray) -> np.ndarray:
+        """Of one chain's `(draws, units)` labels."""
+        return estimate_clusters(self.mixture.of_labels(labels)).reference
 
     def _remedies(self) -> Remedies:
         shared = (
@@ -415,7 +456,11 @@ class MixtureFit(MixtureDensity):
         rows = counted(int(self.clusters["size"].sum()), "row")
         if self.by_row.groups is not None:
             rows = f"{counted(len(self.reference), 'group')} of {rows}"
-        how = "as asked" if self.mixture.has_fixed_count else f"89% of draws hold {spread}"
+        how = f"89% of {'draws' if self.sample_votes is None else 'samples'} hold {spread}"
+        if self.cut_from:
+            how = f"cut from the tree of a fit with {self.cut_from}"
+        elif self.mixture.has_fixed_count:
+            how = "as asked"
         outliers = int(self.outliers[self.by_row.occurrences].sum())
         strays = f", with {counted(outliers, 'outlier')}" if outliers else ""
         return f"{self.model}: {counted(self.n_clusters, 'cluster')} in {rows} ({how}){strays}"
@@ -434,6 +479,7 @@ class MixtureFit(MixtureDensity):
             ]
             leading += [name for name in options if name in table][:1]
         counts = [name for name in table if name in ("size", "n_groups", "n_factors")]
+        leading.insert(1, "stability")
         return table[[*dict.fromkeys([*counts, *leading, *self.cluster_draws])]]
 
     def _report(self) -> Report:

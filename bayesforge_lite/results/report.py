@@ -32,17 +32,17 @@ class Report:
             )
             if len(table.partition("\n")[0]) <= LINE_WIDTH:
                 break
-        if hidden := self.table.shape[1] - width:
-            table += f"\n... and {counted(hidden, 'more column')}"
+        table += self._hidden(width)
         blocks = [[self.headline, *self.verdicts], self.details]
         top, bottom = ("\n".join(map(_wrapped, lines)) for lines in blocks)
         return "\n\n".join(filter(None, [top, "" if self.table.empty else table, bottom]))
 
     def as_html(self) -> str:
         colour = "#009E73" if self.trusted else "#D55E00"
-        table = self.table.to_html(
-            max_rows=self.most_rows, max_cols=MAX_COLUMNS, float_format=_short_number, border=0
+        table = self.table.iloc[:, :MAX_COLUMNS].to_html(
+            max_rows=self.most_rows, float_format=_short_number, border=0
         )
+        table += self._hidden(MAX_COLUMNS)
         # The classes stop notebooks from typesetting a name that holds dollar signs.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
@@ -52,6 +52,10 @@ class Report:
             f"{'' if self.table.empty else table}"
             f'<p style="font-size: smaller">{"<br>".join(map(escape, self.details))}</p></div>'
         )
+
+    def _hidden(self, n_shown: int) -> str:
+        count = self.table.shape[1] - n_shown
+        return f"\n... and {counted(count, 'more column')}" if count > 0 else ""
 
 
 def _wrapped(line: str) -> str:

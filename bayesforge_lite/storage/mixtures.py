@@ -1,10 +1,11 @@
-"""The draws and answers of any mixture in format 2."""
+"""The draws and answers of any mixture in a file."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.clusters.votes import Votes
 from bayesforge_lite.data.by_row import ByRow
 from bayesforge_lite.dpmm.families.block import known_blocks
 from bayesforge_lite.imifa.result import FactorMixtureFit
@@ -48,10 +49,15 @@ def write(fit: MixtureFit, contents: Contents) -> None:
         "site_values": site_values,
         "has_fixed_count": mixture.has_fixed_count,
         "misfits": fit.misfits,
+        "cut_from": fit.cut_from,
+        "is_from_samples": fit.sample_votes is not None,
     }
     contents["answers"].attributes["quantities"] = list(fit.cluster_draws)
     put(contents, "answers", labels=fit.assignments, cluster_draws=[*fit.cluster_draws.values()])
-    put(contents, "answers", reference=fit.reference, cluster_counts=fit.cluster_counts)
+    put(contents, "answers", reference=fit.reference)
+    if fit.sample_votes is None:  # or else the votes give them
+        put(contents, "answers", cluster_counts=fit.cluster_counts)
+    put(contents, "answers", votes=fit.votes.labels, voted_units=fit.votes.units)
     if isinstance(fit, JoinedFit):
         put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
         put(contents, "answers", outliers=fit.outliers)
@@ -74,6 +80,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
         pairs = zip(answers["quantities"], answers["cluster_draws"], strict=True)
         reported["cluster_draws"] = dict(pairs)
     reported |= {name: answers[name] for name in ("outliers", "cluster_counts") if name in answers}
+    if "votes" in answers:
+        reported["votes"] = Votes(answers["voted_units"], answers["votes"])
     if "n_factors" in answers:
         names = pd.Index([data["columns"][j] for j in data["modelled"]], tupleize_cols=False)
         each = np.split(
@@ -103,6 +111,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
             names=data.get("by_row_columns") or {},
         ),
         "misfits": stored.get("misfits") or (),
+        "sample_votes": reported["votes"] if stored.get("is_from_samples") else None,
+        "cut_from": stored.get("cut_from"),
         "has_response": stored["has_response"],
         "cap": stored["cap"],
         "site": stored["site"],

@@ -1,4 +1,7 @@
-"""Format 2: where each part of a fit stands in a file. `docs/file-format.md` lists the same."""
+"""Where each part of a fit stands in a file. `docs/file-format.md` lists the same.
+
+Format 3 only adds parts to format 2, so this reads both.
+"""
 
 import json
 from importlib.metadata import version
@@ -20,7 +23,7 @@ from bayesforge_lite.storage.values import NewerFormatError, is_data
 from bayesforge_lite.storage.variables import check_known, put
 from bayesforge_lite.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESULTS: dict[str, type[Fit]] = {
     "fit": Fit,
     "mixture": MixtureFit,

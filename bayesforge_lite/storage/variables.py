@@ -1,4 +1,4 @@
-"""Every variable of format 2, with its axes. A family of components declares its own."""
+"""Every variable of the format, with its axes. A family of components declares its own."""
 
 from typing import Any
 
@@ -45,6 +45,8 @@ AXES: dict[str, dict[str, str]] = {
         "reference": "unit",
         "cluster_counts": "chain counted_draw",
         "outliers": "row",
+        "votes": "vote voted_unit",
+        "voted_units": "voted_unit",
         "cluster_draws": "quantity chain stored_draw cluster",
         "n_factors": "cluster",
         "standardised_loadings": "modelled_column cluster_factor",

@@ -112,16 +112,19 @@ def statistics(state):
     return found | {f"power {j}": power for j, power in enumerate(family.views["power"])}
 
 
-def z_scores(discount=0.0, is_plain=False, replicates=1500, plant=None):
-    """By statistic. `plant` spoils each state before it moves."""
+def z_scores(discount=0.0, is_plain=False, replicates=1500, plant=None, n_held=0):
+    """By statistic. `plant` spoils each state before it moves. Held rows rule out splits."""
     rng, changes = np.random.default_rng(3), []
     for _ in range(replicates):
         state = draw_state(rng, discount, is_plain)
         before = statistics(state)
         if plant:
             plant(state)
+        state.family.rows["is_held"][:n_held] = True
+        held = state.partition.labels[:n_held].copy()
         for _ in range(10):
-            state.scan(Tries(3, 12))
+            state.scan(Tries(0 if n_held else 3, 12))
+        assert np.array_equal(state.partition.labels[:n_held], held)
         changes.append(np.subtract([*statistics(state).values()], [*before.values()]))
     errors = np.maximum(np.std(changes, axis=0) / np.sqrt(replicates), 1e-12)
     return dict(zip(before, np.abs(np.mean(changes, axis=0)) / errors, strict=True))

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.dpmm.faults import run_with_faults
+from tests.dpmm.geweke import N
 from tests.dpmm.student_geweke import z_scores
 from tests.monte_carlo import Z_LIMIT
 
@@ -20,6 +21,11 @@ slow = pytest.mark.slow
 )
 def test_the_whole_sampler_keeps_the_joint_distribution(discount, is_plain, replicates):
     scores = z_scores(discount, is_plain, replicates)
+    assert max(scores.values()) < Z_LIMIT, scores
+
+
+def test_held_rows_stay_and_keep_the_joint_distribution():
+    scores = z_scores(replicates=600, n_held=N // 2)
     assert max(scores.values()) < Z_LIMIT, scores
 
 

@@ -14,7 +14,6 @@ from bayesforge_lite.imifa.proposals.groups import draw_pair
 from bayesforge_lite.imifa.proposals.launch import Allocation
 from bayesforge_lite.imifa.sampler import FactorMixtureSampler
 from bayesforge_lite.imifa.start import search
-from bayesforge_lite.partitions.skew import SkewedGroups
 from tests.imifa.joint import Joint, statistics
 from tests.monte_carlo import Z_LIMIT, z_between
 
@@ -205,7 +204,7 @@ def test_the_search_stops_before_the_run(monkeypatch):
     monkeypatch.setattr(ClusterMoves, "__init__", watched)
     chain = DEFAULT.draw(np.random.default_rng(0))
     search(chain)
-    sampler = FactorMixtureSampler(chain, SkewedGroups([]))
+    sampler = FactorMixtureSampler(chain)
     sampler.warm_up(1)
     sampler.sample(1, [])
     assert seen == [True] + [False] * 4

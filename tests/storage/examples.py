@@ -80,6 +80,7 @@ def fit_example(m, kind):
             exposure=1.0 + group,
             **TINY,
         ),
+        "from_samples": lambda: m.models.dpmm.fit(frame, weights=2 + group, **TINY),
         "ordinal_ibp": lambda: m.models.ibp.fit(ratings, **TINY),
         "fixed_imifa": lambda: m.models.imifa.fit(frame, clusters=2, factors=1, **TINY),
         "murphy": lambda: m.models.imifa.fit(frame, model="murphy", **TINY),
@@ -98,7 +99,7 @@ VERSION_2_KINDS = [
     *("clusters", "wide_clusters", "fixed_clusters", "textbook_groups"),
     *("ordinal_ibp", "fixed_imifa", "murphy"),
 ]
-KINDS = VERSION_2_KINDS
+KINDS = [*VERSION_2_KINDS, "from_samples"]
 
 
 def answers(fit):

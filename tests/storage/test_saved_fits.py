@@ -39,10 +39,10 @@ VERSION_1 = Path(__file__).parent / "version_1"
 VERSION_2 = Path(__file__).parent / "version_2"
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 3])
 def saved(tmp_path, request):
     path = Path(shutil.copy(VERSION_1 / "dpmm.nc", tmp_path))
-    if request.param == 2:
+    if request.param == 3:
         bf.load(path).save(path)
     return path
 
@@ -107,7 +107,7 @@ def test_arviz_opens_the_file_and_it_says_what_made_it(saved):
     trace = arviz().from_netcdf(str(saved))
     np.testing.assert_array_equal(trace["posterior"]["alpha"], loaded.result.draws["alpha"])
     about = trace["bayesforge_lite"].attrs
-    assert (about["format_version"], about["seed"]) == (2, "0")
+    assert (about["format_version"], about["seed"]) == (3, "0")
     assert json.loads(about["priors"]) == loaded.result.priors != {}
     assert {"bayesforge_lite", "jax", "numba"} <= json.loads(about["versions"]).keys()
 
@@ -202,7 +202,7 @@ def change_a_number(path):
 
 def make_newer(path):
     with h5py.File(path, "r+") as file:
-        file["bayesforge_lite"].attrs["format_version"] = 3
+        file["bayesforge_lite"].attrs["format_version"] = 4
 
 
 def declare_huge_arrays(path, is_ours):
@@ -228,7 +228,7 @@ def use_a_newer_family(path):
         (partial(declare_huge_arrays, is_ours=False), "not written by"),
         (partial(declare_huge_arrays, is_ours=True), "damaged"),
         (use_a_newer_family, "written by a newer version.*von_mises"),
-        (make_newer, "newer version.*format version 3.*Upgrade"),
+        (make_newer, "newer version.*format version 4.*Upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(saved, spoil, message):

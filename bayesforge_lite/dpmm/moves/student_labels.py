@@ -183,27 +183,25 @@ def _weigh_with_gaps(family: Student, row: int, n_near: int) -> None:
 def _reseat(
     partition: Partition, family: Student, slots: np.ndarray, row: int, n_near: int, rng: Generator
 ) -> None:
-    scratch, stray_share, place = family.scratch, family.tails[0].stray_share, row % TILE
+    scratch, place = family.scratch, row % TILE
     sizes, discount, record = partition.slots.sizes, partition.prior.discount, family.rows[row]
     own = np.int64(partition.labels[row])
-    is_alone, all_seats = sizes[own] == 1, len(partition.labels) - 1 - discount * len(slots)
-    sizes[own] -= not is_alone
-    seats = 1 - discount if is_alone else all_seats
-    if is_alone:
+    must_stay = sizes[own] == 1 or record.is_held
+    sizes[own] -= not must_stay
+    seats = len(partition.labels) - 1 - discount * len(slots)
+    total = _add_up_choices(partition, family, seats, place, n_near)
+    record.log_likelihood = scratch.best[place] + record.log_jacobian + math.log(total / seats)
+    if must_stay:
         _keep_own_choice(scratch, own, place, n_near)
+        total = _add_up_choices(partition, family, sizes[own] - discount, place, n_near)
 
-    scratch.totals[0] = total = seats * stray_share * scratch.densities[0, place]
-    for choice in range(1, n_near):
-        joining = (sizes[scratch.choices[choice]] - discount) * (1 - stray_share)
-        scratch.totals[choice] = total = total + joining * scratch.densities[choice, place]
     draw, choice = rng.random() * total, 0
     for passed in range(n_near - 1):
         choice += draw >= scratch.totals[passed]
     target = scratch.choices[choice]
     record.is_stray, record.distance = choice == 0, -2 * scratch.misfits[target, place]
-    record.log_likelihood = scratch.best[place] + record.log_jacobian + math.log(total / all_seats)
 
-    if not is_alone:
+    if not must_stay:
         draw = rng.random() * seats if choice == 0 else -1.0
         for slot in slots:
             if draw < 0:
@@ -214,8 +212,22 @@ def _reseat(
 
 
 @inlined_step
+def _add_up_choices(
+    partition: Partition, family: Student, seats: float, place: int, n_near: int
+) -> float:
+    """Fill in a row's cumulative weights. As a stray it may take any of so many `seats`."""
+    scratch, stray_share = family.scratch, family.tails[0].stray_share
+    scratch.totals[0] = total = seats * stray_share * scratch.densities[0, place]
+    for choice in range(1, n_near):
+        joining = partition.slots.sizes[scratch.choices[choice]] - partition.prior.discount
+        total += joining * (1 - stray_share) * scratch.densities[choice, place]
+        scratch.totals[choice] = total
+    return total
+
+
+@inlined_step
 def _keep_own_choice(scratch: Scratch, own: int, place: int, n_near: int) -> None:
-    """A component's last row may become a stray, but may not leave."""
+    """A held row, or a component's last, may become a stray, but may not leave."""
     best = scratch.log_densities[0, place]
     for choice in range(1, n_near):
         if scratch.choices[choice] == own:
@@ -223,5 +235,5 @@ def _keep_own_choice(scratch: Scratch, own: int, place: int, n_near: int) -> Non
         else:
             scratch.log_densities[choice, place] = -math.inf
     for choice in range(n_near):
-        scratch.densities[choice, place] = math.exp(scratch.log_densities[choice, place] - best)
-    scratch.best[place] = best
+        gap = scratch.log_densities[choice, place] - best
+        scratch.densities[choice, place] = math.exp(gap) if gap > -math.inf else 0.0

@@ -18,21 +18,22 @@ def within_two_groups(values: np.ndarray) -> np.ndarray:
     return 1 - between.max(axis=0) / np.maximum(ordered.var(axis=0), 1e-300)
 
 
-def find_axes(centred: np.ndarray) -> np.ndarray:
+def find_axes(centred: np.ndarray, has_atoms: np.ndarray) -> np.ndarray:
     """Orthonormal `(columns, axes)` for standardised rows, with NaN where missing.
 
     They span each column that falls into two groups by itself, and the principal components that
-    stand out of noise (Marchenko & Pastur 1967).
+    stand out of noise (Marchenko & Pastur 1967). A column with atoms is not asked: one that is
+    mostly zero would always seem to be in two groups.
     """
     from sklearn.utils.extmath import randomized_svd
 
     sample = np.clip(np.nan_to_num(centred[:: -(-len(centred) // 5000)]), -4, 4)
     count, width = sample.shape
     most = max(min(tuning.MOST_AXES, count // 4), 1)
-    within = within_two_groups(sample)
-    cut = np.argsort(within)[: most // 2]
+    within = np.where(has_atoms, 1, within_two_groups(sample))
+    cut = np.argsort(within)[: -(-most // 3)]
     cut = cut[within[cut] < min(tuning.TWO_GROUPS, 0.36 - 1.3 / np.sqrt(count))]
-    _, lengths, directions = randomized_svd(sample, most - len(cut), random_state=0)
+    _, lengths, directions = randomized_svd(sample, most, random_state=0)
     rank = np.arange(len(lengths))
     left = np.square(sample).sum() - np.cumsum(lengths**2) + lengths**2
     noise = left / (width - rank) / np.maximum(count - 1 - rank, 1)

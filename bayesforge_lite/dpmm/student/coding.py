@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesforge_lite.data.scales import measure_columns
 from bayesforge_lite.data.table import Table
@@ -17,6 +18,7 @@ from bayesforge_lite.dpmm.student.family import EXACT, INTERVAL
 from bayesforge_lite.dpmm.student.state import LatentTable
 from bayesforge_lite.dpmm.student.views import View, fit_view
 from bayesforge_lite.numerics.constants import LOG_2PI
+from bayesforge_lite.partitions.point_estimate import evenly_spaced
 
 NUMERIC = -1
 _NO_CURVE = (1.0, 1.0, 0.0, 0.0)  # a power's sign, reach, low and high, under which it is straight
@@ -138,21 +140,24 @@ class CodedTable(NamedTuple):
     details: list[str]
 
 
-def code_table(table: Table) -> CodedTable:
+def code_table(table: Table, distinct: np.ndarray) -> CodedTable:
+    """The views are those of the `distinct` rows, since copies of a row would pass for ties."""
     variables, n_levels = _categorical_variables(table)
     is_shared = np.bincount(variables + 1)[variables + 1] > 1
     details = ["one-hot, with its neighbours" if shared else "" for shared in is_shared]
     numeric = np.flatnonzero(variables == NUMERIC)
-    is_wide = len(numeric) > np.clip(len(table.values) / tuning.ROWS_A_COLUMN, *tuning.WIDE_FROM)
+    is_wide = len(numeric) > np.clip(len(distinct) / tuning.ROWS_A_COLUMN, *tuning.WIDE_FROM)
     interval_of = np.full((len(table.values), 0 if is_wide else len(numeric)), EXACT, np.int32)
     intervals: list[tuple] = []
     views, curves = [], []
+    some = distinct[evenly_spaced(len(distinct), tuning.PILOT_ROWS)]
+    unrelated = [] if is_wide else _unrelated_columns(table.values[np.ix_(some, numeric)])
     for j, position in enumerate(numeric):
         column = table.values[:, position]
-        scales = measure_columns(column[:, None])
+        scales = measure_columns(column[distinct, None])
         spread = scales.spread[0]
-        ties = find_ties(column, spread, scales.step[0] * spread)
-        view, power, half_widths = fit_view(ties, spread)
+        ties = find_ties(column[distinct], spread, scales.step[0] * spread)
+        view, power, half_widths = fit_view(ties, spread, j in unrelated)
         views.append(view)
         curves.append(power[1:])
         details[position] = str(ties)
@@ -176,7 +181,7 @@ def code_table(table: Table) -> CodedTable:
         axis_scales=np.zeros(0),
     )
     if is_wide:
-        coding = _with_axes(coding, table.values)
+        coding = _with_axes(coding, table.values[distinct])
         interval_of = np.full((len(table.values), len(coding.curves)), EXACT, np.int32)
     encoded = coding.encode(table.values)
     latent = LatentTable(
@@ -188,6 +193,13 @@ def code_table(table: Table) -> CodedTable:
         n_levels,
     )
     return CodedTable(coding, latent, encoded.log_jacobians.sum(), details)
+
+
+def _unrelated_columns(values: np.ndarray) -> list[int]:
+    """Those whose correlation with every other is within chance."""
+    correlations = pd.DataFrame(values).corr().to_numpy() - np.eye(values.shape[1])
+    is_related = np.abs(correlations) > tuning.RELATED / np.sqrt(len(values))
+    return np.flatnonzero(~is_related.any(axis=0)).tolist()
 
 
 def _number_intervals(
@@ -216,7 +228,7 @@ def _with_axes(coding: Coding, rows: np.ndarray) -> Coding:
     knots, atoms = coding.knots.copy(), coding.atoms.copy()
     knots[:, 2] -= means[knots[:, 0].astype(int)]
     atoms[:, 2:] -= means[atoms[:, 0].astype(int), None]
-    axes = find_axes(places - means)
+    axes = find_axes(places - means, np.array([len(view.atoms) > 0 for view in coding.views]))
     scores, squares = scores_of(np.clip(places - means, -tuning.WILD, tuning.WILD), axes)
     freedom = max(len(rows) - 1 - axes.shape[1], 1) * (len(axes) - axes.shape[1])
     scales = np.r_[np.nanstd(scores, axis=0), np.sqrt(squares.sum() / freedom)]

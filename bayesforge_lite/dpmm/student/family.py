@@ -24,6 +24,7 @@ ROW = np.dtype(
         ("log_jacobian", float),  # of the powers, at its recorded cells
         ("log_likelihood", float),
         ("is_stray", bool),  # whether it comes from the background
+        ("is_held", bool),  # whether its component is given. Splits and merges ignore this
     ],
     align=True,
 )

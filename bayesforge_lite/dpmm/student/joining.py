@@ -1,14 +1,22 @@
-"""What `partitions.joining` asks of each pair of the default model's components."""
+"""What `clusters` asks of a stored draw of the default model."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesforge_lite.clusters.draws import join_draws
+from bayesforge_lite.clusters.joining import UNIMODAL, Geometry, dip_and_step
+from bayesforge_lite.clusters.skew import SkewedGroups
+from bayesforge_lite.clusters.tuning import APART
+from bayesforge_lite.data.scales import measure_columns
+from bayesforge_lite.dpmm.student.draws import StudentSnapshot
+from bayesforge_lite.dpmm.student.problem import StudentProblem
 from bayesforge_lite.numerics import linalg
 from bayesforge_lite.numerics.lean import allocating_kernel
 from bayesforge_lite.numerics.steps import step
-from bayesforge_lite.partitions.joining import APART, UNIMODAL, Pairs, clusters_of, dip_and_step
+from bayesforge_lite.partitions.counts import STRAY
 
 
 class LatentMixture(NamedTuple):
@@ -27,40 +35,58 @@ class LatentMixture(NamedTuple):
     dof: float
 
 
-def join(
-    mixture: LatentMixture,
-    level_bounds: np.ndarray,
-    cells: np.ndarray,
-    labels: np.ndarray,
-    mates: np.ndarray,
-) -> np.ndarray:
-    """Each component's cluster, numbered from 0, or `STRAY`.
+class Joiner:
+    """Joins the components of draws on one problem's rows."""
 
-    Args:
-        cells: Some rows' latent cells.
-        labels: Their components, or `STRAY`.
-        mates: For each pair of components, whether they are pieces of one skewed group.
-    """
-    log_peaks, heights = _heights(mixture)
-    distances, dips = _pairs(mixture, level_bounds, cells, labels, mates)
-    steps = np.abs(heights - heights[:, None]) * ~mates
-    return clusters_of(mixture.sizes, log_peaks, cells.shape[1], Pairs(distances, dips, steps))
+    def __init__(self, problem: StudentProblem) -> None:
+        self._problem = problem
+        self.measure = cache(self._measure)  # a run that goes on keeps most of its draws
+
+    def join(self, chains: list[list[StudentSnapshot]]) -> list[np.ndarray]:
+        """In each draw, each component's cluster, or `STRAY`."""
+        draws = [self.measure(draw) for chain in chains for draw in chain]
+        skewed = self._skewed_groups([chain[-1] for chain in chains])
+        return join_draws(draws, skewed, has_powers=True)
+
+    def _skewed_groups(self, draws: list[StudentSnapshot]) -> SkewedGroups:
+        coding = self._problem.coding
+        if not coding.axes.size:
+            return SkewedGroups((draw.cells, self.measure(draw).labels) for draw in draws)
+        # Skewed columns give scores that no power makes normal, so the columns are asked.
+        places = np.nan_to_num(coding.column_places(self._problem.values_of(slice(None))))
+        scales = measure_columns(places)
+        rounding = scales.least_variance * scales.spread**2
+        return SkewedGroups(((places, self.measure(draw).labels) for draw in draws), rounding)
+
+    def _measure(self, draw: StudentSnapshot) -> Geometry:
+        count = len(draw.weights) - 1
+        labels = np.where(draw.labels == count, STRAY, draw.labels).astype(int)
+        sizes = np.bincount(labels + 1, minlength=count + 1)[1:].astype(float)
+        mixture = LatentMixture(
+            sizes,
+            draw.locations[:count],
+            draw.whiteners[:count],
+            draw.log_probabilities[:count],
+            draw.dofs[0],
+        )
+        log_peaks, heights = _heights(mixture)
+        bounds = self._problem.coding.level_bounds
+        distances, unlikeness, dips = _pairs(mixture, bounds, draw.cells, labels)
+        steps, width = np.abs(heights - heights[:, None]), draw.cells.shape[1]
+        return Geometry(labels, sizes, log_peaks, width, distances, dips, steps, unlikeness)
 
 
 @allocating_kernel
 def _pairs(
-    mixture: LatentMixture,
-    level_bounds: np.ndarray,
-    cells: np.ndarray,
-    labels: np.ndarray,
-    mates: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair: Mahalanobis' distance, and the log depth of the dip between those not `APART`.
+    mixture: LatentMixture, level_bounds: np.ndarray, cells: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair: Mahalanobis' distance; Bhattacharyya's between their categories; and the dip.
 
-    Categories add their Bhattacharyya distance to the dip, and as much to the distance.
+    The second adds to the first. No dip is sought between those that stand `APART`.
     """
     count, width = mixture.locations.shape
     distances, dips = np.zeros((count, count)), np.zeros((count, count))
+    unlikeness = np.zeros((count, count))
     factor, direction = np.empty((width, width)), np.empty(width)
     places, scales = np.empty(len(labels)), np.zeros((count, width, width))
     for first in range(count):
@@ -76,10 +102,8 @@ def _pairs(
             linalg.cholesky(factor, width)
             square = linalg.solve_lower(factor, direction, width)
             unlike = _bhattacharyya(mixture.log_probabilities, first, second, level_bounds)
-            distance, dip = math.sqrt(square + 8 * max(unlike, 0.0)), math.inf
-            if distance < APART:
-                dip = unlike
-            if distance < APART and square > UNIMODAL and not mates[first, second]:
+            distance, dip = math.sqrt(square + 8 * max(unlike, 0.0)), 0.0
+            if distance < APART and square > UNIMODAL:
                 # Fisher's direction, on which the centres lie at 0 and 1.
                 linalg.solve_upper(factor, direction, width)
                 origin = linalg.dot(direction, mixture.locations[first], width)
@@ -88,10 +112,11 @@ def _pairs(
                     if labels[row] == first or labels[row] == second:
                         places[asked] = (linalg.dot(direction, cells[row], width) - origin) / square
                         asked += 1
-                dip += dip_and_step(places[:asked])[0]
+                dip = dip_and_step(places[:asked])[0]
             distances[first, second] = distances[second, first] = distance
             dips[first, second] = dips[second, first] = dip
-    return distances, dips
+            unlikeness[first, second] = unlikeness[second, first] = unlike
+    return distances, unlikeness, dips
 
 
 @step

@@ -1,5 +1,6 @@
 """Where chains begin: pilots from different k-means solutions, and then all the rows."""
 
+from copy import deepcopy
 from functools import partial
 from itertools import cycle
 
@@ -12,9 +13,9 @@ from bayesforge_lite.dpmm.start import with_floor, without_floor
 from bayesforge_lite.dpmm.student.axes import within_two_groups
 from bayesforge_lite.dpmm.student.box_cox import forward_column
 from bayesforge_lite.dpmm.student.family import EXACT
+from bayesforge_lite.dpmm.student.problem import StudentProblem
 from bayesforge_lite.dpmm.student.state import LatentTable, StudentState, Tries, new_state
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
-from bayesforge_lite.partitions.priors import PartitionPrior
 from bayesforge_lite.run.options import RunOptions
 from bayesforge_lite.run.pilots import Pilot, compete, rank
 
@@ -27,7 +28,7 @@ def usual_tries(state: StudentState) -> Tries:
     return Tries(min(max(count**2 // 8, 4), 40), 1 + width // 4)
 
 
-def _search(state: StudentState) -> np.ndarray:
+def search(state: StudentState) -> np.ndarray:
     tries = usual_tries(state)
     state.scan(Tries(2 * tries.split_merges, 2 * tries.powers))
     return state.family.rows["log_likelihood"]
@@ -38,40 +39,37 @@ def _merit(log_likelihoods: np.ndarray) -> float:
     return log_likelihoods.mean(axis=0).sum() - tuning.PENALTY * log_likelihoods.var(axis=0).sum()
 
 
-def find_starts(
-    sample: LatentTable, prior: PartitionPrior, alpha: float, run: RunOptions
-) -> list[StudentState]:
+def find_starts(sample: StudentProblem, run: RunOptions) -> list[StudentState]:
     """One state a chain."""
     rngs = np.random.default_rng([run.seed, 1]).spawn(max(len(tuning.STARTS), run.num_chains))
     pilots = [
-        Pilot(partial(_from_k_means, sample, prior, alpha, *start, rng), _search, _merit, rng)
+        Pilot(partial(from_k_means, sample, *start, rng), search, _merit, rng)
         for start, rng in zip(cycle(tuning.STARTS), rngs)
     ]
     pilots = rank(pilots, run, tuning.FIRST_ROUND)[0][: run.num_chains]
     for state in (pilot.state for pilot in pilots):
-        points = np.hstack([state.family.first.cells.values, _indicators(sample)])
-        state.partition = with_floor(state.partition, points, prior.fewest_clusters)
+        points = np.hstack([state.family.first.cells.values, _indicators(sample.table)])
+        state.partition = with_floor(state.partition, points, sample.prior.fewest_clusters)
     return [pilot.state for pilot in compete(pilots, run, tuning.ROUND, tuning.MOST_ROUNDS)]
 
 
-def _from_k_means(
-    table: LatentTable, prior: PartitionPrior, alpha: float, count: int, metric: str, rng: Generator
-) -> StudentState:
+def from_k_means(problem: StudentProblem, count: int, metric: str, rng: Generator) -> StudentState:
+    table, prior = problem.table, problem.prior
     is_wild = np.abs(np.nan_to_num(table.places)).max(axis=1, initial=0) > tuning.WILD
     places = np.clip(table.places, -tuning.WILD, tuning.WILD)
     count = max(min(count, len(table) // 6 + 1, prior.max_clusters), prior.fewest_clusters)
     points = np.hstack([_in_metric(places, metric), _indicators(table)])
     labels = k_means(points, count, rng, 3)[0]
-    state = new_state(table, labels, prior, alpha, rng)
+    state = problem.state_at(labels, rng)
     state.partition = without_floor(state.partition)
     state.family.rows["is_stray"] = is_wild
-    _scatter_ties(state)
+    scatter_ties(state)
     state.update_parameters(Tries(0, len(table.views) // 2 + 1), tuning.SETTLING_SWEEPS)
     _gather_strays(state)
     return state
 
 
-def _scatter_ties(state: StudentState) -> None:
+def scatter_ties(state: StudentState) -> None:
     """Spread tied cells over their intervals, or the first splits would put a spike on each."""
     family = state.family
     is_tied, values = family.interval_of != EXACT, family.first.cells.values
@@ -80,11 +78,21 @@ def _scatter_ties(state: StudentState) -> None:
     values[is_tied] = state.rng.uniform(lower, upper)
 
 
-def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> StudentState:
-    """The state of a pilot that saw only `rows`, with the rest seated by its parameters."""
-    if len(pilot.family.rows) == len(table):
+def on_all_rows(pilot: StudentState, rows: np.ndarray, problem: StudentProblem) -> StudentState:
+    """The state of a pilot that saw only `rows`, after it has explored the rest."""
+    if len(rows) == len(problem):
         return pilot
-    known, rng = pilot.partition, pilot.rng
+    state = seat_all_rows(pilot, rows, problem)
+    _gather_strays(state)
+    for _ in range(tuning.EXPLORING_SCANS):  # for what a sample is too small to show
+        state.scan(Tries(min(len(state.slots) ** 2, 60), len(state.family.views) // 2 + 1))
+    return state
+
+
+def seat_all_rows(pilot: StudentState, rows: np.ndarray, problem: StudentProblem) -> StudentState:
+    """A state with the parameters of a pilot that saw only `rows`, and all rows seated by them."""
+    pilot = deepcopy(pilot, {id(pilot.rng): pilot.rng})
+    table, known, rng = problem.table, pilot.partition, pilot.rng
     state = new_state(table, np.zeros(len(table), int), known.prior, known.status["alpha"][0], rng)
     labels = state.partition.labels
     labels[:] = rng.choice(known.labels, len(table))
@@ -105,10 +113,7 @@ def on_all_rows(pilot: StudentState, rows: np.ndarray, table: LatentTable) -> St
         forward_column(view, column, log_slopes)
         family.first.cells.values[:, j] = np.nan_to_num(column)
         family.rows["log_jacobian"] += log_slopes * ~is_atom[table.interval_of[:, j]]
-    state.update_rows()
-    _gather_strays(state)
-    for _ in range(tuning.EXPLORING_SCANS):  # for what a sample is too small to show
-        state.scan(Tries(min(len(state.slots) ** 2, 60), len(family.views) // 2 + 1))
+    state.update_rows(tuning.SEATING_SCANS)
     return state
 
 

@@ -86,8 +86,8 @@ class StudentState:
     def update_parameters(self, tries: Tries, count: int) -> None:
         self._run(tries, (count, 0))
 
-    def update_rows(self) -> None:
-        self._run(Tries(0, 0), (0, 1))
+    def update_rows(self, count: int) -> None:
+        self._run(Tries(0, 0), (0, count))
 
     def _run(self, tries: Tries, counts: tuple[int, int]) -> None:
         room = counts[0] * tries.split_merges + SCRATCH_SLOTS

@@ -1,20 +1,23 @@
 """The fixed part of a column's view: from its own units to the scale on which powers are learned.
 
 Most columns are only standardised. One that has no shape but its order takes normal scores (Hoff
-2007). An atom is a value with a probability of its own, which stands for a whole interval.
+2007), and so does an unrelated flat one. An atom is a value with a probability of its own, which
+stands for a whole interval.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import kolmogorov, ndtr, ndtri
 
 from bayesforge_lite.data.ties import MOST_RATINGS, Ties
 from bayesforge_lite.dpmm.student.box_cox import unlearned_power
 from bayesforge_lite.dpmm.tuning import (
     ATOM_SHARE,
     FINEST_STEP,
+    FLAT_FIT,
+    FLAT_GAIN,
     RANK_KNOTS,
     RANKED_POWER,
     WIDEST_HEAP,
@@ -89,7 +92,8 @@ class FittedView(NamedTuple):
     half_widths: np.ndarray
 
 
-def fit_view(ties: Ties, spread: float) -> FittedView:
+def fit_view(ties: Ties, spread: float, is_unrelated: bool) -> FittedView:
+    """A column that others are related to is never flat: a row of groups can look so."""
     values, (has_floor, has_ceiling) = ties.values, ties.is_limit
     is_whole = np.array_equal(values, np.round(values)) and len(values) < ties.counts.sum()
     step = float(f"{ties.step:.6g}") or float(is_whole)
@@ -100,6 +104,8 @@ def fit_view(ties: Ties, spread: float) -> FittedView:
 
     ranks = np.cumsum(ties.counts)
     sample = values[np.searchsorted(ranks, np.linspace(1, ranks[-1], min(ranks[-1], 5000)))]
+    if is_unrelated and _is_flat(sample, ties.step):
+        return _probits(ties, support)
     centre = np.median(sample)
     places, half = (values - centre) / spread, ties.step / spread / 2
     atoms = [(values[0], places[0], -np.inf, places[0] + half)] * has_floor
@@ -115,6 +121,34 @@ def fit_view(ties: Ties, spread: float) -> FittedView:
         )
     view = View(np.array([[centre, 0], [centre + spread, 1]]), np.reshape(atoms, (-1, 4)), support)
     return FittedView(view, unlearned_power((sample - centre) / spread), half_widths)
+
+
+def _is_flat(ordered: np.ndarray, step: float) -> bool:
+    """Whether a uniform distribution fits, and better than a normal one for each half.
+
+    Components would tile such a column, and the chance dips between the tiles pass for gaps.
+    """
+    count = len(ordered)
+    width = np.ptp(ordered) * (count + 1) / (count - 1) + step
+    shares = 0.5 + (ordered - (ordered[0] + ordered[-1]) / 2) / width
+    distance = np.abs(shares - (np.arange(count) + 0.5) / count).max() - step / width / 2
+    if count < 2 * MOST_RATINGS or kolmogorov(np.sqrt(count) * distance) < FLAT_FIT:
+        return False
+    halves = np.array_split(shares, 2)
+    heights = [np.exp(-(((shares - h.mean()) / h.std()) ** 2) / 2) / h.std() for h in halves]
+    return bool(np.log(np.mean(heights, axis=0) / np.sqrt(2 * np.pi)).sum() < -FLAT_GAIN)
+
+
+def _probits(ties: Ties, support: np.ndarray) -> FittedView:
+    """The map that makes a uniform column normal. Unlike ranks, it keeps any gaps."""
+    low, high = ties.values[[0, -1]]
+    margin = max((high - low) / ties.counts.sum(), ties.step * 0.55)
+    width = high - low + 2 * margin
+    places = np.linspace(1, -1, RANK_KNOTS) * ndtri(margin / width)
+    knots = np.c_[low - margin + width * ndtr(places), places]
+    half_widths = ties.step / 2 * _along(ties.values, *knots.T)[1]
+    half_widths *= 2 * half_widths.min() >= FINEST_STEP
+    return FittedView(View(knots, np.zeros((0, 4)), support), RANKED_POWER, half_widths)
 
 
 def _normal_scores(ties: Ties, support: np.ndarray) -> View:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesforge_lite.partitions.joining import dip_and_step
+from bayesforge_lite.clusters.joining import dip_and_step
 
 FOLDS = 5
 # In rows a column: the pull of a covariance to its diagonal, and of a side's to the pooled one.

@@ -16,51 +16,47 @@ from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.spatial.distance import squareform
 from scipy.special import boxcox, entr
 
+from bayesforge_lite.clusters import tuning
+from bayesforge_lite.clusters.cuts import dip, distances, held_out_densities
+from bayesforge_lite.clusters.joining import asked_rows
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
-from bayesforge_lite.partitions.cuts import dip, distances, held_out_densities
-from bayesforge_lite.partitions.joining import APART, MOST_DIP, asked_rows
-
-LEAST_GAIN = 10.0  # in nats, that the scales must gain
-MOST_PAY = 0.15  # of a cut, over its entropy: that of equal normals about 3.4 apart
-SHIFTS, POWERS = (0.01, 0.03, 0.1, 0.3, 1, 3), (0, 1 / 3)  # a shift is in deviations, from the edge
-MOST_STARTS, MOST_ROWS, MOST_COLUMNS = 2, 2000, 50
 
 
 class SkewedGroups:
-    """Sets of rows, and pairs of sets with a dip between, found once from the chains' starts.
+    """Sets of rows that are one group, and pairs of sets with a dip between.
 
     Args:
-        starts: For each, the `(rows, columns)` cells with no gaps, and the rows' components
+        draws: For each, the `(rows, columns)` cells with no gaps, and the rows' components
             or `STRAY`.
         rounding: Each column's rounding variance. It is added, as ties have no density.
     """
 
     def __init__(
-        self, starts: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 1e-12
+        self, draws: Iterable[tuple[np.ndarray, np.ndarray]], rounding: np.ndarray | float = 1e-12
     ) -> None:
         self._groups: list[np.ndarray] = []
         self._sides: list[tuple[np.ndarray, np.ndarray]] = []
-        for cells, labels in islice(starts, MOST_STARTS):
+        for cells, labels in islice(draws, tuning.SKEW_DRAWS):
             self._search(cells, labels, rounding)
 
-    def mates(self, labels: np.ndarray, count: int) -> np.ndarray:
+    def wholes(self, labels: np.ndarray, count: int) -> np.ndarray:
         """For each pair of `count` components, whether one group has most of the rows of both."""
-        are_mates = np.zeros((count, count), bool)
+        are_whole = np.zeros((count, count), bool)
         for rows in self._groups:
             is_inside = _lie_in(rows, labels, count)
-            are_mates |= np.outer(is_inside, is_inside)
-        return are_mates
+            are_whole |= np.outer(is_inside, is_inside)
+        return are_whole
 
-    def rivals(self, labels: np.ndarray, count: int) -> np.ndarray:
+    def dips(self, labels: np.ndarray, count: int) -> np.ndarray:
         """For each pair, whether most of their rows lie on opposite sides of a dip."""
-        are_rivals = np.zeros((count, count), bool)
+        are_parted = np.zeros((count, count), bool)
         for left, right in self._sides:
-            are_rivals |= np.outer(_lie_in(left, labels, count), _lie_in(right, labels, count))
-        return are_rivals | are_rivals.T
+            are_parted |= np.outer(_lie_in(left, labels, count), _lie_in(right, labels, count))
+        return are_parted | are_parted.T
 
     def _search(self, cells: np.ndarray, labels: np.ndarray, rounding: np.ndarray | float) -> None:
         """Sets of components are parted, where a cut pays or else at their widest gap."""
-        some = asked_rows(len(labels), MOST_ROWS)
+        some = asked_rows(len(labels), tuning.SKEW_ROWS)
         pieces = np.flatnonzero(np.bincount(labels[some] + 1)[1:] >= FEWEST_MEMBERS)
         if len(pieces) < 2 or not cells.size:
             return
@@ -74,7 +70,7 @@ class SkewedGroups:
             rows = members[own].any(axis=0)
             side, has_dip = (
                 _parting(cells[rows], members[own][:, rows], widest)
-                if width < APART
+                if width < tuning.APART
                 else (widest, False)
             )
             if side is None:
@@ -95,7 +91,7 @@ def _most_telling(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Standardised, the columns in which the components' means differ most."""
     cells = (cells - cells.mean(axis=0)) / cells.std(axis=0)
     between = (1 / members.sum(axis=1)) @ np.square(members @ cells)
-    return cells[:, np.argsort(-between)[:MOST_COLUMNS]]
+    return cells[:, np.argsort(-between)[: tuning.SKEW_COLUMNS]]
 
 
 def _top_cut(gaps: np.ndarray, method: str) -> tuple[np.ndarray, float]:
@@ -114,7 +110,7 @@ def _parting(
     """
     cells = cells / cells.std(axis=0)
     symmetric, log_jacobian, gain = _symmetrised(cells)
-    if gain < LEAST_GAIN:
+    if gain < tuning.LEAST_GAIN:
         return widest, False
     sides = [widest, *np.eye(len(members), dtype=bool)] if len(members) > 2 else [widest]
     if len(members) > 3:  # with fewer, every cut is there already
@@ -124,8 +120,8 @@ def _parting(
         whole, parted = held_out_densities(symmetric, cut)
         # Few rows cannot show that a cut does not pay, so it gets two standard errors' benefit.
         pay = np.mean(parted - whole) + 2 * np.std(parted - whole) / math.sqrt(len(cut))
-        if pay > MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
-            return side, dip(symmetric, cut) > MOST_DIP
+        if pay > tuning.MOST_PAY * (entr(cut.mean()) + entr(1 - cut.mean())):
+            return side, dip(symmetric, cut) >= tuning.MOST_DIP
         bent.append(whole.mean() + log_jacobian)
     unbent = (held_out_densities(cells, cut).mean(axis=1).max() for cut in cuts)
     return None if all(map(operator.gt, bent, unbent)) else widest, False
@@ -138,7 +134,7 @@ def _symmetrised(cells: np.ndarray) -> tuple[np.ndarray, float, float]:
     """
     cells = cells * np.where(cells.mean(axis=0) < np.median(cells, axis=0), -1, 1)
     best, least_loss, log_jacobians = cells, np.log(_spread(cells)), np.zeros(cells.shape[1])
-    for shift, power in product(SHIFTS, POWERS):
+    for shift, power in product(tuning.SHIFTS, tuning.POWERS):
         amounts = cells - cells.min(axis=0) + shift
         bent = boxcox(amounts, power)
         log_slope = (power - 1) * np.log(amounts).mean(axis=0) - math.log(len(cells)) / len(cells)

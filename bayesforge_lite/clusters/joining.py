@@ -11,25 +11,43 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesforge_lite.clusters.tuning import (
+    APART,
+    DIP_BANDWIDTH,
+    DIP_ERRORS,
+    FIRM_SIZE,
+    JOINING_ROWS,
+    MOST_DIP,
+    MOST_STEP,
+    USUAL_NEIGHBOURS,
+)
 from bayesforge_lite.numerics.lean import allocating_kernel
-from bayesforge_lite.partitions.counts import STRAY, fewest_members, least_size
+from bayesforge_lite.partitions.counts import FEWEST_MEMBERS, STRAY, fewest_members, least_size
 
-MOST_DIP, MOST_STEP = 0.25, 1.0  # in logs, between components that join
-DIP_BANDWIDTH = 0.15  # as a share of the distance between the centres
-JOINING_ROWS = 5000  # that are asked, at most
-APART = 5.5  # Mahalanobis' distance from which two components stand well apart
-# A small group is a stray, unless it stands well apart, and is tight or has so many rows.
-FIRM_SIZE = 25
 UNIMODAL = 4.0  # up to this squared distance, two equal normals have one mode
 _BINS = 90
 
 
-class Pairs(NamedTuple):
-    """For each pair of components: Mahalanobis' distance, and the logs of the dip and the step."""
+class Geometry(NamedTuple):
+    """What a model measures of one stored draw. The last four are by pair of components.
 
+    Attributes:
+        labels: The asked rows' components, or `STRAY`.
+        sizes: Each component's rows.
+        log_peaks: Its own log density at its centre, in `width` columns.
+        distances: Mahalanobis'.
+        dips: In logs, as are the `steps` from one centre's density to the other's.
+        unlikeness: Bhattacharyya's distance between their categories.
+    """
+
+    labels: np.ndarray
+    sizes: np.ndarray
+    log_peaks: np.ndarray
+    width: int
     distances: np.ndarray
     dips: np.ndarray
     steps: np.ndarray
+    unlikeness: np.ndarray | float = 0.0
 
 
 @lru_cache(maxsize=4)
@@ -38,18 +56,29 @@ def asked_rows(n_rows: int, most: int = JOINING_ROWS) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False))
 
 
-def clusters_of(sizes: np.ndarray, log_peaks: np.ndarray, width: int, pairs: Pairs) -> np.ndarray:
-    """Each component's cluster, numbered from 0, or `STRAY`.
+def links(draw: Geometry, is_whole: np.ndarray) -> np.ndarray:
+    """Which pairs are one shape. In those that `is_whole` marks, no dip or step counts.
 
-    `log_peaks` are the components' own log densities at their centres, in `width` columns.
+    The deepest of many chance dips grows as the root of the log of their number. So a dip counts
+    for less among many neighbours, as in a tiled plateau, than between two that stand alone.
     """
-    groups = _linked((pairs.dips < MOST_DIP) & (pairs.steps < MOST_STEP))
+    touches = draw.distances < APART
+    near = touches & (draw.sizes >= FEWEST_MEMBERS)
+    n_near = np.maximum((near[:, None] | near).sum(axis=2), 2)
+    dips = draw.dips / np.sqrt(np.log(n_near) / np.log(USUAL_NEIGHBOURS)) * ~is_whole
+    is_level = is_whole | (draw.steps < MOST_STEP)
+    return touches & is_level & (dips + draw.unlikeness < MOST_DIP)
+
+
+def clusters_of(draw: Geometry, is_link: np.ndarray) -> np.ndarray:
+    """Each component's cluster, numbered from 0, or `STRAY`."""
+    groups, sizes, log_peaks = _linked(is_link), draw.sizes, draw.log_peaks
     totals, n_rows = np.bincount(groups, sizes), max(sizes.sum(), 1)
     is_stray = totals < least_size(n_rows, totals @ totals)
     for group in np.flatnonzero(is_stray & (totals >= fewest_members(n_rows))):
-        own, typical = groups == group, log_peaks @ sizes / n_rows - width * math.log(2)
+        own, typical = groups == group, log_peaks @ sizes / n_rows - draw.width * math.log(2)
         is_firm = totals[group] >= FIRM_SIZE or log_peaks[own].max() > typical
-        gap = pairs.distances[own][:, ~is_stray[groups]].min(initial=np.inf)
+        gap = draw.distances[own][:, ~is_stray[groups]].min(initial=np.inf)
         is_stray[group] = not (is_firm and gap >= APART)
     is_stray[totals.argmax()] = False
     return np.where(is_stray, STRAY, np.cumsum(~is_stray) - 1)[groups]
@@ -60,6 +89,7 @@ def dip_and_step(places: np.ndarray) -> tuple[float, float]:
     """Of two components' rows, along a line on which the centres lie at 0 and 1.
 
     Their smoothed log density dips below the lower of those ends, and steps from one to the other.
+    Where many rows make it sure, a shallow dip is given more depth, so that it counts.
     """
     counts, smoother = np.zeros(_BINS), np.empty(_BINS)
     for gap in range(_BINS):
@@ -73,9 +103,12 @@ def dip_and_step(places: np.ndarray) -> tuple[float, float]:
         for other in range(_BINS):
             level += counts[other] * smoother[abs(other - node - _BINS // 3)]
         levels[node] = math.log(level)
-    dip = 0.0
+    end = lowest = min(levels[0], levels[-1])
     for level in levels:
-        dip = max(dip, min(levels[0], levels[-1]) - level)
+        lowest = min(lowest, level)
+    # A count that a normal kernel smooths has a variance of itself over the root of 2.
+    dip, error = end - lowest, math.sqrt((math.exp(-end) + math.exp(-lowest)) / math.sqrt(2))
+    dip *= max(MOST_DIP / (DIP_ERRORS * error), 1.0)
     return dip, abs(levels[-1] - levels[0])
 
 

@@ -1,0 +1,1 @@
+"""From stored draws to clusters: their count, labels, stabilities and tree."""
