@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.dpmm.options import FAMILIES
-from bayesforge_lite.dpmm.tuning import PILOT_ROWS
+from bayesforge_lite.dpmm.tuning import WHOLE_TABLE_ROWS
 from bayesforge_lite.ibp.priors import SPARSITIES
 from bayesforge_lite.run.verdict import FitWarning
 from bayesforge_lite.workbench import bf
@@ -34,7 +34,7 @@ def _table(n_rows: int = 60) -> pd.DataFrame:
 
 
 def _dpmm(m: bf) -> Iterator[Any]:
-    yield m.models.dpmm.fit(_table(PILOT_ROWS + 1).iloc[:, :2], **_BRIEF)
+    yield m.models.dpmm.fit(_table(WHOLE_TABLE_ROWS + 1).iloc[:, :2], **_BRIEF)
 
 
 def _families(m: bf) -> Iterator[Any]:

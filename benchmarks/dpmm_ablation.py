@@ -1,51 +1,50 @@
 """The scoreboard with one rule of the default model switched off at a time.
 
-Arguments choose among the rules. To be affordable, each fit has 2 chains of 100 sweeps.
+Arguments choose among the rules. To be affordable, each fit has 1 chain of 20 sweeps, and of
+`tables` only the half that chose the defaults is fitted, on at most 5,000 rows.
 """
 
 import sys
-from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scoreboard import score, tables
+from scoreboard import SET_ASIDE, score, tables
 
+from bayesforge_lite.clusters import joining
+from bayesforge_lite.clusters import tuning as cluster_tuning
+from bayesforge_lite.data import derived
 from bayesforge_lite.dpmm import tuning
-from bayesforge_lite.partitions import counts, joining, skew
-from bayesforge_lite.run import pilots
+from bayesforge_lite.partitions import counts
 
 WITHOUT = {
-    "nothing": {},
-    "powers": {"ODDS_OF_NO_POWER": 1e300},
-    "t_tails": {"TAIL_DOFS": np.array([1000.0]), "START_DOF": 1000.0},
-    "background": {"STRAY_PRIOR": 1e100},
-    "joining": {"MOST_DIP": -1.0},
-    "level_centres": {"MOST_STEP": np.inf},
-    "skewed_groups": {"MOST_STARTS": 0},
-    "small_strays": {"FEWEST_MEMBERS": 2, "SMALL_SHARE": 0.0},
-    "rising_price": {"KAPPA_LIMITS": (0.5, 0.5)},
-    "axes": {"WIDE_FROM": (200, 200)},
-    "pilots": {"STARTS": tuning.STARTS[:2], "MARGIN": np.inf},
+    "nothing": (tuning, {}),
+    "samples": (tuning, {"WHOLE_TABLE_ROWS": 10**6}),
+    "dips": (joining, {"MOST_DIP": -1.0}),
+    "steps": (joining, {"MOST_STEP": np.inf}),
+    "sizes": (counts, {"FEWEST_MEMBERS": 2, "SMALL_SHARE": 0.0}),
+    "skewed_groups": (cluster_tuning, {"SKEW_DRAWS": 0}),
+    "rising_price": (tuning, {"KAPPA_LIMITS": (0.5, 0.5)}),
+    "derived_columns": (derived, {"MOST_RESIDUAL": -1.0}),
+    "powers": (tuning, {"ODDS_OF_NO_POWER": 1e300}),
+    "t_tails": (tuning, {"TAIL_DOFS": np.array([1000.0]), "START_DOF": 1000.0}),
 }
 
 
 def board(kind):
-    rows = [score(X, labels, num_chains=2, num_samples=100) for _, X, labels in tables(kind)]
-    table = pd.DataFrame(rows)
-    return (
-        f"{kind}: ARI {table['ari'].mean():.3f}, {table['within_one'].sum()} within one, "
-        f"stability {table['stability'].mean():.2f}, {table['cpu'].sum():.0f} s"
+    table = pd.DataFrame(
+        score(X[:5000], labels[:5000], num_chains=1, num_samples=20)
+        for name, X, labels in tables(kind)
+        if name not in SET_ASIDE
     )
+    return f"{kind}: ARI {table['ari'].mean():.3f}, {table['within_one'].sum()} within one."
 
 
 if __name__ == "__main__":
     for rule in sys.argv[1:] or WITHOUT:
-        with ExitStack() as stack:
-            for name, value in WITHOUT[rule].items():
-                home = next(
-                    each for each in (tuning, counts, joining, skew, pilots) if hasattr(each, name)
-                )
-                stack.enter_context(patch.object(home, name, value))
-            kinds = ["real", "shapes"] + ["skewed"] * (rule in ("nothing", "skewed_groups"))
+        home, changes = WITHOUT[rule]
+        with patch.dict(vars(home), changes):
+            kinds = ["tables", "real", "shapes"] + ["skewed"] * (
+                rule in ("nothing", "skewed_groups")
+            )
             print(f"Without {rule}.", *map(board, kinds), sep="  ", flush=True)

@@ -1,60 +1,57 @@
-"""Default fits of labelled data, beside R's mclust where it is installed.
+"""Default fits of labelled data, beside the peers that are installed.
 
-Arguments choose among `real`, `shapes`, `held_out` and `skewed`.
+Arguments choose among the folders in `TARGETS`, `held_out`, `skewed`, and `rows`, which fits the
+large tables on fewer of their rows.
 """
 
-import shutil
-import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 from common import report
-from scoreboard import agreement, score, tables
+from peers import run_peers
+from scoreboard import SET_ASIDE, agreement, fit_default, score, tables
+from threadpoolctl import threadpool_limits
 
 from bayesforge_lite.compile import compile_part
 
-# Two of its covariance forms are slow on wide tables.
-MCLUST = """
-suppressMessages(library(mclust))
-X <- read.table(file("stdin"))
-forms <- setdiff(mclust.options("emModelNames"), if (ncol(X) > 13) c("EVE", "VVE"))
-seconds <- system.time(fit <- Mclust(X, modelNames = forms, verbose = FALSE))[["user.self"]]
-cat(seconds, fit$classification)
-"""
-TARGETS = {
-    "real": {"ari": 0.78, "within_one": 12, "converged": 14, "stable": 15},
-    "shapes": {"ari": 0.82},
-    "held_out": {},
-    "skewed": {},
-}
-
-
-def mclust(features, labels):
-    if not shutil.which("Rscript"):
-        return {}
-    text = features.to_csv(sep=" ", header=False, index=False, na_rep="NA")
-    printed = subprocess.check_output(["Rscript", "-e", MCLUST], input=text, text=True)
-    seconds, *found = printed.split()
-    scores = agreement(found, labels) | {"cpu": float(seconds)}
-    return {f"mclust_{name}": value for name, value in scores.items()}
+TARGETS = {"tables": 0.50, "real": 0.79, "more_real": 0.51, "shapes": 0.86, "more_shapes": 0.84}
+LARGE = ["dlbcl", "frogs", "htru2", "rice", "shuttle"]
 
 
 def compare(kind):
-    rows = {
-        name: {"groups": labels.nunique().iloc[0]} | score(X, labels) | mclust(X, labels)
-        for name, X, labels in tables(kind)
-    }
-    table = pd.DataFrame.from_dict(rows, orient="index")
-    totals = table.assign(stable=table["stability"] >= 0.9).sum()
-    totals.update(table.filter(like="ari").mean())
-    print(table.round(2).to_string(), totals.round(3).to_string(), sep="\n")
-    for name, least in TARGETS[kind].items():
-        report(f"{kind}: {name}", totals[name], at_least=least)
-    if kind == "real" and "mclust_cpu" in totals:
-        report("CPU time over mclust's", totals["cpu"] / totals["mclust_cpu"], at_most=3)
+    rows = {}
+    for name, features, labels in tables(kind):
+        rows[name] = {"groups": labels[labels != 0].nunique().iloc[0]} | score(features, labels)
+        for peer, (seconds, found) in run_peers(pd.DataFrame(features)).items():
+            rows[name] |= {peer: agreement(found, labels)["ari"], f"{peer}_cpu": seconds}
+    table = pd.DataFrame.from_dict(rows, orient="index").astype(float)
+    print(pd.concat([table, table.agg(["mean", "sum"])]).round(3).to_string(), flush=True)
+    if kind in TARGETS:
+        report(f"{kind}: mean ARI", table["ari"].mean(), at_least=TARGETS[kind])
+    if kind == "tables":
+        halves = table.groupby(table.index.isin(SET_ASIDE)).mean().rename_axis("set aside")
+        print(halves.round(3).to_string())
+        report("The large ones", table.loc[LARGE, "ari"].mean(), at_least=0.62)
+        report("Converged", table["converged"].sum(), at_least=17)
+        report("Cut to the true count", table["cut"].mean(), at_least=0.53)
+        ratio = table["cpu"].sum() / table["gaussian_mixture_cpu"].sum()
+        report("CPU time over GaussianMixture's", ratio, at_most=5)
+
+
+def on_fewer_rows():
+    """Each fit labels all the rows."""
+    for n_rows in (500, 2000):
+        scores = [
+            agreement(fit_default(X.sample(n_rows, random_state=0)).predict(X), labels)["ari"]
+            for name, X, labels in tables("tables")
+            if name in LARGE
+        ]
+        print(f"{n_rows} rows of {LARGE}: {np.round(scores, 2)}, mean {np.mean(scores):.3f}")
 
 
 if __name__ == "__main__":
     compile_part("dpmm")
-    for kind in sys.argv[1:] or TARGETS:
-        compare(kind)
+    with threadpool_limits(1):  # so that no CPU time is that of idle threads
+        for kind in sys.argv[1:] or [*TARGETS, "rows"]:
+            on_fewer_rows() if kind == "rows" else compare(kind)

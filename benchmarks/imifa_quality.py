@@ -15,8 +15,8 @@ import pandas as pd
 from common import dataset
 from scoreboard import score, tables
 
+from bayesforge_lite.clusters import joining, skew
 from bayesforge_lite.imifa import priors, tuning
-from bayesforge_lite.partitions import joining, skew
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.imifa.simulate import simulate
@@ -34,8 +34,8 @@ WITHOUT = {
     "rising_price": (tuning, {"SHARING_ROWS": np.inf}),
     "own_noise": (tuning, {"TIE": 1e4}),
     "joining": (joining, {"MOST_DIP": -1.0}),
-    "skewed_groups": (skew, {"MOST_STARTS": 0}),
-    "hidden_dips": (skew, {"MOST_DIP": np.inf}),
+    "skewed_groups": (skew.tuning, {"SKEW_DRAWS": 0}),
+    "hidden_dips": (skew.tuning, {"MOST_DIP": np.inf}),
     "small_price": (tuning, {"SMALL_PRICE": 0.0}),
     "least_size": (priors, {"fewest_members": lambda n_rows: 1}),
     "wide_ties": (priors, {"rounding": lambda values, scales: scales.least_variance}),

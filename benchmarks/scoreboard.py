@@ -47,6 +47,11 @@ HELD_OUT = [
     ("tidyr", "us_rent_income", "estimate", "moe", ["variable"]),
     ("wooldridge", "nbasal", "wage", "lwage", ["guard"]),
 ]
+# The half of `tables` that had no part in the defaults.
+SET_ASIDE = {
+    *("dlbcl", "htru2", "credit", "kidney", "stars"),
+    *("mfeat", "mice", "flea", "raisin", "wavelet_notes"),
+}
 
 
 def skewed():
@@ -80,7 +85,7 @@ def close():
 
 
 def tables(kind):
-    """Name, features and labels of each set: `real`, `shapes`, `held_out`, `skewed` or `close`."""
+    """Name, features and labels of each set of a folder, `held_out`, `skewed` or `close`."""
     if kind in ("skewed", "close"):
         yield from skewed() if kind == "skewed" else close()
         return
@@ -99,19 +104,34 @@ def tables(kind):
 
 
 def agreement(found, labels):
-    """Where a set has two groupings, the better one counts."""
-    count = len(set(found))
+    """Where a set has two groupings, the better one counts. In a folder, label 0 is not scored."""
+    found, count = np.asarray(found), len(set(found))
+    scored = [(each, (each != 0) | ~_is_from_folder(name)) for name, each in labels.items()]
     return {
-        "ari": max(ari(labels[name], found) for name in labels),
+        "ari": max(ari(each[rows], found[rows]) for each, rows in scored),
         "clusters": count,
-        "within_one": (labels.nunique() - count).abs().min() <= 1,
+        "within_one": min(abs(each[rows].nunique() - count) for each, rows in scored) <= 1,
     }
 
 
-def score(features, labels, seed=77, model="dpmm", **options):
-    start = time.process_time()
+def _is_from_folder(name):
+    return np.bool_(str(name).startswith("label"))
+
+
+def fit_default(features, seed=77, model="dpmm", **options):
     with warnings.catch_warnings(action="ignore", category=FitWarning):  # `converged` tells
-        fit = getattr(bf(rand_seed=seed).models, model).fit(features, progress_bar=False, **options)
-    found = agreement(fit.labels, labels)
-    seconds = time.process_time() - start
-    return found | {"converged": fit.converged, "stability": fit.stability, "cpu": seconds}
+        return getattr(bf(rand_seed=seed).models, model).fit(
+            features, progress_bar=False, **options
+        )
+
+
+def score(features, labels, **options):
+    """`cut` is the ARI at the first grouping's count, where the tree has that many."""
+    start = time.process_time()
+    fit = fit_default(features, **options)
+    found, first = agreement(fit.labels, labels), labels.iloc[:, :1]
+    seconds, count = time.process_time() - start, first[first != 0].nunique().item()
+    is_in_tree = 0 < count <= len(fit.tree.clusters)
+    cut = agreement(fit.cut(count), first)["ari"] if is_in_tree else np.nan
+    verdict = {"converged": fit.converged, "stability": fit.stability}
+    return found | {"cut": cut} | verdict | {"cpu": seconds}
