@@ -16,6 +16,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesforge_lite.data.by_row import read_by_row
+from bayesforge_lite.data.intake import as_frame, as_pandas
 from bayesforge_lite.dpmm.model import DirichletMixture
 from bayesforge_lite.ibp.model import IndianBuffet
 from bayesforge_lite.imifa.model import FactorMixture
@@ -53,7 +54,7 @@ class _Estimator(BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """The log posterior predictive density of each row."""
         rows = self._rows(X)
-        return self.result_.score_samples(rows)
+        return np.asarray(self.result_.score_samples(rows))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log posterior predictive density of the rows."""
@@ -66,7 +67,7 @@ class _Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _describe(self) -> None:
@@ -75,13 +76,16 @@ class _Estimator(BaseEstimator):
     def _rows(self, X: Any, is_training: bool = False) -> Any:
         if not is_training:
             check_is_fitted(self)
+        X = as_pandas(X)
+        if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
+            X = as_frame(X)
         is_frame = isinstance(X, pd.DataFrame)
-        may_hold_text = hasattr(self, "family") and (is_frame or self.family is not None)
+        may_hold_text = any(getattr(self, name, None) for name in ("family", "treat"))
         rows = validate_data(
             self,
             X,
             reset=is_training,
-            skip_check_array=is_frame and may_hold_text,
+            skip_check_array=is_frame,
             dtype=None if may_hold_text else float,
             ensure_all_finite="allow-nan",
             ensure_min_samples=2 if is_training else 1,
@@ -94,12 +98,12 @@ class _Mixture(ClusterMixin, _Estimator):
     def predict(self, X: Any, **by_row: Any) -> np.ndarray:
         """The most probable cluster of each row. `by_row` may hold `groups` and `exposure`."""
         rows = self._rows(X)
-        return self.result_.predict(rows, **by_row)
+        return np.asarray(self.result_.predict(rows, **by_row))
 
     def predict_proba(self, X: Any, **by_row: Any) -> np.ndarray:
         """Each row's probability of belonging to each cluster."""
         rows = self._rows(X)
-        return self.result_.predict_proba(rows, **by_row)
+        return np.asarray(self.result_.predict_proba(rows, **by_row))
 
     def _describe(self) -> None:
         self.labels_, self.n_clusters_ = self.result_.assignments, self.result_.n_clusters
@@ -140,6 +144,9 @@ class DirichletProcessMixture(_Mixture):
         weights: str | None = None,
         groups: str | None = None,
         exposure: str | None = None,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -154,6 +161,7 @@ class DirichletProcessMixture(_Mixture):
             groups,
             exposure,
         )
+        self.treat, self.missing, self.period = treat, missing, period
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
 
@@ -165,16 +173,13 @@ class DirichletProcessMixture(_Mixture):
         return self._fit(X, _with_our_names(by_row))
 
     def score_samples(self, X: Any, **by_row: Any) -> np.ndarray:
-        """The log posterior predictive density of each row, or of each group.
-
-        A category that the fitted rows lack counts as missing, since any fold may lack a rare one.
-        """
+        """The log posterior predictive density of each row, or of each group."""
         rows = self._rows(X)
-        return self.result_.score_samples(self.result_.data.without_new_levels(rows), **by_row)
+        return np.asarray(self.result_.score_samples(rows, **by_row))
 
     def score(self, X: Any, y: Any = None, **by_row: Any) -> float:
         """The mean of `score_samples`, with each row as often as it occurred."""
-        by_row = _with_our_names(by_row)
+        X, by_row = as_pandas(X), _with_our_names(by_row)
         weights = by_row.pop("weights", self.weights)
         if weights is not None:
             check_is_fitted(self)
@@ -213,6 +218,9 @@ class InfiniteFactorMixture(_Mixture):
         tails: str | None = None,
         sharing: bool | None = None,
         model: str = "default",
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -221,6 +229,7 @@ class InfiniteFactorMixture(_Mixture):
     ) -> None:
         self.clusters, self.factors, self.tails, self.sharing = clusters, factors, tails, sharing
         self.prior, self.alpha, self.discount, self.model = prior, alpha, discount, model
+        self.treat, self.missing, self.period = treat, missing, period
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
 
@@ -258,6 +267,9 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         rotation: str = "auto",
         factors: int | None = None,
         ordinal: bool = True,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         num_chains: int = 4,
         num_warmup: int | None = None,
         num_samples: int | None = None,
@@ -266,6 +278,7 @@ class IndianBuffetFactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     ) -> None:
         self.sparsity, self.alpha, self.rotation = sparsity, alpha, rotation
         self.factors, self.ordinal = factors, ordinal
+        self.treat, self.missing, self.period = treat, missing, period
         self.num_chains, self.num_warmup, self.num_samples = num_chains, num_warmup, num_samples
         self.n_jobs, self.random_state = n_jobs, random_state
 

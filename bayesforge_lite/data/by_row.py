@@ -1,6 +1,5 @@
 """The options `weights`, `groups` and `exposure`: what is known of each row beside its cells."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import suggestion
-from bayesforge_lite.data.table import as_frame
+from bayesforge_lite.data.intake import as_frame, as_pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +36,7 @@ class ByRow:
 
 def read_by_row(data: Any, most_cells: float = np.inf, **given: Any) -> tuple[Any, ByRow]:
     """The data without the columns that these options name, and the options checked."""
+    data = as_pandas(data)
     given = {option: value for option, value in given.items() if value is not None}
     found = {option: one_a_row(data, option, value) for option, value in given.items()}
     names = {option: value for option, value in given.items() if isinstance(value, str)}
@@ -53,7 +53,7 @@ def read_by_row(data: Any, most_cells: float = np.inf, **given: Any) -> tuple[An
 
 
 def has_column(data: Any, name: str | None) -> bool:
-    return isinstance(data, pd.DataFrame | Mapping) and name in data
+    return isinstance(data := as_pandas(data), pd.DataFrame) and name in data
 
 
 def one_a_row(data: Any, option: str, value: Any) -> pd.Series:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayesforge_lite.data import recipe
 from bayesforge_lite.data.arguments import as_model_value, suggestion
-from bayesforge_lite.data.files import read_file
+from bayesforge_lite.data.files import READ_AS_MISSING, read_file
+from bayesforge_lite.data.intake import as_pandas
 from bayesforge_lite.data.recipe import Scaling
 
 
@@ -19,10 +20,10 @@ def load(source: Any, **read_options: Any) -> pd.DataFrame:
         frame = read_file(source, **read_options)
     elif read_options:
         raise TypeError(f"{list(read_options)} are options for reading a file, not for a table.")
-    elif hasattr(source, "columns") and not isinstance(source, pd.DataFrame):  # as polars has
-        frame = pd.DataFrame({name: np.array(source[name]) for name in source.columns})
     else:
-        frame = pd.DataFrame(dict(source.items()) if _is_mapping(source) else source, copy=True)
+        table = dict(source.items()) if _is_mapping(source) else as_pandas(source)
+        frame = pd.DataFrame(table, copy=True)
+        frame.attrs = dict(getattr(table, "attrs", {}))
     names = pd.Index([_argument_name(name) for name in frame.columns])
     if names.has_duplicates:
         clashing = frame.columns[names.duplicated(keep=False)].tolist()
@@ -30,6 +31,8 @@ def load(source: Any, **read_options: Any) -> pd.DataFrame:
             f"The columns {clashing} have one name once dots and spaces become _. Rename them."
         )
     frame.attrs.pop(recipe.STAMPS, None)
+    if marks := frame.attrs.get(READ_AS_MISSING):
+        frame.attrs[READ_AS_MISSING] = {_argument_name(name): each for name, each in marks.items()}
     return frame.set_axis(names, axis=1)
 
 

@@ -9,7 +9,7 @@ MOST_ROWS, MOST_COLUMNS = 100_000, 50  # of the table that shows what chance wou
 LEAST_SHARE = 0.02
 
 
-def repeated_rows(values: np.ndarray, index: np.ndarray | None) -> tuple[str, ...]:
+def repeated_rows(values: np.ndarray, index: pd.Index | None) -> tuple[str, ...]:
     """A warning, if far more rows repeat than in a table with like columns and correlations."""
     rows, repeats = _beyond_chance(values)
     if not len(repeats):

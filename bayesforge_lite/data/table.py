@@ -1,11 +1,16 @@
 """A user's `X` as a checked table of floats that remembers its names and its form."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+
+from bayesforge_lite.data import cells
+from bayesforge_lite.data.cells import Reading
+from bayesforge_lite.data.intake import any_frame, as_frame, as_pandas, own_index
+from bayesforge_lite.data.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,26 +21,41 @@ class Table:
         values: `(N, D)` floats. NaN is a missing cell; a categorical cell is its level's number.
         columns: The user's column labels, or positions where there were none.
         levels: For each column, its categories, or `None` if it is numeric.
-        index: The user's row labels, if any.
+        index: The user's row labels, if they are more than row numbers.
         form: What the user gave, and so what they get back.
-        unused: The columns that only name rows. New rows need not have them.
+        unused: The columns that are left out whatever they hold. New rows need not have them.
         blanks: `(column, low, high)`: values in that range are missing, in new rows too.
         treatments: For each column, how it was treated, and the details.
+        readings: For each column, how its cells are read.
+        checks: What a user should check of that, in words.
     """
 
     values: np.ndarray
     columns: tuple[Any, ...]
     levels: tuple[tuple[Any, ...] | None, ...]
-    index: np.ndarray | None = None
+    index: pd.Index | None = None
     form: Literal["vector", "matrix", "series", "frame"] = "matrix"
     unused: tuple[Any, ...] = ()
     blanks: tuple[tuple[Any, float, float], ...] = ()
     treatments: tuple[tuple[str, str], ...] = ()
+    readings: tuple[Reading, ...] = ()
+    checks: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         """Column names for reports and figures."""
         return [name if isinstance(name, str) else f"x{name}" for name in self.columns]
+
+    def reading(self, position: int) -> Reading:
+        return self.readings[position] if self.readings else Reading()
+
+    def is_ordinal(self, position: int) -> bool:
+        """Whether its type, or the user, says that only its order counts."""
+        return self.reading(position).kind == "ordinal" or self.reading(position).order is not None
+
+    def by_rows(self) -> "Table":
+        """With its values laid out as a loaded one has them. Sums round differently otherwise."""
+        return replace(self, values=np.ascontiguousarray(self.values))
 
     def take(self, positions: np.ndarray) -> "Table":
         """The table of some of the columns."""
@@ -47,11 +67,15 @@ class Table:
             columns=tuple(self.columns[j] for j in positions),
             levels=tuple(self.levels[j] for j in positions),
             treatments=tuple(self.treatments[j] for j in positions) if self.treatments else (),
+            readings=tuple(map(self.reading, positions)),
         )
 
-    def match(self, rows: Any) -> np.ndarray:
-        """New rows as `(n, D)` floats in this table's column order, by name where both have any."""
-        width, rows = len(self.columns), _named_columns(rows)
+    def match(self, rows: Any, warn: Callable[[list[str]], None] | None = None) -> np.ndarray:
+        """New rows as `(n, D)` floats in this table's column order, by name where both have any.
+
+        A level that this table lacks counts as missing, and `warn` is told.
+        """
+        width, rows = len(self.columns), as_pandas(rows)
         if isinstance(rows, pd.Series) and width > 1:
             rows = rows.to_frame().T
         if isinstance(rows, pd.DataFrame) and self.form in ("series", "frame") and width > 1:
@@ -64,38 +88,40 @@ class Table:
             rows = rows.reindex(columns=list(self.columns))
         elif isinstance(rows, pd.DataFrame) and width == 1 and self.columns[0] in rows.columns:
             rows = rows[[self.columns[0]]]
-        frame = _as_frame(rows, one_row_width=width)
+        frame = any_frame(rows, one_row_width=width)
         if frame.shape[1] != width:
             raise ValueError(
                 f"The new rows have {frame.shape[1]} columns, but the fitted data have {width}. "
                 f"Give an array of shape (rows, {width})."
             )
-        frame = frame.set_axis(list(self.columns), axis=1)
-        for name in set(self.unused) & set(self.columns):
-            frame[name] = np.nan
-        values = _encode(frame, self.levels)
+        values, unseen = np.full(frame.shape, np.nan), []
+        for j, name in enumerate(self.columns):
+            reading, column = self.reading(j), frame.iloc[:, j]
+            if name in self.unused:
+                continue
+            if (levels := reading.order or self.levels[j]) is None:
+                values[:, j] = cells.as_numbers(name, column, reading)
+                continue
+            places, new = cells.as_positions(column, levels, reading.missing)
+            values[:, j] = places + (reading.order is not None)
+            unseen += [f"{listed([*map(repr, new)], 5)} in column {name!r}"] if new else []
+        _check_finite(values, frame.index, self.columns)
+        if warn and unseen:
+            lacking = listed(unseen, separator="; ")
+            warn([f"The fitted data lack {lacking}. Those cells count as missing."])
         for name, low, high in self.blanks:
             if name in self.columns:
                 column = values[:, self.columns.index(name)]
                 column[(low <= column) & (column <= high)] = np.nan
         return values
 
-    def treating(self, positions: Any, treatment: str, details: list[str]) -> "Table":
-        """The table, noting that these columns are treated so."""
+    def treating(self, positions: Any, treatment: str | None, details: list[str]) -> "Table":
+        """The table, with details added to some columns, and any new treatment of them."""
         treatments = list(self.treatments)
         for j, detail in zip(positions, details, strict=True):
-            before = treatments[j][1] * (treatments[j][0] == "numeric")
-            treatments[j] = treatment, "; ".join(filter(None, [before, detail]))
+            kind, before = treatments[j]
+            treatments[j] = treatment or kind, "; ".join(filter(None, [before, detail]))
         return replace(self, treatments=tuple(treatments))
-
-    def without_new_levels(self, rows: Any) -> Any:
-        """New rows, with NaN for each category that this table lacks."""
-        frame = as_frame(rows).copy()
-        is_named = isinstance(rows, pd.DataFrame) and self.form == "frame"
-        for name, levels in zip(self.columns if is_named else frame, self.levels, strict=False):
-            if levels is not None and name in frame:
-                frame[name] = frame[name].astype(object).where(frame[name].isin(levels))
-        return frame
 
     def describe(self, selection: "Selection | None") -> pd.DataFrame:
         """One row a column: its `treatment`, the `detail` of that, and `n_missing`."""
@@ -111,9 +137,10 @@ class Table:
     def dress(self, values: np.ndarray, *, same_rows: bool = False) -> Any:
         """`(n, D)` floats in the form that the user gave, with categories by name."""
         is_pandas = self.form in ("series", "frame")
-        if is_pandas or any(levels is not None for levels in self.levels):
+        readings = [*map(self.reading, range(len(self.columns)))]
+        if is_pandas or any(self.levels) or any(each.order or each.period for each in readings):
             index = self.index if same_rows else None
-            columns = map(_decode, values.T, self.levels)
+            columns = map(cells.as_given, values.T, self.levels, readings)
             frame = pd.DataFrame(dict(zip(self.columns, columns, strict=True)), index=index)
             if is_pandas:
                 return frame if self.form == "frame" else frame.iloc[:, 0]
@@ -151,110 +178,44 @@ class Selection:
         return values
 
 
-_NUMBERS_ONLY = "Leave it out, or convert it to numbers."
-
-
-def read_table(
-    data: Any, categorical: Collection[Hashable] | bool = False, text_remedy: str = _NUMBERS_ONLY
-) -> Table:
-    """Check an array, Series or DataFrame, and copy it into a `Table`.
-
-    Args:
-        data: `(N,)` or `(N, D)`.
-        categorical: The labels of the columns that hold categories, or `True` for all of them.
-        text_remedy: What the error suggests when any other column holds text.
-    """
-    data = _named_columns(data)
+def read_table(data: Any, categorical: Collection[Hashable] = ()) -> Table:
+    """A table as it stands, with nothing guessed. `categorical` names columns of categories."""
+    data = as_pandas(data)
     frame = as_frame(data)
-    columns = tuple(frame.columns.tolist())
-    chosen = (columns if categorical else ()) if isinstance(categorical, bool) else categorical
-    levels = tuple(
-        tuple(pd.Categorical(column).categories.tolist()) if name in chosen else None
-        for name, column in frame.items()
-    )
-    values = _encode(frame, levels, text_remedy)
+    levels = [
+        cells.levels_of(each) if name in categorical else None for name, each in frame.items()
+    ]
+    columns = [
+        cells.as_numbers(name, each, Reading())
+        if own is None
+        else cells.as_positions(each, own, ())[0]
+        for (name, each), own in zip(frame.items(), levels, strict=True)
+    ]
+    return table_of(data, frame, columns, levels).by_rows()
+
+
+def table_of(
+    data: Any, frame: pd.DataFrame, columns: Sequence[np.ndarray], levels: Sequence
+) -> Table:
+    """From the floats of each column of a `frame`, which the user gave as `data`.
+
+    Its values lie column by column, which is quick to search.
+    """
+    values, names = np.array(columns).T, tuple(frame.columns.tolist())
+    _check_finite(values, frame.index, names)
     if not isinstance(data, pd.DataFrame | pd.Series):
-        return Table(values, columns, levels, form="vector" if np.ndim(data) == 1 else "matrix")
-    index = None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_numpy()
-    return Table(values, columns, levels, index, "frame" if data.ndim == 2 else "series")
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """Any table of the user's, with at least one cell and no column name twice."""
-    frame = _as_frame(_named_columns(data))
-    if 0 in frame.shape:
-        raise ValueError(f"The data are empty: their shape is {frame.shape}. Give some rows.")
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
-        raise ValueError(f"The column names {repeated} occur more than once. Rename them.")
-    return frame
-
-
-def _named_columns(data: Any) -> Any:
-    """A mapping from names to columns is a DataFrame; one from names to cells is its one row."""
-    if not isinstance(data, Mapping):
-        return data
-    return pd.DataFrame(dict(data) if any(map(np.ndim, data.values())) else [dict(data)])
-
-
-def _as_frame(data: Any, one_row_width: int = 1) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return pd.DataFrame(data)
-    if isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(float), np.nan)
-    array = np.asarray(data)
-    if array.ndim == 1 and len(array) == one_row_width:
-        array = array[None]
-    if array.ndim not in (1, 2):
-        given = f"one of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
-        raise ValueError(
-            "The data must be a DataFrame, a Series, or an array of shape (rows,) or "
-            f"(rows, columns), not {given}."
+        return Table(
+            values, names, tuple(levels), form="vector" if np.ndim(data) == 1 else "matrix"
         )
-    return pd.DataFrame(array, copy=False)
+    return Table(
+        values, names, tuple(levels), own_index(frame), "frame" if data.ndim == 2 else "series"
+    )
 
 
-def _encode(frame: pd.DataFrame, levels: tuple, text_remedy: str = _NUMBERS_ONLY) -> np.ndarray:
-    values = np.empty(frame.shape)
-    for j, (name, column) in enumerate(frame.items()):
-        if levels[j] is None:
-            values[:, j] = _numbers(name, column, text_remedy)
-        else:
-            values[:, j] = _level_numbers(name, column, levels[j])
+def _check_finite(values: np.ndarray, index: pd.Index, names: tuple[Any, ...]) -> None:
     if np.isinf(values).any():
         row, j = np.argwhere(np.isinf(values))[0]
         raise ValueError(
-            f"The cell in row {frame.index[row]}, column {frame.columns.tolist()[j]!r} is "
-            "infinite. Correct it, or set it to NaN to treat it as missing."
+            f"The cell in row {index[row]}, column {names[j]!r} is infinite. Correct it, or set it "
+            "to NaN to treat it as missing."
         )
-    return values
-
-
-def _numbers(name: Hashable, column: pd.Series, text_remedy: str) -> np.ndarray:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"Column {name!r} holds {column.dtype} values. {_NUMBERS_ONLY}")
-    if column.dtype.kind not in "biuf":
-        numbers = pd.to_numeric(column.astype(object), errors="coerce")
-        text = column[numbers.isna() & column.notna()]
-        if len(text):
-            raise ValueError(f"Column {name!r} holds text, such as {text.iloc[0]!r}. {text_remedy}")
-        column = numbers
-    return column.to_numpy(dtype=float, na_value=np.nan)
-
-
-def _level_numbers(name: Hashable, column: pd.Series, levels: tuple) -> np.ndarray:
-    codes = pd.Index(levels, dtype=object).get_indexer(column.astype(object))
-    unseen = column[(codes < 0) & column.notna()]
-    if len(unseen):
-        raise ValueError(
-            f"Column {name!r} holds {unseen.tolist()[0]!r}, which the fitted data lack. "
-            f"Use one of {list(levels)}, or NaN."
-        )
-    return np.where(codes < 0, np.nan, codes)
-
-
-def _decode(column: np.ndarray, levels: tuple | None) -> Any:
-    if levels is None:
-        return column
-    codes = np.nan_to_num(column, nan=-1).astype(int)
-    return np.asarray(pd.Categorical.from_codes(codes, list(levels)))

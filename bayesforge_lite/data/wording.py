@@ -20,6 +20,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: list[str], most: int = 12) -> str:
+def listed(names: list[str], most: int = 12, separator: str = ", ") -> str:
     """`a, b and 3 more`."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return separator.join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

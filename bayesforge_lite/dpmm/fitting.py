@@ -59,6 +59,7 @@ def fit_mixture(design: MixtureDesign, partition: PartitionOptions, run: RunOpti
             run=done.record,
             priors=priors,
             notes=design.notes,
+            misfits=design.misfits,
             data=design.table,
             selection=design.selection,
             by_row=design.by_row,

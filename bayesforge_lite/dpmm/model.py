@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayesforge_lite.columns.options import ColumnOptions
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.dist.sticks import mix_weights
 from bayesforge_lite.partitions.options import read_partition_options
@@ -37,6 +38,9 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         weights: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         **run_options: Any,
     ) -> MixtureFit:
         """Sample the exact posterior of an infinite mixture.
@@ -64,6 +68,11 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
             groups: Each row's group, such as its subject, or that column's name. A group's rows
                 share a cluster.
             exposure: For counts, each row's time or size at risk, or that column's name.
+            treat: By column, what it is: `"number"`, `"category"`, `"ordinal"`, `"skip"`, or a list
+                of its levels in order. By default its type and values tell.
+            missing: The values that mean no answer: a list, or a mapping from columns to lists. By
+                default codes are looked for.
+            period: By column, the length at which it wraps round, as hours do at 24.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
@@ -76,6 +85,7 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         options = {"y": y, "prior": prior, "alpha": alpha, "discount": discount}
         options |= {"family": family, "base": base, "K": K, "T": T, "clusters": clusters}
         options |= {"weights": weights, "groups": groups, "exposure": exposure}
+        options |= {"treat": treat, "missing": missing, "period": period}
         return self._submit(X, options, run_options)
 
     @staticmethod
@@ -94,6 +104,9 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         weights: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
     ) -> MixtureFit:
         from bayesforge_lite.dpmm.fitting import fit_mixture, with_family_checked
         from bayesforge_lite.dpmm.options import read_design
@@ -102,8 +115,9 @@ class DirichletMixture(PrebuiltModel[MixtureFit]):
         if K is not None and T is not None and K != T:
             raise ValueError(f"K={K} and T={T} are two names for one cap. Give only K.")
         partition = read_partition_options(prior, alpha, discount, T if K is None else K, clusters)
+        columns = ColumnOptions(treat, missing, period)
         design = read_design(
-            data, y, family, base, weights=weights, groups=groups, exposure=exposure
+            data, y, family, base, columns, weights=weights, groups=groups, exposure=exposure
         )
         if design.n_units < (clusters or 1):
             things = "rows" if groups is None else "groups"

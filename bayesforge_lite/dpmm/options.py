@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesforge_lite.columns.kinds import guess_kind
+from bayesforge_lite.columns.options import NO_OPTIONS, NUMBER, ColumnOptions
+from bayesforge_lite.columns.reading import read_columns
 from bayesforge_lite.data.arguments import suggestion
 from bayesforge_lite.data.by_row import ByRow, one_a_row, read_by_row
-from bayesforge_lite.data.columns import read_columns, screen_columns
-from bayesforge_lite.data.roles import is_text
-from bayesforge_lite.data.table import Selection, Table, as_frame, read_table
+from bayesforge_lite.data.intake import MAX_CELLS, as_frame, own_index
+from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.dpmm.default_family import suits_full_covariance
 from bayesforge_lite.dpmm.families.block import Block, known_blocks
 from bayesforge_lite.dpmm.families.counts import CountBlock
 from bayesforge_lite.dpmm.families.normal.block import RegressionBlock
 
 FAMILIES = {name: block for name, block in known_blocks().items() if block is not RegressionBlock}
-MAX_CELLS = 200_000_000
 MAX_COLUMNS = 5000
 
 _DEFAULT = "default"
@@ -39,6 +40,7 @@ class MixtureDesign:
     blocks: list[Block]
     notes: tuple[str, ...]
     by_row: ByRow = field(default_factory=ByRow)
+    misfits: tuple[str, ...] = ()
 
     @property
     def modelled(self) -> Table:
@@ -53,7 +55,14 @@ class MixtureDesign:
         return len(self.modelled.values) if groups is None else int(groups.max()) + 1
 
 
-def read_design(data: Any, y: Any, family: Any, base: Any, **by_row_options: Any) -> MixtureDesign:
+def read_design(
+    data: Any,
+    y: Any,
+    family: Any,
+    base: Any,
+    options: ColumnOptions = NO_OPTIONS,
+    **by_row_options: Any,
+) -> MixtureDesign:
     """`by_row_options` are `weights`, `groups` and `exposure`."""
     _check_size(getattr(data, "shape", ()))
     data, by_row = read_by_row(data, MAX_CELLS, **by_row_options)
@@ -62,9 +71,11 @@ def read_design(data: Any, y: Any, family: Any, base: Any, **by_row_options: Any
     # Counted rows are read as the rows that they stand for, so that nothing can differ.
     repeated = _repeated(data, by_row)
     if response is None:
-        design = _plain_design(repeated, family, base, is_textbook=by_row.groups is not None)
+        design = _plain_design(
+            repeated, family, base, options, is_textbook=by_row.groups is not None
+        )
     else:
-        design = _regression_design(repeated, _repeated(response, by_row), family, base)
+        design = _regression_design(repeated, _repeated(response, by_row), family, base, options)
     table = design.table
     if by_row.weights is not None:
         cells = (
@@ -72,8 +83,7 @@ def read_design(data: Any, y: Any, family: Any, base: Any, **by_row_options: Any
             if response is None
             else as_frame(data).assign(**{table.columns[-1]: response})
         )
-        index = None if cells.index.equals(pd.RangeIndex(len(cells))) else cells.index.to_numpy()
-        table = replace(table, values=table.match(table.without_new_levels(cells)), index=index)
+        table = replace(table, values=table.match(cells), index=own_index(cells))
     return replace(design, table=table, blocks=_with_exposure(design.blocks, by_row), by_row=by_row)
 
 
@@ -85,7 +95,7 @@ def _repeated(data: Any, by_row: ByRow) -> Any:
     frame = as_frame(data).iloc[by_row.occurrences]
     return (
         frame
-        if isinstance(data, pd.DataFrame | Mapping)
+        if isinstance(data, pd.DataFrame)
         else frame.to_numpy().reshape(-1, *np.shape(data)[1:])
     )
 
@@ -102,23 +112,28 @@ def _with_exposure(blocks: list[Block], by_row: ByRow) -> list[Block]:
     return [b.with_exposure(exposure) if isinstance(b, CountBlock) else b for b in blocks]
 
 
-def _plain_design(data: Any, family: Any, base: Any, is_textbook: bool) -> MixtureDesign:
+def _plain_design(
+    data: Any, family: Any, base: Any, options: ColumnOptions, is_textbook: bool
+) -> MixtureDesign:
     chosen, frame = _read_family(family), as_frame(data)
     _check_size(frame.shape)
     _check_names(chosen, frame.columns)
     chosen = dict.fromkeys(frame.columns, family) if isinstance(family, str) else chosen
     others = [name for name, choice in chosen.items() if not FAMILIES[choice].is_normal]
     categorical = [name for name in others if FAMILIES[chosen[name]].takes_categories]
-    _check_order(frame, [name for name in categorical if FAMILIES[chosen[name]].needs_order])
+    options.check(frame.columns)
+    unlisted = [name for name in categorical if options.order_of(name) is None]
+    _check_order(frame, [name for name in unlisted if FAMILIES[chosen[name]].needs_order])
     # A fixed base means exactly the stated model, on every column that it speaks of.
-    required = [
-        n for n, each in frame.items() if base is not None and n not in others and not is_text(each)
-    ]
+    others_of_base = [name for name in frame if base is not None and name not in others]
+    required = [name for name in others_of_base if _holds_numbers(name, frame[name], options)]
     is_textbook |= base is not None or not set(chosen.values()) <= {"categorical"}
     read = read_columns(
         data,
+        options,
+        takes_categories=True,
         categorical=categorical,
-        stated={*chosen, *required},
+        numeric={*chosen, *required},
         not_linear=others,
         required=required,
         drops_derived=not is_textbook,
@@ -150,6 +165,12 @@ def _plain_design(data: Any, family: Any, base: Any, is_textbook: bool) -> Mixtu
         if len(columns := np.flatnonzero(families == choice))
     ]
     return MixtureDesign(_with_families(table, selection, families), selection, blocks, notes)
+
+
+def _holds_numbers(name: Any, column: pd.Series, options: ColumnOptions) -> bool:
+    if (kind := options.kind_of(name)) is not None:
+        return kind == NUMBER
+    return column.dtype.kind in "iuf" or guess_kind(name, column).kind == NUMBER
 
 
 def _with_families(table: Table, selection: Selection, families: np.ndarray) -> Table:
@@ -187,7 +208,7 @@ def _check_order(frame: pd.DataFrame, names: list) -> None:
         ):
             raise ValueError(
                 f"Column {name!r} holds text, whose order 'ordinal' cannot guess. Give it with "
-                f"pd.Categorical(X[{name!r}], [lowest, ..., highest], ordered=True)."
+                f"treat={{{name!r}: [lowest, ..., highest]}}."
             )
 
 
@@ -200,29 +221,28 @@ def _check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def _regression_design(data: Any, y: pd.Series, family: Any, base: Any) -> MixtureDesign:
+def _regression_design(
+    data: Any, y: pd.Series, family: Any, base: Any, options: ColumnOptions
+) -> MixtureDesign:
     if family not in (None, "gaussian") or base is not None:
         raise ValueError(
             "With y=, the model is a mixture of linear regressions with Gaussian errors and a "
             "learned prior. Leave family= and base= out."
         )
-    predictors = read_table(data, text_remedy="Code it as numbers, as pandas.get_dummies does.")
-    response = read_table(y)
-    name = response.columns[0] if isinstance(response.columns[0], str) else "y"
+    predictors, name = as_frame(data), y.name if isinstance(y.name, str) else "y"
     while name in predictors.columns:
         name += "_"
-    table = replace(
-        predictors,
-        values=np.hstack([predictors.values, response.values]),
-        columns=(*predictors.columns, name),
-        levels=(*predictors.levels, None),
-        form="frame" if predictors.form in ("series", "frame") else "matrix",
+    frame = pd.concat([predictors, y.set_axis(predictors.index).rename(name)], axis=1)
+    # A predictor that counts the rows, such as time, is no id.
+    numeric = [name, *(each for each, dtype in predictors.dtypes.items() if dtype.kind in "iuf")]
+    columns = read_columns(
+        frame, options, takes_categories=False, numeric=numeric, not_linear=[name]
     )
+    form: Any = "frame" if isinstance(data, pd.DataFrame | pd.Series) else "matrix"
+    table, selection, notes = replace(columns.table, form=form), columns.selection, columns.notes
     last = len(predictors.columns)
-    columns = screen_columns(table, {}, not_linear=[name])
-    table, selection, notes = columns.table, columns.selection, columns.notes
     if last not in selection.kept:
         raise ValueError("y is constant or wholly missing, so there is nothing to explain.")
     modelled = table.take(selection.kept)
     block = RegressionBlock.read(modelled, np.arange(len(selection.kept)), None)
-    return MixtureDesign(table, selection, [block], notes)
+    return MixtureDesign(table, selection, [block], notes, misfits=columns.misfits)

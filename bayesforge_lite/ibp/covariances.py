@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesforge_lite.data.table import Table, as_frame, read_table
+from bayesforge_lite.data.intake import as_frame
+from bayesforge_lite.data.table import Table, read_table
 
 ROUNDING = 0.011  # by which two copies of a printed correlation may differ
 MOST_NEGATIVE = 0.05  # eigenvalue, as rounding or pairwise deletion leaves

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesforge_lite.columns.options import NO_OPTIONS, ColumnOptions
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.ibp import priors
 from bayesforge_lite.ibp.draws import FactorDraws
@@ -48,10 +49,11 @@ def fit_factors(
     factors: int | None = None,
     ordinal: bool = True,
     n_obs: int | None = None,
+    columns: ColumnOptions = NO_OPTIONS,
 ) -> FactorFit:
     check_choices(sparsity, rotation)
     concentration = read_alpha(alpha, DEFAULT_ALPHA)
-    prepared = read_data(data, sparsity, ordinal, n_obs)
+    prepared = read_data(data, sparsity, ordinal, n_obs, columns)
     factors, shape = read_factors(factors, prepared), (prepared.n_rows, len(prepared.rounding))
     prior = priors.default_prior(sparsity, shape, concentration.shape, concentration.rate)
     if start_factors is not None and (

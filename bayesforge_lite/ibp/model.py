@@ -1,7 +1,9 @@
 """`m.models.ibp`: factor analysis that finds its own number of factors."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from bayesforge_lite.columns.options import ColumnOptions
 from bayesforge_lite.dist.ibp import stick_weights
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.prebuilt import PrebuiltModel
@@ -27,6 +29,9 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
         factors: int | None = None,
         ordinal: bool = True,
         n_obs: int | None = None,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         **run_options: Any,
     ) -> FactorFit:
         """Fit `X = mean + scores @ loadings.T + noise`, and learn the number of factors.
@@ -47,6 +52,11 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             ordinal: Whether columns of 2 to 10 values are ordered answers to a latent column, as
                 for polychoric correlations. With `False` they are numbers.
             n_obs: `X` is a correlation or covariance matrix, from this many rows.
+            treat: By column, what it is: `"number"`, `"category"`, `"ordinal"`, `"skip"`, or a list
+                of its levels in order. By default its type and values tell.
+            missing: The values that mean no answer: a list, or a mapping from columns to lists. By
+                default codes are looked for.
+            period: By column, the length at which it wraps round, as hours do at 24.
             **run_options: Those of `m.fit`, such as `num_chains`, `num_samples` and `seed`.
                 Unless `num_samples` is set, the chains run until their diagnostics pass.
 
@@ -64,6 +74,9 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             "factors": factors,
             "ordinal": ordinal,
             "n_obs": n_obs,
+            "treat": treat,
+            "missing": missing,
+            "period": period,
         }
         return self._submit(X, options, run_options)
 
@@ -93,6 +106,9 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
         factors: int | None = None,
         ordinal: bool = True,
         n_obs: int | None = None,
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
     ) -> FactorFit:
         from bayesforge_lite.ibp.fitting import fit_factors
 
@@ -106,4 +122,5 @@ class IndianBuffet(PrebuiltModel[FactorFit]):
             factors=factors,
             ordinal=ordinal,
             n_obs=n_obs,
+            columns=ColumnOptions(treat, missing, period),
         )

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from bayesforge_lite.columns.gross import Gross
+from bayesforge_lite.columns.options import NO_OPTIONS, ORDINAL, ColumnOptions
+from bayesforge_lite.columns.reading import read_columns
 from bayesforge_lite.data.arguments import whole_number
-from bayesforge_lite.data.columns import Gross, read_columns
+from bayesforge_lite.data.intake import as_frame, as_pandas
 from bayesforge_lite.data.repeats import repeated_rows
 from bayesforge_lite.data.scales import Scales
-from bayesforge_lite.data.table import Selection, Table, as_frame
+from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.data.ties import MOST_RATINGS, find_ties
 from bayesforge_lite.data.wording import counted, listed
 from bayesforge_lite.ibp.covariances import is_covariance, read_covariance
@@ -46,7 +48,10 @@ class FactorData:
     misfits: tuple[str, ...] = ()
 
 
-def read_data(data: Any, sparsity: str, ordinal: Any, n_obs: Any) -> FactorData:
+def read_data(
+    data: Any, sparsity: str, ordinal: Any, n_obs: Any, options: ColumnOptions = NO_OPTIONS
+) -> FactorData:
+    data = as_pandas(data)
     if n_obs is not None:
         return _read_matrix(data, sparsity, whole_number("n_obs", n_obs, MIN_ROWS))
     shape = as_frame(data).shape
@@ -60,10 +65,10 @@ def read_data(data: Any, sparsity: str, ordinal: Any, n_obs: Any) -> FactorData:
             f"There are too few rows for a factor model: {shape[0]}. Give at least {MIN_ROWS}."
         )
     _check_size(shape, MAX_CELLS if sparsity == "loadings" else MAX_VISITED_CELLS, "")
-    return _read_rows(data, sparsity == "loadings", ordinal)
+    return _read_rows(data, sparsity == "loadings", ordinal, options)
 
 
-def _read_rows(data: Any, is_gaussian: bool, ordinal: Any) -> FactorData:
+def _read_rows(data: Any, is_gaussian: bool, ordinal: Any, options: ColumnOptions) -> FactorData:
     """Choose the columns, set gross outliers aside, and standardise."""
 
     def gross(n_rows: int) -> Gross:
@@ -73,14 +78,7 @@ def _read_rows(data: Any, is_gaussian: bool, ordinal: Any) -> FactorData:
 
     if not isinstance(ordinal, bool | np.bool_):
         raise ValueError(f"ordinal must be True or False, not {ordinal!r}.")
-    takes_ratings = is_gaussian and ordinal
-    ordered = [
-        name
-        for name, dtype in as_frame(data).dtypes.items()
-        if takes_ratings and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
-    ]
-    remedy = "Leave it out, or convert it to numbers or to an ordered pd.Categorical."
-    columns = read_columns(data, categorical=ordered, text_remedy=remedy, gross=gross)
+    columns = read_columns(data, options, takes_categories=False, gross=gross)
     table, modelled, notes = columns.table, columns.modelled, columns.notes
     values, robust = columns.standardised()
     centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
@@ -89,7 +87,7 @@ def _read_rows(data: Any, is_gaussian: bool, ordinal: Any) -> FactorData:
     centre, spread = robust.centre + robust.spread * centre, robust.spread * spread
 
     ratings = None
-    if takes_ratings and (is_rating := _are_ratings(modelled, robust)).any():
+    if is_gaussian and (is_rating := _are_ratings(modelled, robust, bool(ordinal))).any():
         _check_size(
             values.shape, MAX_VISITED_CELLS, ", or take ratings as numbers with ordinal=False"
         )
@@ -105,14 +103,17 @@ def _read_rows(data: Any, is_gaussian: bool, ordinal: Any) -> FactorData:
         notes += (f"Ordinal, with loadings in standard deviations of a latent column: {names}.",)
     values = np.ascontiguousarray(values[~np.isnan(values).all(axis=1)])
     units = Units(columns.selection, centre, spread, ratings)
-    misfits = repeated_rows(modelled.values, table.index) if is_gaussian else ()
+    misfits = columns.misfits + (repeated_rows(modelled.values, table.index) if is_gaussian else ())
     return FactorData(table, values, len(values), units, rounding, None, notes, misfits)
 
 
-def _are_ratings(table: Table, scales: Scales) -> np.ndarray:
-    found = np.array([levels is not None for levels in table.levels])
-    for j, column in enumerate(table.values.T):
-        if not found[j] and len(np.unique(column[:1000])) <= MOST_RATINGS + 1:  # NaN is one more
+def _are_ratings(table: Table, scales: Scales, by_default: bool) -> np.ndarray:
+    stated = [table.reading(j).kind for j in range(len(table.columns))]
+    found = np.array([kind == ORDINAL for kind in stated])
+    for j, column in enumerate(table.values.T if by_default else ()):
+        found[j] |= table.is_ordinal(j)
+        is_few = len(np.unique(column[:1000])) <= MOST_RATINGS + 1  # NaN is one more
+        if is_few and not (found[j] or stated[j]):
             found[j] = find_ties(
                 column, scales.spread[j], scales.step[j] * scales.spread[j]
             ).is_rating

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesforge_lite.data.arguments import whole_number
+from bayesforge_lite.data.intake import as_pandas, by_index, own_index
 from bayesforge_lite.data.table import Table
 from bayesforge_lite.data.wording import counted
 from bayesforge_lite.ibp import report
@@ -21,7 +22,7 @@ from bayesforge_lite.results.alignment import SALIENT
 from bayesforge_lite.results.factor_agreement import factor_stability
 from bayesforge_lite.results.fit import Fit, count_posterior, pick_draws
 from bayesforge_lite.results.report import Report
-from bayesforge_lite.run.verdict import Remedies, counts_disagree
+from bayesforge_lite.run.verdict import Remedies, counts_disagree, warn_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -219,11 +220,11 @@ class FactorFit(Fit):
             >>> fit.transform(X[:3]).shape
             (3, 2)
         """
-        rows = self.units.standardise(self.data.match(X))
+        rows = self.units.standardise(self.data.match(X := as_pandas(X), warn_of))
         scores = self._predictor.scores(rows, self.matching)[0]
         return self._by_factor(scores, X.index) if isinstance(X, pd.DataFrame) else scores
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Any) -> Any:
         """The log posterior predictive density of each new row's observed, modelled cells.
 
         Where rows choose factors, a draw's patterns are enumerated for up to 8 columns. For more
@@ -236,8 +237,11 @@ class FactorFit(Fit):
             >>> fit.score_samples(X[:3]).shape
             (3,)
         """
-        rows = self.units.standardise(self.data.match(X))
-        return self._predictor.log_density(rows) - self.units.log_volume(rows)
+        rows = self.units.standardise(self.data.match(X, warn_of))
+        scores = self._predictor.log_density(rows) - self.units.log_volume(rows)
+        return by_index(
+            scores, own_index(X) if isinstance(X, pd.DataFrame) else None, "log_density"
+        )
 
     def simulate(self, n: int | None = None, seed: int | None = None) -> Any:
         """New rows from the posterior predictive distribution, in the form of the data.
@@ -411,7 +415,7 @@ class FactorFit(Fit):
         return report.printed_table(self)
 
     def _report(self) -> Report:
-        plain = super()._report()
+        plain = super()._report().leading_with(self.data.checks)
         return replace(
             plain, details=report.notes(self) + plain.details, most_rows=report.MOST_VARIABLES
         )

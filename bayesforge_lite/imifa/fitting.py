@@ -56,6 +56,7 @@ def fit_factor_mixture(design: FactorMixtureDesign, run: RunOptions) -> FactorMi
             run=done.record,
             priors=(murphy if design.is_murphys else priors).describe(design),
             notes=design.notes,
+            misfits=design.misfits,
             data=design.table,
             selection=design.selection,
             mixture=mixture,

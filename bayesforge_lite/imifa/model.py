@@ -1,7 +1,9 @@
 """`m.models.imifa`: clusters and factors together."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from bayesforge_lite.columns.options import ColumnOptions
 from bayesforge_lite.data.arguments import check_keys
 from bayesforge_lite.ibp.result import FactorFit
 from bayesforge_lite.imifa.result import FactorMixtureFit
@@ -24,6 +26,9 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
         tails: str | None = None,
         sharing: bool | None = None,
         model: str = "default",
+        treat: Mapping[Any, Any] | None = None,
+        missing: Any = None,
+        period: Mapping[Any, float] | None = None,
         **run_options: Any,
     ) -> FactorMixtureFit | FactorFit:
         """Cluster the rows, and find the factors within each cluster.
@@ -47,6 +52,11 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
                 the data say so. By default the odds against it grow with the rows a column.
             model: `"murphy"` is the model of Murphy, Viroli & Gormley (2020), with their priors.
                 Of the other options it takes only `clusters` and `factors`.
+            treat: By column, what it is: `"number"`, `"category"`, `"ordinal"`, `"skip"`, or a list
+                of its levels in order. By default its type and values tell.
+            missing: The values that mean no answer: a list, or a mapping from columns to lists. By
+                default codes are looked for.
+            period: By column, the length at which it wraps round, as hours do at 24.
             **run_options: `num_chains`, `num_warmup`, `num_samples`, `thinning`, `seed` and
                 `progress_bar`, as in `bf.fit`. By default the chains run until they have
                 converged, up to a budget.
@@ -54,6 +64,7 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
         options: dict[str, Any] = {"clusters": clusters, "factors": factors}
         options |= {"prior": prior, "alpha": alpha, "discount": discount}
         options |= {"tails": tails, "sharing": sharing, "model": model}
+        options |= {"treat": treat, "missing": missing, "period": period}
         return self._submit(X, options, run_options)
 
     def options_from(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +80,8 @@ class FactorMixture(PrebuiltModel[FactorMixtureFit | FactorFit]):
 
         is_plain = options.get("tails") != "student" and options.get("model") != "murphy"
         if read_choices(**options).cap == 1 and is_plain:
-            return fit_factors(run, data, factors=options.get("factors"))
+            columns = ColumnOptions.among(options)
+            return fit_factors(run, data, factors=options.get("factors"), columns=columns)
         return FactorMixture.sample_mixture(run, data, **options)
 
     @staticmethod

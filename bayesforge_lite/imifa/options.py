@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from bayesforge_lite.columns.gross import Gross
+from bayesforge_lite.columns.options import ColumnOptions
+from bayesforge_lite.columns.reading import read_columns
 from bayesforge_lite.data.arguments import whole_number
-from bayesforge_lite.data.columns import Gross, read_columns
+from bayesforge_lite.data.intake import as_frame, as_pandas
 from bayesforge_lite.data.repeats import without_copies
 from bayesforge_lite.data.scales import Scales
-from bayesforge_lite.data.table import Selection, Table, as_frame
+from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.data.wording import counted
 from bayesforge_lite.imifa.tuning import DIRICHLET_WEIGHT, GROSS, MOST_GROSS_CELLS, MOST_GROSS_SHARE
 from bayesforge_lite.partitions.counts import FEWEST_MEMBERS
@@ -33,6 +36,7 @@ class FactorMixtureDesign:
     values: np.ndarray
     places: np.ndarray
     notes: tuple[str, ...]
+    misfits: tuple[str, ...]
     factors: int | None
     partition: PartitionOptions
     learns_tails: bool
@@ -92,6 +96,9 @@ def read_choices(
     sharing: Any = None,
     model: Any = "default",
     factors: Any = None,
+    treat: Any = None,
+    missing: Any = None,
+    period: Any = None,
 ) -> PartitionOptions:
     """Check the options that need no data, and return the partition prior."""
     if not isinstance(tails, str | None) or tails not in (None, "student", "normal"):
@@ -116,7 +123,7 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
     partition, is_murphys = read_choices(**options), options.get("model") == "murphy"
     clusters, factors, tails = partition.cap, options.get("factors"), options.get("tails")
     sharing = False if clusters == 1 else options.get("sharing")
-    n_rows, width = as_frame(data).shape
+    n_rows, width = as_frame(data := as_pandas(data)).shape
     if n_rows > MAX_ROWS or width > MAX_COLUMNS or n_rows * width > MAX_CELLS:
         raise ValueError(
             f"{n_rows:,} rows of {width:,} columns are past this model's limits: "
@@ -125,7 +132,8 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
         )
     columns = read_columns(
         data,
-        text_remedy="Leave it out, or use m.models.dpmm, which takes categories.",
+        ColumnOptions.among(options),
+        takes_categories=False,
         gross=lambda n_rows: Gross(GROSS, min(MOST_GROSS_CELLS, MOST_GROSS_SHARE * n_rows)),
     )
     values, scales = columns.standardised()
@@ -146,6 +154,7 @@ def read_design(data: Any, **options: Any) -> FactorMixtureDesign:
         values=values[distinct],
         places=places,
         notes=columns.notes + (copies,) * (n_rows < len(values)),
+        misfits=columns.misfits,
         factors=None if factors is None else int(factors),
         partition=partition,
         learns_tails=tails == "student" or (tails is None and clusters != 1 and not is_murphys),

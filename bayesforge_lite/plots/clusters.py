@@ -77,16 +77,16 @@ def points_to_draw(fit: "MixtureFit", X: Any = None) -> Points:
         names = [str(name) for name in X.columns]
     if X is None or _are_fitted_rows(fit, X):
         drawn, sizes = fit.some_rows(PLOTTED_ROWS), fit.clusters["size"].to_numpy()
-        rows, labels, is_outlier = fit.rows[drawn], fit.assignments[drawn], fit.outliers[drawn]
+        rows, labels, is_outlier = fit.rows[drawn], fit.assignments[drawn], fit.is_outlier[drawn]
         membership, by_row = fit.membership_of(drawn), fit.by_row
     else:
         rows, by_row = fit.new_rows(X)
-        labels, drawn = fit.predict(X), evenly_spaced(len(rows), PLOTTED_ROWS)
+        labels, drawn = np.asarray(fit.predict(X)), evenly_spaced(len(rows), PLOTTED_ROWS)
         sizes = np.bincount(labels, minlength=fit.n_clusters)
         rows, labels, is_outlier = rows[drawn], labels[drawn], np.zeros(len(drawn), bool)
         is_grouped = by_row.groups is not None
         membership = (
-            fit.predict_proba(X)[drawn]
+            np.asarray(fit.predict_proba(X))[drawn]
             if is_grouped
             else fit.mixture.membership(rows, fit.affinity)
         )

@@ -10,10 +10,12 @@ from scipy import sparse
 
 from bayesforge_lite.data.arguments import whole_number
 from bayesforge_lite.data.by_row import ByRow, has_column, one_a_row, read_by_row
+from bayesforge_lite.data.intake import as_pandas, by_index, own_index
 from bayesforge_lite.data.table import Selection, Table
 from bayesforge_lite.results.fit import Fit, pick_draws
 from bayesforge_lite.results.grouped_components import GroupedComponents
 from bayesforge_lite.results.mixture_draws import MixtureDraws
+from bayesforge_lite.run.verdict import warn_of
 
 
 class Cases(NamedTuple):
@@ -76,7 +78,7 @@ class MixtureDensity(Fit):
 
     def score_samples(
         self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
-    ) -> np.ndarray:
+    ) -> Any:
         """The log posterior predictive density of each new row, or of `y` given `X`.
 
         With `groups` it is that of each whole group, in the order in which they first appear.
@@ -98,7 +100,9 @@ class MixtureDensity(Fit):
             raise ValueError("A mixture of regressions gives the density of y given X. Pass y=.")
         y = self.data.columns[-1] if self.has_response and y is None else y
         cases = self._cases(*self.new_rows(X, y, groups, exposure))
-        return cases.mixture.log_predictive(cases.rows)
+        scores = cases.mixture.log_predictive(cases.rows)
+        is_by_row = isinstance(cases.of_row, slice)
+        return self._by_new_row(scores, X, "log_density") if is_by_row else scores
 
     def simulate(
         self, n: int | None = None, X: Any = None, seed: int | None = None, *, exposure: Any = None
@@ -137,7 +141,7 @@ class MixtureDensity(Fit):
     ) -> tuple[np.ndarray, ByRow]:
         """New rows as the components see them: matched by name, modelled columns only."""
         self._check_predicts()
-        given = {"groups": groups, "exposure": exposure}
+        X, given = as_pandas(X), {"groups": groups, "exposure": exposure}
         for option, value in given.items():
             if value is None and has_column(X, name := self.by_row.names.get(option)):
                 given[option] = name
@@ -209,6 +213,12 @@ class MixtureDensity(Fit):
             rows[:, : len(self._selection.kept)] = np.nan
         return rows, None if by_row.groups is None else by_row.groups[by_row.occurrences]
 
+    @staticmethod
+    def _by_new_row(values: np.ndarray, X: Any, name: str) -> Any:
+        index = own_index(X)
+        is_one_row = index is not None and len(index) != len(values)  # a Series of its cells
+        return by_index(values, None if is_one_row else index, name)
+
     def _restored(self, rows: np.ndarray) -> np.ndarray:
         return self._selection.restore(rows[:, : len(self._selection.kept)])
 
@@ -216,9 +226,9 @@ class MixtureDensity(Fit):
         if not self.has_response:
             if y is not None:
                 raise ValueError("y= is for mixtures of regressions, and this fit has no response.")
-            return self.data.match(X)
+            return self.data.match(X, warn_of)
         positions = np.arange(len(self.data.columns))
-        rows = self.data.take(positions[:-1]).match(X)
+        rows = self.data.take(positions[:-1]).match(X, warn_of)
         unknown = np.full((len(rows), 1), np.nan)
         response = unknown if y is None else self.data.take(positions[-1:]).match(y)
         if len(response) != len(rows):

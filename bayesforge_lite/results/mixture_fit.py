@@ -12,6 +12,7 @@ from scipy import sparse
 from bayesforge_lite.clusters.tree import Tree, grow_linkage
 from bayesforge_lite.clusters.votes import Votes
 from bayesforge_lite.data.arguments import whole_number
+from bayesforge_lite.data.intake import by_index
 from bayesforge_lite.data.wording import counted
 from bayesforge_lite.partitions.agreement import COMPARED_ROWS, partitions_disagree
 from bayesforge_lite.partitions.point_estimate import evenly_spaced, ranks_by_size
@@ -97,9 +98,14 @@ class MixtureFit(MixtureDensity):
         """The partition of the sampler's units to which every draw is matched."""
         return self._settled[0]
 
-    @cached_property
-    def outliers(self) -> np.ndarray:
+    @property
+    def outliers(self) -> Any:
         """True for rows that belong to no cluster. Only a model that joins components has any."""
+        return by_index(self.is_outlier, self.data.index, "outlier")
+
+    @cached_property
+    def is_outlier(self) -> np.ndarray:
+        """`outliers`, always as an array."""
         return self._unit_outliers[self._unit_of_row] & self._has_occurred
 
     def cut(self, n: int) -> Any:
@@ -129,7 +135,7 @@ class MixtureFit(MixtureDensity):
         if whole_number("n", n, 1) == self.n_clusters:
             return self
         labels = self._by_falling_size(self.tree.cut(n))
-        kept = ("findings", "stability", "cluster_counts", "outliers", "votes")
+        kept = ("findings", "stability", "cluster_counts", "is_outlier", "votes")
         reported = {name: getattr(self, name) for name in kept}
         reported |= {"reference": labels, "assignments": labels[self._unit_of_row]}
         mixture, count = self.mixture.regrouped(labels), self.cut_from or self.n_clusters
@@ -166,8 +172,12 @@ class MixtureFit(MixtureDensity):
         return np.where(self._has_occurred, self._unit_partitions[..., self._unit_of_row], -1)
 
     @cached_property
-    def membership(self) -> np.ndarray:
+    def membership(self) -> Any:
         """`(N, n_clusters)`: each row's probability of belonging to each cluster."""
+        return by_index(self._membership, self.data.index, "cluster")
+
+    @cached_property
+    def _membership(self) -> np.ndarray:
         if self.mixture.components is not None:
             mixture, rows, of_row = self.cases
             return mixture.membership(rows, self.affinity)[of_row]
@@ -179,7 +189,7 @@ class MixtureFit(MixtureDensity):
     def membership_of(self, rows: np.ndarray, n_draws: int = PREDICTIVE_DRAWS) -> np.ndarray:
         """Some rows of `membership`, at less cost."""
         if self.mixture.components is None or self.by_row.groups is not None:
-            return self.membership[rows]
+            return self._membership[rows]
         return self.mixture.membership(self.rows[rows], self.affinity, n_draws)
 
     def some_rows(self, most: int) -> np.ndarray:
@@ -269,9 +279,7 @@ class MixtureFit(MixtureDensity):
         np.fill_diagonal(together, len(draws))  # a stray is with itself alone
         return together / len(draws)
 
-    def predict(
-        self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
-    ) -> np.ndarray:
+    def predict(self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None) -> Any:
         """The most probable cluster of each new row.
 
         Args:
@@ -286,11 +294,11 @@ class MixtureFit(MixtureDensity):
             [0, 1]
         """
         mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
-        return mixture.most_probable(rows, self.affinity)[of_row]
+        return self._by_new_row(mixture.most_probable(rows, self.affinity)[of_row], X, "cluster")
 
     def predict_proba(
         self, X: Any, y: Any = None, *, groups: Any = None, exposure: Any = None
-    ) -> np.ndarray:
+    ) -> Any:
         """`(n, n_clusters)` probabilities for new rows, given that each joins a known cluster.
 
         Args:
@@ -305,7 +313,7 @@ class MixtureFit(MixtureDensity):
             [[0.0, 1.0]]
         """
         mixture, rows, of_row = self._cases(*self.new_rows(X, y, groups, exposure))
-        return mixture.membership(rows, self.affinity)[of_row]
+        return self._by_new_row(mixture.membership(rows, self.affinity)[of_row], X, "cluster")
 
     def quantities(self, var_names: str | Iterable[str] | None = None) -> dict[str, np.ndarray]:
         """A site that the default table shows by cluster is that here too, and no raw draw."""
@@ -373,14 +381,7 @@ class MixtureFit(MixtureDensity):
         return np.zeros(self.mixture.partitions.shape[2], bool)
 
     def _indexed(self, labels: np.ndarray) -> Any:
-        index = self.data.index
-        return (
-            labels
-            if index is None
-            else pd.Series(
-                labels, pd.Index(index.tolist() if index.dtype == object else index), name="cluster"
-            )
-        )
+        return by_index(labels, self.data.index, "cluster")
 
     @property
     def joins_components(self) -> bool:
@@ -461,7 +462,7 @@ class MixtureFit(MixtureDensity):
             how = f"cut from the tree of a fit with {self.cut_from}"
         elif self.mixture.has_fixed_count:
             how = "as asked"
-        outliers = int(self.outliers[self.by_row.occurrences].sum())
+        outliers = int(self.is_outlier[self.by_row.occurrences].sum())
         strays = f", with {counted(outliers, 'outlier')}" if outliers else ""
         return f"{self.model}: {counted(self.n_clusters, 'cluster')} in {rows} ({how}){strays}"
 
@@ -483,7 +484,7 @@ class MixtureFit(MixtureDensity):
         return table[[*dict.fromkeys([*counts, *leading, *self.cluster_draws])]]
 
     def _report(self) -> Report:
-        report, names = super()._report(), self.modelled.names
+        report, names = super()._report().leading_with(self.data.checks), self.modelled.names
         if self.n_clusters == 1 or len(names) == 1:
             return report
         pairs = zip(self.telling_columns[:NAMED_COLUMNS], self.importance, strict=False)

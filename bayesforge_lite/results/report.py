@@ -1,7 +1,7 @@
 """A fit's short form, as text and as HTML."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import pandas as pd
@@ -23,6 +23,12 @@ class Report:
     table: pd.DataFrame
     details: list[str]
     most_rows: int = MAX_ROWS
+    checks: tuple[str, ...] = ()
+
+    def leading_with(self, checks: tuple[str, ...]) -> "Report":
+        """With these of its details before the table, since a user should check them first."""
+        details = [line for line in self.details if line not in checks]
+        return replace(self, details=details, checks=checks)
 
     def as_text(self) -> str:
         # As many leading columns as fit on a line.
@@ -33,7 +39,7 @@ class Report:
             if len(table.partition("\n")[0]) <= LINE_WIDTH:
                 break
         table += self._hidden(width)
-        blocks = [[self.headline, *self.verdicts], self.details]
+        blocks = [[self.headline, *self.verdicts, *self.checks], self.details]
         top, bottom = ("\n".join(map(_wrapped, lines)) for lines in blocks)
         return "\n\n".join(filter(None, [top, "" if self.table.empty else table, bottom]))
 
@@ -49,6 +55,7 @@ class Report:
             f"<p><strong>{escape(self.headline)}</strong></p>"
             f'<p style="border-left: 4px solid {colour}; padding-left: 0.6em">'
             f"{'<br>'.join(map(escape, self.verdicts))}</p>"
+            f"{''.join(f'<p>{escape(line)}</p>' for line in self.checks)}"
             f"{'' if self.table.empty else table}"
             f'<p style="font-size: smaller">{"<br>".join(map(escape, self.details))}</p></div>'
         )

@@ -60,7 +60,7 @@ def write(fit: MixtureFit, contents: Contents) -> None:
     put(contents, "answers", votes=fit.votes.labels, voted_units=fit.votes.units)
     if isinstance(fit, JoinedFit):
         put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
-        put(contents, "answers", outliers=fit.outliers)
+        put(contents, "answers", outliers=fit.is_outlier)
     if isinstance(fit, FactorMixtureFit):
         contents["mixture"].attributes |= {
             "fixed_clusters": fit.fixed_clusters,
@@ -79,7 +79,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
         reported["reference"] = answers["reference" if "reference" in answers else "labels"]
         pairs = zip(answers["quantities"], answers["cluster_draws"], strict=True)
         reported["cluster_draws"] = dict(pairs)
-    reported |= {name: answers[name] for name in ("outliers", "cluster_counts") if name in answers}
+    kept = {"outliers": "is_outlier", "cluster_counts": "cluster_counts"}
+    reported |= {attribute: answers[name] for name, attribute in kept.items() if name in answers}
     if "votes" in answers:
         reported["votes"] = Votes(answers["voted_units"], answers["votes"])
     if "n_factors" in answers:

@@ -2,12 +2,16 @@ import gzip
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesforge_lite import bf
+from bayesforge_lite.columns.options import ColumnOptions
+from bayesforge_lite.columns.reading import read_columns
 
 CLEAN = "height,body mass,home.town\n1.5,60,Zürich\n1.75,71,Oslo\nNA,80,Oslo\n1.6,55,Lima\n"
 TABLE = pd.DataFrame(
@@ -171,3 +175,85 @@ def test_open_compressed_and_binary_files(m, tmp_path):
             pd.testing.assert_frame_equal(m.data(source), TABLE)
     with pytest.raises(TypeError, match="one sheet"):
         m.data(tmp_path / "class.xlsx", sheet_name=None)
+
+
+def test_none_is_a_level_and_what_was_read_as_missing_is_named(tmp_path):
+    text = "x,pool,region\n1.5,None,EU\nNone,Large,NA\n2.5,N/A,AS\n"
+    with pytest.warns(UserWarning, match="'NA' in column 'region'.*keep_default_na=False"):
+        found = read(tmp_path, text)
+    assert found["pool"].tolist()[:2] == ["None", "Large"]
+    assert found["x"].isna().tolist() == [False, True, False]
+    checks = read_columns(found, ColumnOptions(), takes_categories=True).notes[0]
+    assert "pool: 'N/A' is missing (1 cell); region: 'NA' is missing (1 cell)" in checks
+    advised = read(tmp_path, text.replace("\nNone", "\n"), keep_default_na=False, na_values=[""])
+    assert advised["region"].tolist() == ["EU", "NA", "AS"]
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"], ["a", "b", "c"]])
+@pytest.mark.parametrize("has_index", [False, True])
+def test_wholly_missing_rows_that_pandas_wrote_stay(tmp_path, columns, has_index):
+    frame = pd.DataFrame({"a": [1, 2, 3], "b": [0.5, 1, 2], "c": [*"xyz"]}, [1, 3, 4])
+    frame = frame.reindex(range(6))[columns]
+    pd.testing.assert_frame_equal(read(tmp_path, frame.to_csv(index=has_index)), frame)
+
+
+def test_postal_codes_keep_their_zeros(tmp_path):
+    assert read(tmp_path, "zip,n\n02139,01\n10001,02\n").to_dict("list") == {
+        "zip": ["02139", "10001"],
+        "n": [1, 2],
+    }
+
+
+def test_money_is_refused_with_advice_that_gives_its_numbers(tmp_path):
+    text = 'pay,n\n"$1,601.50",1\n$950.00,5\n"$2,000.25",2\n'
+    with pytest.raises(ValueError, match=r"dtype=\{'pay': str\}"):
+        read(tmp_path, text)
+    frame = read(tmp_path, text, dtype={"pay": str})
+    table = read_columns(frame, ColumnOptions(), takes_categories=True).table
+    assert table.values[:, 0].tolist() == [1601.5, 950, 2000.25]
+
+
+def test_r_row_names_the_arrow_engine_and_an_arrow_table(m, tmp_path):
+    lines = CLEAN.splitlines()
+    with_names = "\n".join(f'"{number or ""}",{line}' for number, line in enumerate(lines))
+    pd.testing.assert_frame_equal(read(tmp_path, with_names), TABLE.set_axis([1, 2, 3, 4]))
+    pd.testing.assert_frame_equal(read(tmp_path, CLEAN, engine="pyarrow"), TABLE)
+    pd.testing.assert_frame_equal(m.data(pa.Table.from_pandas(TABLE)), TABLE)
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "class.xlsx")
+    return folder / "class.xlsx"
+
+
+ROWS = [[*TABLE], *TABLE.astype(object).where(TABLE.notna(), None).to_numpy().tolist()]
+
+
+@pytest.mark.parametrize("title", [[], [["Our class"]], [["Our class"], []]])
+@pytest.mark.parametrize("gap", [[], [[]]])
+def test_a_workbook_reads_as_its_csv(m, tmp_path, title, gap):
+    rows = [*title, *ROWS[:2], *gap, [*ROWS[2][:2], " Oslo "], *ROWS[3:]]
+    pd.testing.assert_frame_equal(m.data(workbook(tmp_path, ours=rows)), TABLE)
+
+
+def test_a_workbooks_total_and_its_cover_name_their_options(m, tmp_path):
+    path = workbook(tmp_path, cover=[["Survey of 2024"], ["by us"]], ours=[*ROWS, ["Total", 266]])
+    with pytest.raises(ValueError, match="sheet_name='ours'"):
+        m.data(path)
+    with pytest.raises(ValueError, match="skipfooter=1"):
+        m.data(path, sheet_name="ours")
+    pd.testing.assert_frame_equal(m.data(path, sheet_name="ours", skipfooter=1), TABLE)
+
+
+def test_a_workbook_keeps_its_dates_and_its_digits(m, tmp_path):
+    days = pd.date_range("2024-01-30", periods=3)
+    frame = pd.DataFrame({"day": days, "x": [1 / 3, 1e-9, 0.1], "is_ok": [True, False, True]})
+    frame.to_excel(tmp_path / "days.xlsx", index=False)
+    found, expected = m.data(tmp_path / "days.xlsx"), pd.read_excel(tmp_path / "days.xlsx")
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-14)

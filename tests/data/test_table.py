@@ -51,7 +51,6 @@ def test_bad_tables_are_explained(data, message):
     ("rows", "message"),
     [
         (FRAME[["size", "kind"]], r"lack the columns \['count'\]"),
-        (FRAME.assign(kind="c"), "holds 'c', which the fitted data lack"),
         (np.zeros((2, 2)), "have 2 columns"),
     ],
 )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesforge_lite.data.columns import select_columns
+from bayesforge_lite.columns.selection import select_columns
 from bayesforge_lite.data.scales import check_reach, measure_columns
 from bayesforge_lite.data.table import read_table
 

@@ -158,7 +158,7 @@ def test_bad_cells_are_named_and_the_last_fit_is_kept(m, dpmm):
     fit = dpmm(FRAME)
     with pytest.raises(ValueError, match=r"row 7, column 'b' is infinite"):
         dpmm(FRAME.assign(b=FRAME.b.mask(FRAME.index == 7, np.inf)))
-    with pytest.raises(ValueError, match=r"'kind' holds text.*family="):
+    with pytest.raises(ValueError, match=r"'kind' holds text.*treat="):
         dpmm(FRAME.assign(kind=FRAME.a.astype(object).mask(FRAME.index == 7, "x")))
     assert m.result is fit
 

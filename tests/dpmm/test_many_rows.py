@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 
 from bayesforge_lite import bf
+from tests.columns.tables import two_groups
 
 slow = pytest.mark.slow
 SHORT = {"num_chains": 2, "num_samples": 20}
@@ -24,10 +25,9 @@ def labelled(shared):
     return read
 
 
-def two_groups(seed):
-    r = np.random.default_rng(seed)
-    groups = r.integers(0, 2, 240)
-    return r, groups, pd.DataFrame({"a": r.normal(5 * groups, 1), "b": r.normal(0, 1, 240)})
+def samples_of_two_groups():
+    for seed in range(10):
+        yield np.random.default_rng([seed, 1]), two_groups(seed)[1]
 
 
 def test_shares_and_intervals_are_those_of_all_the_rows(dpmm):
@@ -124,7 +124,7 @@ def test_copies_of_rows_form_no_clusters(dpmm, seed):
 @is_short
 def test_small_weights_on_measured_rows_make_no_spikes(dpmm):
     counts = []
-    for r, _, frame in map(two_groups, range(10)):
+    for r, frame in samples_of_two_groups():
         fit = dpmm(frame[:60], weights=r.integers(0, 4, 60), **SHORT)
         assert fit.outliers.mean() < 0.2
         counts.append(fit.n_clusters)
@@ -133,15 +133,13 @@ def test_small_weights_on_measured_rows_make_no_spikes(dpmm):
 
 @is_short
 def test_a_flat_column_is_not_cut_up(dpmm):
-    tables = [
-        frame.assign(day=r.integers(0, 1095, 240)) for r, _, frame in map(two_groups, range(10))
-    ]
+    tables = [frame.assign(day=r.integers(0, 1095, 240)) for r, frame in samples_of_two_groups()]
     counts = [dpmm(table, **SHORT).n_clusters for table in tables]
     assert counts.count(2) >= stats.binom.ppf(0.01, 10, 0.97)
 
 
 def test_a_ratio_of_other_columns_is_left_out_and_simulated_with_them(dpmm):
-    r, groups, _ = two_groups(0)
+    r, groups = np.random.default_rng(1), two_groups()[0]
     length, width = r.normal(50 + 15 * groups, 3), r.normal(20, 2, 240)
     frame = pd.DataFrame({"length": length, "width": width, "ratio": length / width}).round(2)
     fit = dpmm(frame)

@@ -106,7 +106,7 @@ def test_one_wide_correlated_gaussian(dpmm, r):
 
 def test_the_index_that_to_csv_writes_is_left_out(m, dpmm, r, tmp_path):
     pd.DataFrame(r.normal(size=(300, 2)), columns=["a", "b"]).to_csv(tmp_path / "blob.csv")
-    fit = dpmm(m.data(tmp_path / "blob.csv"))
+    fit = dpmm(m.data(pd.read_csv(tmp_path / "blob.csv")))
     assert fit.n_clusters == 1
     assert fit.columns["treatment"].tolist() == ["left out", "numeric", "numeric"]
     assert not fit.predict(m.df[["b", "a"]]).any()

@@ -105,7 +105,8 @@ def test_simulated_and_imputed_cells_lie_in_their_support(mixed):
 def test_the_report_says_what_each_column_became(mixed):
     fit = mixed[2]
     assert fit.columns["treatment"].tolist() == ["numeric"] * 3 + ["categorical"]
-    assert "Ordinal or censored: spend, rating" in repr(fit)
+    assert "Ordered values: rating" in repr(fit)
+    assert "spend has ties at 0" in repr(fit)
     assert "Categorical: plan" in repr(fit)
 
 

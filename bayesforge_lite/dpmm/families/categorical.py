@@ -260,6 +260,6 @@ def check_levels(table: Table, most: int = MAX_LEVELS) -> np.ndarray:
     if n_levels.max() > most:
         raise ValueError(
             f"Column {table.columns[n_levels.argmax()]!r} has {n_levels.max():,} categories, "
-            f"and the limit is {most:,}. Group them, or leave the column out."
+            f"and the limit is {most:,}. Group them, or leave it out with treat=."
         )
     return n_levels

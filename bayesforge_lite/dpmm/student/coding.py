@@ -152,11 +152,15 @@ def code_table(table: Table, distinct: np.ndarray) -> CodedTable:
     views, curves = [], []
     some = distinct[evenly_spaced(len(distinct), tuning.PILOT_ROWS)]
     unrelated = [] if is_wide else _unrelated_columns(table.values[np.ix_(some, numeric)])
-    for j, position in enumerate(numeric):
+    for j, position in enumerate(numeric.tolist()):
         column = table.values[:, position]
         scales = measure_columns(column[distinct, None])
         spread = scales.spread[0]
         ties = find_ties(column[distinct], spread, scales.step[0] * spread)
+        if table.is_ordinal(position):
+            ties = replace(ties, is_ranked=True)
+        elif table.reading(position).kind and ties.is_rating:  # the user says that they are numbers
+            ties = replace(ties, is_ranked=False)
         view, power, half_widths = fit_view(ties, spread, j in unrelated)
         views.append(view)
         curves.append(power[1:])

@@ -10,7 +10,6 @@ import numpy as np
 from bayesforge_lite.clusters.draws import at_each_sweep
 from bayesforge_lite.clusters.votes import Votes
 from bayesforge_lite.data.repeats import without_copies
-from bayesforge_lite.data.table import Table
 from bayesforge_lite.data.wording import counted, listed
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.options import MixtureDesign
@@ -54,7 +53,10 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
     modelled = design.modelled
     distinct = without_copies(modelled.values, FEWEST_MEMBERS)[0]
     coded = code_table(modelled, distinct)
-    data, notes = _with_details(design, coded), design.notes + _notes(design, coded)
+    data, notes = (
+        design.table.treating(design.selection.kept, None, coded.details),
+        design.notes + _notes(design, coded),
+    )
     order, log_jacobian = _order(coded.table, np.random.default_rng(run.seed)), coded.log_jacobian
     table, prior = coded.table.take(order), partition.for_kernels()
     problem = StudentProblem(
@@ -140,7 +142,7 @@ def _from_samples(problem: StudentProblem, rows: np.ndarray, run: RunOptions) ->
         StudentSampler(partial(fork, state, rng), given=cluster_of) for rng in run.generators()
     ]
     sizes = " to ".join(f"{size:,}" for size in dict.fromkeys([found.sizes[0], found.sizes[-1]]))
-    notes = (
+    notes: tuple[str, ...] = (
         f"The clusters are the groups that come back in samples of {sizes} "
         f"rows. Given those clusters, the chains ran on all {len(problem):,} rows.",
     )
@@ -157,26 +159,20 @@ def _order(table: LatentTable, rng: np.random.Generator) -> np.ndarray:
     return np.lexsort((neighbours_together(table.places, rng), np.isnan(table.places).any(axis=1)))
 
 
-def _with_details(design: MixtureDesign, coded: CodedTable) -> Table:
-    treatments = list(design.table.treatments)
-    for j, detail in zip(design.selection.kept, coded.details, strict=True):
-        treatments[j] = treatments[j][0], "; ".join(filter(None, [treatments[j][1], detail]))
-    return replace(design.table, treatments=tuple(treatments))
-
-
 def _notes(design: MixtureDesign, coded: CodedTable) -> tuple[str, ...]:
     modelled = design.table.take(design.selection.kept)
-    categorical = [name for name, each in zip(modelled.names, modelled.levels, strict=True) if each]
-    ranked = [
-        modelled.names[j]
-        for j, view in zip(coded.coding.numeric, coded.coding.views, strict=True)
-        if len(view.atoms)
-    ]
-    notes = [
-        f"{kind}: {listed(names)}."
-        for kind, names in [("Categorical", categorical), ("Ordinal or censored", ranked)]
-        if names
-    ]
+    kinds = {
+        "Categorical": [n for n, each in zip(modelled.names, modelled.levels, strict=True) if each]
+    }
+    kinds["Ordered values"], tied = [], []
+    for j, view in zip(coded.coding.numeric, coded.coding.views, strict=True):
+        if view.is_all_atoms:
+            kinds["Ordered values"].append(modelled.names[j])
+        elif len(view.atoms):
+            values = listed([f"{value:g}" for value in view.atoms[:, 0]], 3)
+            tied.append(f"{modelled.names[j]} has ties at {values}")
+    notes = [f"{kind}: {listed(names)}." for kind, names in kinds.items() if names]
+    notes += [f"{listed(tied, separator='; ')}."] if tied else []
     width, count = coded.coding.axes.shape
     if count:
         notes.append(

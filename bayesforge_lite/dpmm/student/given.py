@@ -43,6 +43,7 @@ def find_given(problem: StudentProblem, rows: np.ndarray, run: RunOptions) -> Gi
     given.state.family.rows["is_held"] = _is_certain(given, problem)
     given.state.scan(Tries(0, len(problem.table.views)), tuning.EXPLORING_SCANS)
     _hold_tied_cells(given.state)
+    given.state.scan(Tries(0, 0), tuning.SAMPLE_SCANS[0])  # once, and not in every chain
     return given
 
 

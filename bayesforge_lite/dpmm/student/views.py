@@ -47,6 +47,10 @@ class View:
     atoms: np.ndarray
     support: np.ndarray
 
+    @property
+    def is_all_atoms(self) -> bool:
+        return len(self.atoms) * 2 == len(self.knots) > 2
+
     def place(self, column: np.ndarray) -> Placed:
         if not len(self.atoms):
             places, slopes = _along(column, *self.knots.T)
@@ -68,7 +72,7 @@ class View:
 
     def snap(self, column: np.ndarray) -> np.ndarray:
         """The nearest values that the column could hold."""
-        if len(self.atoms) * 2 == len(self.knots) > 2:
+        if self.is_all_atoms:
             values = self.atoms[:, 0]
             return values[np.searchsorted((values[1:] + values[:-1]) / 2, column)]
         origin, step = self.support[2:]

@@ -1,10 +1,12 @@
-"""Find the columns that others fix up to rounding, such as a ratio, an area or a rounded total.
+"""Find the columns that others nearly fix, such as a rounded mean, a ratio or an area.
 
-The rows then lie on a thin, bent sheet, which a mixture would trace with many components.
+The rows then lie on a thin sheet, which a mixture would trace with many components, and a factor
+model with many factors.
 """
 
 import numpy as np
 
+from bayesforge_lite.columns.dependence import Plane
 from bayesforge_lite.data.kmeans import k_means
 from bayesforge_lite.data.scales import measure_columns
 from bayesforge_lite.data.ties import MOST_RATINGS
@@ -15,14 +17,36 @@ MOST_RESIDUAL = 0.06
 _NEIGHBOURHOODS, _MOST_ROWS, _MOST_COLUMNS, _ROWS_A_TERM, _WILD = 20, 1000, 20, 3, 6
 
 
-def find_derived(values: np.ndarray) -> dict[int, tuple[float, np.ndarray]]:
-    """For each such column, the intercept and slopes of the plane that is nearest to it.
+def find_rounded(values: np.ndarray, must_stay: np.ndarray) -> dict[int, Plane]:
+    """Those that are a sum of multiples of several others, to their last decimal place."""
+    rows = _some_rows(values)
+    if not 1 < rows.shape[1] <= len(rows) / _ROWS_A_TERM - _NEIGHBOURHOODS:
+        return {}
+    steps, sds = np.array([*map(_last_place, rows.T)]), rows.std(axis=0)
+    kept, derived = np.flatnonzero(sds > 0).tolist(), []
+    while len(kept) > 1:
+        standard = (rows[:, kept] - rows[:, kept].mean(axis=0)) / sds[kept]
+        correlations, diagonal = standard.T @ standard / len(rows), np.eye(len(kept))
+        precision = np.linalg.inv(correlations + 1e-13 * diagonal)
+        shares = standard @ precision / precision.diagonal()  # what the others leave of each
+        errors = shares * sds[kept] / steps[kept]
+        # Rounding errors fill their step, and never pass half of it.
+        is_rounded = (np.abs(errors).max(axis=0) < 0.75) & (errors.std(axis=0) > 0.15)
+        # No one column does as well, as a price index might for the year.
+        by_one = np.sqrt(1 - np.square(correlations - diagonal).max(axis=0).clip(max=1))
+        is_rounded &= (shares.std(axis=0) < np.minimum(0.75 * by_one, 0.5)) & ~must_stay[kept]
+        if not is_rounded.any():
+            break
+        derived.append(kept.pop(np.where(is_rounded, shares.std(axis=0), np.inf).argmin()))
+    return _planes(rows, derived, kept)
 
-    It is one that a quadratic in the others fixes, in their units or in their logs. Of a dependent
-    set, the one that is fixed most closely goes.
+
+def find_derived(values: np.ndarray, must_stay: np.ndarray) -> dict[int, Plane]:
+    """Those that a quadratic in the others fixes, in their units or in their logs.
+
+    Of a dependent set, the one that is fixed most closely goes.
     """
-    rows = values[~np.isnan(values).any(axis=1)]
-    rows = np.unique(rows[:: max(len(rows) // _MOST_ROWS, 1)], axis=0)
+    rows = _some_rows(values)
     kept = [j for j, column in enumerate(rows.T) if len(np.unique(column)) > MOST_RATINGS]
     if not 1 < len(kept) <= _MOST_COLUMNS:
         return {}
@@ -33,11 +57,30 @@ def find_derived(values: np.ndarray) -> dict[int, tuple[float, np.ndarray]]:
     derived = []
     while len(kept) > 1:
         residuals = np.min([view.residuals(kept) for view in views], axis=0)
+        residuals[must_stay[kept]] = np.inf
         if residuals.min() > MOST_RESIDUAL:
             break
         derived.append(kept.pop(residuals.argmin()))
+    return _planes(rows, derived, kept)
 
-    found, standard = {}, scales.standardise(rows)
+
+def _some_rows(values: np.ndarray) -> np.ndarray:
+    """Complete and distinct."""
+    complete = np.flatnonzero(~np.isnan(values).any(axis=1))
+    return np.unique(values[complete[:: max(len(complete) // _MOST_ROWS, 1)]], axis=0)
+
+
+def _last_place(column: np.ndarray) -> float:
+    """The decimal place to which it is rounded. A column of two values is no rounded number."""
+    is_whole = (np.allclose(column * 10**n, np.round(column * 10**n), 0, 1e-6) for n in range(7))
+    places = [*is_whole, True].index(True)
+    return 10.0**-places if len(np.unique(column)) > 2 else np.inf
+
+
+def _planes(rows: np.ndarray, derived: list[int], kept: list[int]) -> dict[int, Plane]:
+    """For each derived column, the nearest plane in the kept ones."""
+    found, scales = {}, measure_columns(rows)
+    standard = scales.standardise(rows)
     for j in derived:
         terms = np.c_[np.ones(len(rows)), standard[:, kept]]
         level, *own = np.linalg.lstsq(terms, standard[:, j])[0] * scales.spread[j]

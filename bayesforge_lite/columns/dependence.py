@@ -1,4 +1,4 @@
-"""Find the columns that earlier ones fix exactly."""
+"""Find the columns that others fix exactly."""
 
 import numpy as np
 
@@ -8,10 +8,37 @@ from bayesforge_lite.data.scales import measure_columns
 _DEPENDENT = 1e-11
 # Any k + 1 points lie in k dimensions, so a dependence needs this many distinct rows to spare.
 _SPARE_ROWS = 5
+# A total varies so much more than any of its terms.
+_TOTAL = 1.2
+
+Plane = tuple[float, np.ndarray]  # an intercept, and a slope for each column
 
 
-def find_dependences(values: np.ndarray) -> dict[int, tuple[float, np.ndarray]]:
-    """The intercept and slopes of each column that earlier ones fix, on the complete rows."""
+def find_dependences(values: np.ndarray, must_stay: np.ndarray) -> dict[int, Plane]:
+    """The plane of each column that others fix, on the complete rows.
+
+    Of a dependent set the total goes, wherever it stands, and if there is none the last.
+    """
+    order, moved = np.argsort(~must_stay, stable=True), set[int]()
+    while True:
+        found = _fixed_by_earlier(values if (np.diff(order) > 0).all() else values[:, order])
+        places = np.argsort(order)
+        planes = {int(order[j]): (level, slopes[places]) for j, (level, slopes) in found.items()}
+        sds = measure_columns(values[:: -(-len(values) // 5000)]).spread if planes else np.zeros(0)
+        totals = {_total(j, slopes, sds) for j, (_, slopes) in planes.items()} - {*planes, *moved}
+        if not (totals := {j for j in totals if not must_stay[j]}):
+            return {j: plane for j, plane in planes.items() if not must_stay[j]}
+        order, moved = order[np.argsort(np.isin(order, [*totals]), stable=True)], moved | totals
+
+
+def _total(column: int, slopes: np.ndarray, sds: np.ndarray) -> int:
+    terms = np.abs(slopes) * sds
+    terms[column] = sds[column]
+    second, first = np.argsort(terms)[-2:]
+    return int(first) if terms[first] > _TOTAL * terms[second] else column
+
+
+def _fixed_by_earlier(values: np.ndarray) -> dict[int, Plane]:
     complete = ~np.isnan(values).any(axis=1)
     if values.shape[1] < 2 or not complete.any():
         return {}
