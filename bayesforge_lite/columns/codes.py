@@ -8,7 +8,7 @@ import numpy as np
 
 MOST_ANSWERS = 11  # of a scale, such as 0 to 10
 MOST_CODES = 6  # in a column
-HEAP_ROWS = 3
+HEAP_ROWS, LONE_HEAP_ROWS = 3, 8
 EDGE_SHARE = 0.02  # of the rows, at the end of a scale. Small counts fade out instead
 GAP, OUT, FAR = 0.1, 0.5, 3  # from the other values, in their ranges
 _CODE_LIKE = re.compile(r"-?(9+[5-9]|([6-9])\2+)|[7-9]|-[1-9]")
@@ -72,7 +72,7 @@ def find_codes(
         shared = [code for code, holders in confirmed.items() if _shares(own, code, holders)]
         codes[name] = tuple(np.union1d(own.codes[own.is_sure], shared).tolist())
         is_open = own.is_suspect & own.is_code_like & ~np.isin(own.codes, codes[name])
-        is_open &= own.counts >= EDGE_SHARE * len(columns[name])
+        is_open &= own.counts >= max(LONE_HEAP_ROWS, EDGE_SHARE * len(columns[name]))
         if name in may_ask and is_open.any():
             code, count = own.codes[is_open][0], own.counts[is_open][0]
             raise ValueError(
@@ -86,7 +86,7 @@ def find_codes(
 def _shares(own: _Apart, code: float, holders: list[_Apart]) -> bool:
     """Whether a column is on the scale of those that confirm a code, or cannot hold it."""
     scales = [each for each in holders if each.is_scale]
-    if code < 0 <= own.low and code in own.codes and own.is_heap[own.codes == code].all():
+    if code < 0 <= own.low and own.is_heap[own.codes == code].any():
         return True
     return bool(scales) and (
         min(each.low for each in scales) <= own.low
@@ -127,16 +127,13 @@ def _scale(values: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
 
 
 def _inside_codes(values: np.ndarray) -> np.ndarray:
-    """All but the outermost values that look like codes, down to the widest gap among those."""
-    body = np.ones(len(values), bool)
-    for places in (np.arange(len(values)), np.arange(len(values))[::-1]):
-        outer = values[places[: MOST_CODES + 1]]
-        is_outward = (outer < 0) if places[0] == 0 else (outer > 9)
+    """All but the outermost values that look like codes, and lie beyond a gap."""
+    body, usual_gap = np.ones(len(values), bool), max(np.median(np.diff(values)), 1)
+    for side in (1, -1):
+        outer = values[::side][: MOST_CODES + 1]
+        is_outward = outer < 0 if side == 1 else outer > 9
         n_like = np.cumprod(is_outward[:-1] & _are_code_like(outer[:-1])).sum()
-        if n_like:
-            gaps = np.abs(np.diff(outer))[:n_like]
-            is_wide = (gaps >= gaps.max() / 100) & (gaps > 1) | (outer[1 : n_like + 1] >= 0) & (
-                outer[0] < 0
-            )
-            body[places[: np.flatnonzero(is_wide).max(initial=-1) + 1]] = False
+        gaps = np.abs(np.diff(outer))[:n_like]
+        is_wide = gaps > max(usual_gap, gaps.max(initial=0) / 100)
+        body[::side][: np.flatnonzero(is_wide).max(initial=-1) + 1] = False
     return body

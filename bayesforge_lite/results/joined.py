@@ -140,7 +140,7 @@ class JoinedFit(MixtureFit):
 
     def _model_problems(self) -> list[str]:
         found, stabilities = super()._model_problems(), self.cluster_stabilities
-        if len(weak := np.flatnonzero(stabilities < MAJORITY)):
+        if self.n_clusters > 1 and len(weak := np.flatnonzero(stabilities < MAJORITY)):
             names = listed([f"{cluster} ({stabilities[cluster]:.2f})" for cluster in weak])
             others = "chains" if self.sample_votes is None else "samples of the rows"
             found.append(

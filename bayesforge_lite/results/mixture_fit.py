@@ -155,7 +155,9 @@ class MixtureFit(MixtureDensity):
         if self.sample_votes is not None:
             return self.sample_votes
         units = evenly_spaced(self.mixture.partitions.shape[2], COMPARED_ROWS)
-        units = np.union1d(units, np.unique(self._unit_labels, return_index=True)[1])
+        by_outlier = np.argsort(self._unit_outliers, stable=True)
+        one_of_each = by_outlier[np.unique(self._unit_labels[by_outlier], return_index=True)[1]]
+        units = np.union1d(units[~self._unit_outliers[units]], one_of_each)
         chains = diagnostics.rival_chains(self._unit_partitions[..., units])
         return Votes(units, np.array([*map(self._point_partition, chains)]))
 

@@ -136,4 +136,4 @@ def test_every_answer_by_row_keeps_the_index(m, model, n_levels, tmp_path):
             answers += [each.labels, each.cut(1), each.membership, each.outliers]
             answers += [each.predict(frame), each.predict_proba(frame)]
         for answer in answers:
-            pd.testing.assert_index_equal(answer.index, frame.index)
+            pd.testing.assert_index_equal(answer.index, frame.index, exact="equiv")

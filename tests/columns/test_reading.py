@@ -89,6 +89,8 @@ REAL = {
     "rank": lambda r: r.permutation(300) + 1,
     "year": lambda r: np.arange(1801, 2101),
     "a_scale_round_zero": lambda r: r.integers(-2, 3, 300),
+    "a_change": lambda r: r.normal(0, 2, 300).round(),
+    "even_steps": lambda r: 2 * r.integers(-2, 3, 300),
     "a_sign": lambda r: r.choice([-1, 0, 1], 300),
     "highway_access": lambda r: r.choice([*range(1, 9), 24, 24, 24], 300),
     "cylinders": lambda r: r.choice([4, 5, 6, 8], 300),
@@ -111,6 +113,12 @@ def test_a_real_value_is_kept_even_beside_codes(name, shares):
 def test_sibling_counts_have_no_codes(seed, rate, n_rows):
     counts = np.random.default_rng(seed).negative_binomial(3, 3 / (3 + rate), (n_rows, 6))
     assert not np.isnan(read(counts).table.values).any()
+
+
+@given(st.integers(0, 999), st.floats(-5, 100), st.floats(0.5, 30), st.sampled_from([0.5, 1, 2, 5]))
+def test_rounded_measurements_have_no_codes(seed, mean, sd, step):
+    cells = np.random.default_rng(seed).normal(mean, sd * step, (400, 4))
+    assert not np.isnan(read(step * np.round(cells / step)).table.values).any()
 
 
 @pytest.mark.parametrize("code", [-999, 9999, -99, -1])

@@ -94,6 +94,7 @@ def test_wide_data_in_clear_groups(dpmm, rng):
     assert "of the 256 numeric columns" in repr(fit)
 
 
+@pytest.mark.filterwarnings("ignore:.*of the rows are outliers")  # as so few may well be
 @pytest.mark.parametrize("n_rows", [2, 5])
 def test_very_few_rows(dpmm, n_rows):
     fit = dpmm(BLOBS[:n_rows])

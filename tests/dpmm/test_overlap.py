@@ -114,4 +114,4 @@ def test_a_declared_level_that_no_row_has_gets_the_priors_probability(dpmm, segm
     table = segments.astype({"plan": pd.CategoricalDtype(["$a", "<b>", "new"])})
     fit, row = dpmm(table), table.iloc[:1]
     assert fit.clusters["p_plan=new"].between(0.001, 0.03).all()
-    assert -7 < fit.score_samples(row.assign(plan="new")) - fit.score_samples(row) < -2
+    assert -7 < (fit.score_samples(row.assign(plan="new")) - fit.score_samples(row)).item() < -2

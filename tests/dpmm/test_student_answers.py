@@ -87,7 +87,7 @@ def test_ratings_and_categories_have_probabilities_that_sum_to_one(mixed):
     chances = np.exp(fit.score_samples(cells.to_frame().reindex(columns=frame.columns)))
     seen = frame.value_counts(["rating", "plan"], normalize=True).reindex(cells, fill_value=0)
     assert chances.sum() == pytest.approx(1, abs=1e-3)
-    assert chances == pytest.approx(seen.to_numpy(), abs=0.05)
+    assert chances.to_numpy() == pytest.approx(seen.to_numpy(), abs=0.05)
 
 
 def test_simulated_and_imputed_cells_lie_in_their_support(mixed):

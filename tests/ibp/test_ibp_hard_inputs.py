@@ -147,7 +147,11 @@ def test_bad_input_is_refused_and_the_last_fit_survives(m):
         (values[:1], {}, "too few rows"),
         (values[:2], {}, "too few rows"),
         (infinite, {}, "row 0, column 4 is infinite"),
-        (pd.DataFrame(values).assign(colour="red"), {}, "'colour' holds text"),
+        (
+            pd.DataFrame(values).assign(colour=np.resize([*"rgb"], len(values))),
+            {},
+            "'colour' holds text",
+        ),
         (values, {"sparsity": "rows"}, "sparsity must be one of"),
         (values, {"rotation": "promax"}, "rotation must be one of"),
         (values, {"rotation": "varimax", "sparsity": "binary"}, "Leave rotation out"),

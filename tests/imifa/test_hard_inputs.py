@@ -183,7 +183,7 @@ def test_missing_cells_are_filled_from_the_factors(quick):
     ("data", "options", "message"),
     [
         ([[1, 2], [np.inf, 3], [0, 1]], {}, "row 1, column 0 is infinite"),
-        (pd.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), {}, "'kind' holds text.*m.models.dpmm"),
+        (pd.DataFrame({"a": [1, 2, 3], "kind": [*"xyz"]}), {}, "'kind' holds text.*m.models.dpmm"),
         (np.zeros((2, 5001)), {}, "past this model's limits"),
         (BLOBS.rows, {"clusters": 0}, "clusters must be a whole number"),
         (BLOBS.rows, {"clusters": 121}, "too few rows"),
