@@ -23,6 +23,7 @@ SKEW_DRAWS, SKEW_ROWS, SKEW_COLUMNS = 2, 2000, 50  # that are asked, at most
 # Rows are parted if more than this share of the votes part them. A cluster whose stability is
 # lower has dissolved (Hennig 2007).
 MAJORITY = 0.5
+RESAMPLES, RESAMPLED_ROWS = 20, 300  # of the votes, which show how sure their count is
 
 # ---- The tree
 

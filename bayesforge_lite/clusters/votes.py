@@ -11,10 +11,10 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from bayesforge_lite.clusters.tuning import MAJORITY
+from bayesforge_lite.clusters.tuning import MAJORITY, RESAMPLED_ROWS, RESAMPLES
 from bayesforge_lite.partitions.agreement import adjusted_rand
-from bayesforge_lite.partitions.counts import STRAY, fewest_members, least_size
-from bayesforge_lite.partitions.point_estimate import by_falling_size
+from bayesforge_lite.partitions.counts import FEWEST_MEMBERS, STRAY, fewest_members
+from bayesforge_lite.partitions.point_estimate import by_falling_size, evenly_spaced
 
 
 class Votes(NamedTuple):
@@ -28,6 +28,21 @@ class Votes(NamedTuple):
         """The mean adjusted Rand index between two votes."""
         pairs = combinations(self.labels, 2)
         return max(float(np.mean([adjusted_rand(*pair) for pair in pairs])), 0.0)
+
+    def resampled_counts(self, labels: np.ndarray) -> np.ndarray:
+        """The number of clusters in the consensus of each of some resamples of the votes.
+
+        It asks a few units of each cluster of these labels, and more of a larger one.
+        """
+        own, rng = labels[self.units], np.random.default_rng(0)
+        members = [np.flatnonzero(own == cluster) for cluster in np.unique(own)]
+        counts = [
+            max(RESAMPLED_ROWS * len(each) // len(own), 2 * FEWEST_MEMBERS) for each in members
+        ]
+        votes = self.labels[:, np.hstack([*map(_some, members, counts)])]
+        return np.array(
+            [consensus(rng.choice(votes, len(votes))).max() + 1 for _ in range(RESAMPLES)]
+        )
 
     def stabilities(self, labels: np.ndarray) -> np.ndarray:
         """For each cluster of these labels of all the units, its mean Jaccard index over the votes.
@@ -45,23 +60,35 @@ class Votes(NamedTuple):
         return np.divide(total, len(self.labels))
 
 
-def consensus(votes: np.ndarray) -> np.ndarray:
-    """Labels by falling size for `(votes, rows)`, by average linkage on how often rows are parted.
+def _some(members: np.ndarray, most: int) -> np.ndarray:
+    return members[evenly_spaced(len(members), most)]
 
-    A group must have a few rows, and a small one must come back. Other rows go with the cluster
-    that they share most often, or are `STRAY` if there is none.
+
+def consensus(votes: np.ndarray, judges: np.ndarray | None = None) -> np.ndarray:
+    """Labels for `(votes, rows)`, by average linkage on how often two rows are parted.
+
+    A group of very few rows is dissolved, and then the least stable, until all come back. Their
+    rows go with the cluster that they share most often, or are `STRAY` if there is none.
+
+    Args:
+        judges: The votes in which a cluster must come back. By default all.
     """
     memberships = np.hstack([np.c_[vote] == np.arange(vote.max() + 1) for vote in votes])
     memberships = memberships.astype(np.float32)
     parted = squareform(len(votes) - memberships @ memberships.T, checks=False)
     tree = hierarchy.linkage(parted, "average")
     labels = by_falling_size(hierarchy.fcluster(tree, MAJORITY * len(votes), "distance"))
-    sizes, n_rows = np.bincount(labels), len(labels)
-    is_kept = sizes >= fewest_members(n_rows)
-    stabilities = Votes(np.arange(n_rows), votes).stabilities(labels)
-    is_kept &= (sizes >= least_size(n_rows, sizes @ sizes)) | (stabilities >= MAJORITY)
+    is_kept = np.bincount(labels) >= fewest_members(len(labels))
     is_kept[0] = True
-    kept = np.flatnonzero(is_kept)
-    shared = memberships @ (memberships.T @ ((np.c_[labels] == kept) / sizes[kept]))
-    nearest = np.where(shared.any(axis=1), shared.argmax(axis=1), STRAY)
-    return np.where(is_kept[labels], np.searchsorted(kept, labels), nearest)
+    while True:
+        kept = np.flatnonzero(is_kept)
+        members = np.c_[labels] == kept
+        shared = memberships @ (memberships.T @ (members / members.sum(axis=0)))
+        nearest = np.where(shared.any(axis=1), shared.argmax(axis=1), STRAY)
+        labels = np.where(members.any(axis=1), members.argmax(axis=1), nearest)
+        placed = np.flatnonzero(labels != STRAY)
+        judged = (votes if judges is None else judges)[:, placed]
+        stabilities = Votes(placed, judged).stabilities(labels)
+        if len(kept) == 1 or stabilities.min() >= MAJORITY:
+            return labels
+        is_kept = np.arange(len(kept)) != stabilities.argmin()

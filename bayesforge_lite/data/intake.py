@@ -15,10 +15,6 @@ def as_pandas(data: Any) -> Any:
     """A table with names as a DataFrame or a Series, and one without as an array or a list."""
     if isinstance(data, pd.DataFrame | pd.Series):
         return data
-    if isinstance(data, Mapping):  # from names to columns, or to the cells of one row
-        return pd.DataFrame(dict(data) if any(map(np.ndim, data.values())) else [dict(data)])
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        return pd.DataFrame(data)
     if sparse.issparse(data):
         if math.prod(data.shape) > MAX_CELLS:
             raise ValueError(
@@ -26,6 +22,10 @@ def as_pandas(data: Any) -> Any:
                 "zeros included. Reduce its columns first, as TruncatedSVD does."
             )
         return data.toarray()
+    if isinstance(data, Mapping):  # from names to columns, or to the cells of one row
+        return pd.DataFrame(dict(data) if any(map(np.ndim, data.values())) else [dict(data)])
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return pd.DataFrame(data)
     data = data.collect() if hasattr(data, "collect_schema") and hasattr(data, "collect") else data
     return data.to_pandas() if hasattr(data, "to_pandas") else data
 

@@ -93,7 +93,7 @@ class JoinedFit(MixtureFit):
     def cluster_counts(self) -> np.ndarray:
         if self.sample_votes is None:
             return self._counts
-        return np.array([[len(set(vote) - {STRAY}) for vote in self.sample_votes.labels]])
+        return self.sample_votes.resampled_counts(self._unit_labels)[None]
 
     @property
     def joins_components(self) -> bool:

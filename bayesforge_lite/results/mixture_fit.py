@@ -459,7 +459,7 @@ class MixtureFit(MixtureDensity):
         rows = counted(int(self.clusters["size"].sum()), "row")
         if self.by_row.groups is not None:
             rows = f"{counted(len(self.reference), 'group')} of {rows}"
-        how = f"89% of {'draws' if self.sample_votes is None else 'samples'} hold {spread}"
+        how = f"89% of {'draws' if self.sample_votes is None else 'resampled votes'} hold {spread}"
         if self.cut_from:
             how = f"cut from the tree of a fit with {self.cut_from}"
         elif self.mixture.has_fixed_count:

@@ -55,8 +55,10 @@ def write(fit: MixtureFit, contents: Contents) -> None:
     contents["answers"].attributes["quantities"] = list(fit.cluster_draws)
     put(contents, "answers", labels=fit.assignments, cluster_draws=[*fit.cluster_draws.values()])
     put(contents, "answers", reference=fit.reference)
-    if fit.sample_votes is None:  # or else the votes give them
+    if fit.sample_votes is None:
         put(contents, "answers", cluster_counts=fit.cluster_counts)
+    else:
+        put(contents, "answers", resampled_counts=fit.cluster_counts[0])
     put(contents, "answers", votes=fit.votes.labels, voted_units=fit.votes.units)
     if isinstance(fit, JoinedFit):
         put(contents, "mixture", cluster_of=fit.mixture.cluster_of)
@@ -81,6 +83,8 @@ def read(contents: Contents, reported: dict[str, Any]) -> dict[str, Any]:
         reported["cluster_draws"] = dict(pairs)
     kept = {"outliers": "is_outlier", "cluster_counts": "cluster_counts"}
     reported |= {attribute: answers[name] for name, attribute in kept.items() if name in answers}
+    if "resampled_counts" in answers:
+        reported["cluster_counts"] = answers["resampled_counts"][None]
     if "votes" in answers:
         reported["votes"] = Votes(answers["voted_units"], answers["votes"])
     if "n_factors" in answers:

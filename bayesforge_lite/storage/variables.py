@@ -44,6 +44,7 @@ AXES: dict[str, dict[str, str]] = {
         "labels": "row",
         "reference": "unit",
         "cluster_counts": "chain counted_draw",
+        "resampled_counts": "resample",
         "outliers": "row",
         "votes": "vote voted_unit",
         "voted_units": "voted_unit",

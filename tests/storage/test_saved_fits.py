@@ -85,7 +85,9 @@ def test_a_loaded_fit_is_exactly_the_saved_one(m, tmp_path, kind):
         rows = fit.imputed
         new = (rows[["a"]], rows["b"]) if kind == "dpmm_regression" else (rows,)
         assert loaded.imputed.equals(rows)
-        np.testing.assert_array_equal(loaded.score_samples(*new), fit.score_samples(*new))
+        own = {"exposure": fit.by_row.exposure} if kind == "textbook_groups" else {}
+        scores = (each.score_samples(*new, **own) for each in (loaded, fit))
+        np.testing.assert_array_equal(*scores)
         assert pd.DataFrame(loaded.simulate(5, seed=1)).equals(
             pd.DataFrame(fit.simulate(5, seed=1))
         )

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesforge_lite.clusters.draws import at_each_sweep
 from bayesforge_lite.clusters.votes import Votes
@@ -101,7 +102,7 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
             cap=None if partition.is_finite else partition.cap,
         )
 
-    is_small = len(table) <= min(tuning.WHOLE_TABLE_ROWS, len(distinct) / (1 - tuning.MOST_COPIES))
+    is_small = _is_small(table, len(distinct))
     is_joined, size = is_small and not partition.is_finite, size_class(len(table))
     workload = Workload(
         warmup=tuning.STUDENT_WARMUP[size],
@@ -117,6 +118,13 @@ def fit_clusters(design: MixtureDesign, partition: PartitionOptions, run: RunOpt
         else:
             plan = _from_samples(problem, np.flatnonzero(np.isin(order, distinct)), run)
         return run_chains(plan.samplers, run, workload, build)
+
+
+def _is_small(table: LatentTable, n_distinct: int) -> bool:
+    """Whether the posterior of all the rows can give the clusters."""
+    if not len(table.views):  # its classes rest on the shares of its patterns, however many rows
+        return len(pd.DataFrame(table.codes).drop_duplicates()) <= tuning.WHOLE_TABLE_ROWS
+    return len(table) <= min(tuning.WHOLE_TABLE_ROWS, n_distinct / (1 - tuning.MOST_COPIES))
 
 
 def _whole_table(problem: StudentProblem, run: RunOptions, is_joined: bool) -> _Plan:

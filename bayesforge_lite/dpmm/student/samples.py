@@ -67,8 +67,8 @@ def find_clusters(
         count = int(np.median(by_size[-1][:, :, NEAREST].max(axis=2) + 1))
     sizes, by_size = sizes[-tuning.SIZES :], by_size[-tuning.SIZES :]
 
-    clusters = consensus(np.concatenate(by_size)[:, :, NEAREST].reshape(-1, len(panel)))
     votes = np.concatenate(by_size[1:])[:, -1, NEAREST]
+    clusters = consensus(np.concatenate(by_size)[:, :, NEAREST].reshape(-1, len(panel)), votes)
     typical = max(by_size[-1][:, -1], key=lambda each: adjusted_rand(each[NEAREST], clusters))
     return Found(panel, votes, clusters, typical[COMPONENT], tuple(sizes))
 
