@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -18,6 +19,10 @@ from tests.page_model import blobs
 SHORT = {"num_chains": 2, "num_warmup": 60, "num_samples": 30, "random_state": 0}
 FEW_SWEEPS = {"num_warmup": 8, "num_samples": 10}
 ESTIMATORS = [DirichletProcessMixture, IndianBuffetFactorAnalysis, InfiniteFactorMixture]
+AS_A_CLASSIFIER = dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "They ask predict_proba for one column a class of y. The next test stands in for them.",
+)
 ROWS, TRUTH = blobs([60, 40], [[0, 0, 0, 0], [8, 8, 8, 8]])
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  # runs are short
@@ -26,12 +31,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")  #
 @pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scikit_learns_checks(estimator):
-    outcomes = check_estimator(estimator(**SHORT | FEW_SWEEPS), on_fail=None, on_skip=None)
+    expected = AS_A_CLASSIFIER if hasattr(estimator, "predict_proba") else {}
+    outcomes = check_estimator(
+        estimator(**SHORT | FEW_SWEEPS), expected_failed_checks=expected, on_fail=None, on_skip=None
+    )
     failed = {
         each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"
     }
     assert failed == {}
     assert sum(each["status"] == "passed" for each in outcomes) > 35
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_sparse_rows_score_as_dense_ones(estimator):
+    dense, held = (estimator(**SHORT | FEW_SWEEPS).fit(X) for X in (ROWS, sparse.dok_array(ROWS)))
+    assert held.score(sparse.csr_matrix(ROWS)) == pytest.approx(dense.score(ROWS))
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
