@@ -40,9 +40,8 @@ class Votes(NamedTuple):
             max(RESAMPLED_ROWS * len(each) // len(own), 2 * FEWEST_MEMBERS) for each in members
         ]
         votes = self.labels[:, np.hstack([*map(_some, members, counts)])]
-        return np.array(
-            [consensus(rng.choice(votes, len(votes))).max() + 1 for _ in range(RESAMPLES)]
-        )
+        resamples = (rng.choice(votes, len(votes)) for _ in range(RESAMPLES))
+        return np.array([consensus(without_blanks(each), each).max() + 1 for each in resamples])
 
     def stabilities(self, labels: np.ndarray) -> np.ndarray:
         """For each cluster of these labels of all the units, its mean Jaccard index over the votes.
@@ -62,6 +61,12 @@ class Votes(NamedTuple):
 
 def _some(members: np.ndarray, most: int) -> np.ndarray:
     return members[evenly_spaced(len(members), most)]
+
+
+def without_blanks(votes: np.ndarray) -> np.ndarray:
+    """If most votes find groups, those that find none abstain: one false join makes such a vote."""
+    has_groups = np.ptp(votes, axis=1) > 0
+    return votes[has_groups] if has_groups.mean() > MAJORITY else votes
 
 
 def consensus(votes: np.ndarray, judges: np.ndarray | None = None) -> np.ndarray:

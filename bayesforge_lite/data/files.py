@@ -97,6 +97,10 @@ def _read_text(name: str, held: Path | str | bytes, options: dict[str, Any]) -> 
     if "dialect" in options:
         return read(**options)
     sep = sep or find_separator(name, lines, options.get("decimal", "."))
+    # A footer alone leaves the rest of the layout to be found.
+    is_cut = len(sep) == 1 and _LAYOUT_OPTIONS & {*options} == {"skipfooter"}
+    if is_cut:
+        lines = lines[: len(lines) - options.pop("skipfooter")]
     if options.get("skipfooter") or callable(options.get("on_bad_lines")) or len(sep) > 1:
         options.setdefault("engine", "python")
     elif "engine" not in options:
@@ -113,7 +117,7 @@ def _read_text(name: str, held: Path | str | bytes, options: dict[str, Any]) -> 
         found = find_table(name, lines, sep, options)  # so that the error numbers its line rightly
 
     def read_lines(**chosen: Any) -> Any:
-        if found["skiprows"] is None:
+        if found["skiprows"] is None and not is_cut:
             return read(sep=sep, **found | decoding | chosen)
         return pd.read_csv(io.StringIO("\n".join(lines)), sep=sep, **found | chosen)
 
@@ -142,9 +146,9 @@ def _read_text(name: str, held: Path | str | bytes, options: dict[str, Any]) -> 
 def _read_cells(read: Callable[..., Any], options: dict[str, Any]) -> pd.DataFrame:
     """As pandas does, but postal codes keep their zeros, and `None` among words is a word."""
     first = {"dtype": str, "nrows": SNIFFED_LINES, "skipfooter": 0}
-    if not {"dtype", "converters"} & {*options}:
+    if isinstance(dtypes := options.get("dtype", {}), dict) and "converters" not in options:
         codes = [name for name, cells in read(**options | first).items() if _is_padded(cells)]
-        options = options | ({"dtype": dict.fromkeys(codes, str)} if codes else {})
+        options = options | ({"dtype": dict.fromkeys(codes, str) | dtypes} if codes else {})
     frame = read(**options)
     text = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"]
     gappy = [name for name in text if frame[name].hasnans]

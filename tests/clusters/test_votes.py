@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bayesforge_lite.clusters.draws import at_each_sweep
-from bayesforge_lite.clusters.votes import Votes, consensus
+from bayesforge_lite.clusters.votes import Votes, consensus, without_blanks
 from bayesforge_lite.partitions.counts import STRAY
 from bayesforge_lite.run.diagnostics import ess_bulk
 
@@ -24,6 +24,11 @@ def test_a_cut_that_falls_elsewhere_each_time_is_no_boundary():
 @pytest.mark.parametrize(("n_parting", "count"), [(4, 1), (6, 2)])
 def test_most_votes_decide(n_parting, count):
     assert consensus(np.outer(np.arange(10) < n_parting, HALVES)).max() + 1 == count
+
+
+@pytest.mark.parametrize(("n_parting", "n_left"), [(5, 10), (6, 6)])
+def test_votes_for_one_cluster_abstain_only_if_they_are_the_fewer(n_parting, n_left):
+    assert len(without_blanks(np.outer(np.arange(10) < n_parting, HALVES))) == n_left
 
 
 def test_a_small_group_that_comes_back_stays_and_rows_that_all_votes_leave_out_are_strays():

@@ -243,7 +243,11 @@ def test_a_workbook_reads_as_its_csv(m, tmp_path, title, gap):
 
 
 def test_a_workbooks_total_and_its_cover_name_their_options(m, tmp_path):
-    path = workbook(tmp_path, cover=[["Survey of 2024"], ["by us"]], ours=[*ROWS, ["Total", 266]])
+    path = workbook(
+        tmp_path,
+        cover=[["Survey of 2024"], ["by us"]],
+        ours=[["Our class"], [], *ROWS, ["Total", 266]],
+    )
     with pytest.raises(ValueError, match="sheet_name='ours'"):
         m.data(path)
     with pytest.raises(ValueError, match="skipfooter=1"):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesforge_lite.clusters.tuning import APART
-from bayesforge_lite.clusters.votes import consensus
+from bayesforge_lite.clusters.votes import consensus, without_blanks
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.dpmm.student.draws import gather, take_snapshot
 from bayesforge_lite.dpmm.student.joining import Joiner
@@ -68,7 +68,8 @@ def find_clusters(
     sizes, by_size = sizes[-tuning.SIZES :], by_size[-tuning.SIZES :]
 
     votes = np.concatenate(by_size[1:])[:, -1, NEAREST]
-    clusters = consensus(np.concatenate(by_size)[:, :, NEAREST].reshape(-1, len(panel)), votes)
+    drawn = np.concatenate(by_size)[:, :, NEAREST].reshape(-1, len(panel))
+    clusters = consensus(without_blanks(drawn), votes)
     typical = max(by_size[-1][:, -1], key=lambda each: adjusted_rand(each[NEAREST], clusters))
     return Found(panel, votes, clusters, typical[COMPONENT], tuple(sizes))
 
