@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesforge_lite.data.arguments import as_mapping, check_keys, model_arguments, suggestion
 from bayesforge_lite.data.recipe import Recipe
-from bayesforge_lite.handwritten import predictive, renewal
+from bayesforge_lite.handwritten import predictive, renewal, series
 from bayesforge_lite.handwritten.new_data import NewData, on_new_data
 from bayesforge_lite.handwritten.predictive import SiteForm, Sizes
 from bayesforge_lite.handwritten.sites import Model
@@ -65,6 +65,8 @@ def from_fit(
         name: values.reshape(math.prod(values.shape[:2]), *values.shape[2:])
         for name, values in fit.draws.items()
     }
+    fitted = Model(found.model.function, source.arguments)
+    series.check_not_replayed(fitted, {n: pooled[n][0] for n in source.unknowns}, found.kept)
     forms = predictive.site_forms(found.model, sizes)
     # `m.posteriors` holds tracked values too, which follow from the rest.
     given = {

@@ -59,7 +59,7 @@ def _own_copy(value: Any) -> Any:
         return model_arguments(value)
     if isinstance(value, tuple):
         return value  # a shape, or a group of arrays
-    value = as_model_value(value)
+    value = _widened(as_model_value(value))
     if isinstance(value, jax.Array) and value.dtype == np.float64:
         is_32_bit_fit = jax.dtypes.canonicalize_dtype(float) == np.float32
         return jax.device_put(np.asarray(value)) if is_32_bit_fit else value
@@ -68,6 +68,16 @@ def _own_copy(value: Any) -> Any:
     return np.array(
         value, None if value.dtype.isnative else value.dtype.newbyteorder("="), order="C"
     )
+
+
+def _widened(value: Any) -> Any:
+    """Narrow integers, as Stata's files give, would wrap round in the model's arithmetic."""
+    if not isinstance(value, np.ndarray | np.generic | jax.Array):
+        return value
+    is_raw_key = value.dtype == np.uint32 and value.shape == (2,)
+    if is_raw_key or not jax.numpy.issubdtype(value.dtype, np.integer):
+        return value
+    return value.astype(int) if value.dtype.itemsize < 8 else value
 
 
 def required_arguments(model: Callable[..., Any]) -> list[str]:

@@ -59,10 +59,11 @@ def site_method(title: str, construct: Callable[..., dist.Distribution]) -> Call
         site = {key: kwargs.pop(key) for key in options if key in kwargs}
         _check_call(label, own, args, kwargs)
         caller, mask = sys._getframe(1), as_model_value(site.get("mask"))
-        values = {key: _parameter(value, mask) for key, value in kwargs.items()}
+        call = _with_reals(own.bind(*args, **kwargs), construct)
+        values = {key: _parameter(value, mask) for key, value in call.kwargs.items()}
         with self._on_platform() if site.get("sample") else nullcontext():
             try:
-                distribution = construct(*(_parameter(each, mask) for each in args), **values)
+                distribution = construct(*(_parameter(each, mask) for each in call.args), **values)
             except (ValueError, AssertionError) as error:
                 raise _refusal(label, site, caller, error) from error
             return _use(label, distribution, site, self._key, caller)
@@ -96,6 +97,20 @@ def _check_call(label: str, own: inspect.Signature, args: tuple, kwargs: dict[st
         own.bind(*args, **kwargs)
     except TypeError as error:
         raise TypeError(f"{label}: {error}. Its parameters are {own}.") from None
+
+
+def _with_reals(call: inspect.BoundArguments, construct: Any) -> inspect.BoundArguments:
+    """A continuous parameter typed as 1 becomes 1.0, so that a refit with 0.5 is the same program."""
+    wanted = getattr(construct, "arg_constraints", None)
+    for name, constraint in wanted.items() if isinstance(wanted, dict) else ():
+        is_whole = type(call.arguments.get(name)) is int
+        if (
+            is_whole
+            and not dist.constraints.is_dependent(constraint)
+            and not constraint.is_discrete
+        ):
+            call.arguments[name] = float(call.arguments[name])
+    return call
 
 
 def _parameter(value: Any, mask: Any) -> Any:

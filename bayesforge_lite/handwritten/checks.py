@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,6 +32,43 @@ def check_latent(site: dict[str, Any]) -> None:
         )
 
 
+def cannot_sum(names: Iterable[str], reason: str) -> ValueError:
+    return ValueError(
+        f"The discrete unknowns {list(names)} cannot be summed out: {reason}. Each entry of a site "
+        "may depend on single discrete values, and on the matching entry of an array of them. "
+        "Where two axes are equally long, name them with m.dist.plate. For a matrix of binary "
+        "features, as in the Indian buffet, use m.models.ibp."
+    )
+
+
+def entangled(site: str, parents: Iterable[str]) -> ValueError:
+    return cannot_sum(parents, f"the entries of {site!r} do not each depend on one of theirs alone")
+
+
+def needs_plate(site: str, length: int) -> ValueError:
+    return ValueError(
+        f"The site {site!r} has an axis of length {length} outside any plate, so the discrete "
+        "unknowns of the model's scan cannot be summed out. Put the site inside `with "
+        f"m.dist.plate('rows', {length}):`, or make that axis part of it with event=1."
+    )
+
+
+def check_counts_from_zero(site: dict[str, Any]) -> None:
+    """NumPyro's own enumeration runs over 0, 1, ... whatever the support."""
+    if np.any(getattr(site["fn"].support, "lower_bound", 0)):
+        raise ValueError(
+            f"In a model with discrete unknowns in a scan, {site['name']!r} must count from 0. "
+            "Draw it from 0, and add the lowest value to it afterwards."
+        )
+
+
+def moving_range(site: str, parents: Iterable[str]) -> ValueError:
+    return ValueError(
+        f"The range of {site!r} depends on the discrete unknowns {list(parents)}, so they cannot "
+        "be summed out. Draw it on a fixed range, and then shift and stretch it."
+    )
+
+
 def check_site(site: dict[str, Any], is_observation: bool) -> None:
     """What can be seen from shapes and from constants."""
     if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
@@ -48,11 +85,7 @@ def lacks_plate(site: dict[str, Any]) -> bool:
     plated = {frame.dim for frame in site["cond_indep_stack"]}
     bare = [axis for axis in range(-len(shape), 0) if shape[axis] > 1 and axis not in plated]
     if bare and (plated or site["is_observed"] or site["fn"].support.is_discrete):
-        raise ValueError(
-            f"The site {site['name']!r} has an axis of length {shape[bare[0]]} outside any plate, "
-            "so the model's discrete unknowns cannot be summed out. Put the site inside `with "
-            f"m.dist.plate('rows', {shape[bare[0]]}):`, or make that axis part of it with event=1."
-        )
+        raise needs_plate(site["name"], shape[bare[0]])
     return bool(bare)
 
 

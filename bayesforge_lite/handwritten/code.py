@@ -81,7 +81,10 @@ def reattach(fit: Fit, function: Callable[..., Any]) -> Fit:
         source = _from_format_1(source, model, fit)
     code = TracedModel(model, source, {name: fit.draws[name] for name in source.unknowns})
     target, positions = code.traced
-    fit = replace(fit, source=replace(source, code=code))
+    # An earlier release took a parameter that `condition` holds for an observation.
+    observed = {n: v for n, v in source.observations.items() if n in target.shapes.observations}
+    counted = {name: source.counted[name] for name in observed}
+    fit = replace(fit, source=replace(source, code=code, observations=observed, counted=counted))
 
     family = target.shapes.mixture and target.shapes.mixture.components
     if not (isinstance(fit, MixtureFit) and isinstance(family, FlatDistribution)):

@@ -17,15 +17,19 @@ from numpyro.infer.util import log_density, potential_energy
 
 from bayesforge_lite.dist.gaussian_mixture import FREE
 from bayesforge_lite.dist.wrappers import unwrap
-from bayesforge_lite.handwritten import discrete, sites, validity
+from bayesforge_lite.handwritten import checks, markov, sites, validity
+from bayesforge_lite.handwritten.discrete import Enumeration
 from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs, MixtureSites
-from bayesforge_lite.handwritten.program import Program, compile_for
+from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sites import Layout, Model, Site
 from bayesforge_lite.handwritten.sticks import Sticks
 
 
 class Observation(NamedTuple):
-    """An observed site's value, the entries that count, and those of them that it cannot give."""
+    """An observed site's value, the entries that count, and those of them that it cannot give.
+
+    A value that depends on discrete unknowns is NaN.
+    """
 
     value: Any
     counted: Any
@@ -40,6 +44,7 @@ class Outputs(NamedTuple):
         log_jacobian: What `log_density` holds beyond the model's own joint density.
         values: The recorded sites, but for unknowns that are just their part of the position.
         invalid: Whether each argument of each distribution breaks its constraint.
+        mismatches: For a site and its discrete unknowns, whether summing them out goes wrong.
     """
 
     log_density: Any
@@ -49,13 +54,14 @@ class Outputs(NamedTuple):
     pointwise: dict[str, Any]
     observations: dict[str, Observation]
     invalid: dict[validity.Argument, Any]
+    mismatches: dict[tuple[str, ...], Any]
     concentrations: dict[str, Any]
     mixture: MixtureOutputs | None
 
 
 @dataclass(frozen=True)
 class Target:
-    """A model as a function of the unconstrained position and of the pinned labels.
+    """A model as a function of the pinned labels and of the unconstrained position.
 
     Attributes:
         distributions: Each site's innermost distribution, for its type and support alone.
@@ -88,14 +94,7 @@ class Target:
 
     def at_each(self, pick: Callable[[Outputs], Any], positions: np.ndarray) -> Any:
         """What `pick` takes from the outputs, at a stack of positions."""
-
-        def run(constants: Any, stack: Array, pinned: Array) -> Any:
-            return jax.lax.map(lambda one: pick(self.program(constants, one, pinned)), stack)
-
-        with self.program.computing():
-            arguments = (self.program.large_constants(), positions, self.unpinned)
-            compiled = compile_for(jax.jit(run).lower(*arguments), self.program.device)
-            return jax.device_get(compiled(*arguments))
+        return self.program.at_each(positions.astype(self.dtype), first=(self.unpinned,), pick=pick)
 
 
 def trace_target(model: Model, is_constrained: bool = False) -> Target:
@@ -111,15 +110,15 @@ def trace_target(model: Model, is_constrained: bool = False) -> Target:
     evaluate = partial(_evaluate, model, layout, is_constrained, distributions)
 
     def traced(setting: Callable[[], Any]) -> Program:
-        def run(position: Array, pinned: Array) -> Outputs:
+        def run(pinned: Array, position: Array) -> Outputs:
             with setting():
                 return evaluate(position, pinned)
 
         with sites.tracing():
             return Program(
                 run,
-                jax.ShapeDtypeStruct((layout.size,), jnp.result_type(float)),
                 jax.ShapeDtypeStruct((layout.mixture_rows,), np.int32),
+                jax.ShapeDtypeStruct((layout.size,), jnp.result_type(float)),
             )
 
     program = literal = traced(nullcontext)
@@ -135,7 +134,7 @@ def site_densities(target: Target, position: np.ndarray) -> dict[str, float]:
     def run(position: Array) -> dict[str, Array]:
         trace = _run(target.model, target.layout, position, False)[1]
         own = [name for name in target.distributions if name in trace]
-        return {name: _log_probs(trace[name]).sum() for name in own}
+        return {name: sites.log_probs(trace[name]).sum() for name in own}
 
     with sites.tracing():
         return jax.device_get(jax.jit(run)(position))
@@ -144,14 +143,14 @@ def site_densities(target: Target, position: np.ndarray) -> dict[str, float]:
 def _run(
     model: Callable[[], None], layout: Layout, position: Array, is_constrained: bool
 ) -> tuple[Array, dict[str, Site], Array]:
-    """NumPyro's density, its trace, and the Jacobian's term. Discrete unknowns are all 0."""
+    """NumPyro's density, its trace, and the Jacobian's term. Discrete unknowns are lowest."""
     free = layout.split(position)
     sticks = Sticks({name: free.pop(name) for name in layout.sticks})
     prepared = sticks(sites.for_density(model, free=layout.shapes))
     with handlers.trace() as trace, handlers.seed(rng_seed=0):
         total = _joint(prepared, free, is_constrained)
     added = [site for name, site in trace.items() if name not in layout.names]
-    log_jacobian = sum((_log_probs(site).sum() for site in added), sticks.log_jacobian)
+    log_jacobian = sum((sites.log_probs(site).sum() for site in added), sticks.log_jacobian)
     for name in [name for name in free if trace[name]["value"] is free[name]]:
         trace[name]["is_position"] = True
     return total + sticks.log_density, trace, log_jacobian
@@ -179,7 +178,9 @@ def _evaluate(
 
     observed = {name: site for name, site in samples.items() if site["is_observed"]}
     entries = mixtures.entries | {
-        name: _log_probs(site) for name, site in observed.items() if name not in mixtures.entries
+        name: sites.log_probs(site)
+        for name, site in observed.items()
+        if name not in mixtures.entries
     }
     pointwise = {name: entries[name] for name in observed if sites.is_observation(observed[name])}
     recorded = [name for name in layout.recorded if "is_position" not in trace[name]]
@@ -191,6 +192,7 @@ def _evaluate(
         pointwise=pointwise,
         observations={name: _observation(trace[name], pointwise[name].shape) for name in pointwise},
         invalid=validity.invalid_arguments(samples),
+        mismatches={},
         concentrations={
             name: jnp.asarray(distributions[name].concentration)
             for name in layout.shapes
@@ -198,16 +200,34 @@ def _evaluate(
         },
         mixture=mixtures.main,
     )
-    if not layout.enumerated:
-        return outputs
-    total, determined = discrete.summed_out(model, layout, layout.split(position), is_constrained)
-    values = {name: value for name, value in outputs.values.items() if name in determined}
-    return outputs._replace(log_density=total, log_likelihood=None, values=values, pointwise={})
+    return _summed_out(outputs, model, layout, trace) if layout.enumerated else outputs
 
 
-def _log_probs(site: Site) -> Array:
-    log_probs = jnp.asarray(site["fn"].log_prob(site["value"]))
-    return log_probs if site["scale"] is None else site["scale"] * log_probs
+def _summed_out(outputs: Outputs, model: Model, layout: Layout, trace: dict[str, Site]) -> Outputs:
+    """The outputs of a run at one value of the discrete unknowns, freed of that value."""
+    values = {name: trace[name]["value"] for name in layout.shapes}
+    enumeration = Enumeration(model, layout, values)
+    parents = enumeration.in_value
+    if layout.is_markov:
+        total, mismatches = markov.log_density(model, layout, values, enumeration.in_density), {}
+    else:
+        total, mismatches = enumeration.log_density(), enumeration.mismatches()
+    for name in [name for name in values if name not in layout.scanned]:
+        if in_range := enumeration.in_range[name]:
+            raise checks.moving_range(name, in_range)
+    return outputs._replace(
+        log_density=total + outputs.log_jacobian,
+        log_likelihood=None,
+        values={n: each for n, each in outputs.values.items() if n in values or not parents[n]},
+        pointwise={},
+        observations={
+            name: each._replace(value=jnp.full(each.value.shape, jnp.nan))
+            if parents[name] and name not in layout.scanned
+            else each
+            for name, each in outputs.observations.items()
+        },
+        mismatches=mismatches,
+    )
 
 
 def _observation(site: Site, batch_shape: tuple[int, ...]) -> Observation:

@@ -126,15 +126,15 @@ def _draws(target: Target, found: Records, seed: int) -> tuple[dict[str, np.ndar
         for name, place in layout.places.items()
     } | found["values"]
     notes = []
-    if layout.enumerated:
-        try:
-            rng = np.random.default_rng([seed, 1])
-            values |= discrete.draw_given(target.model, layout, values, rng)
-        except (AssertionError, NotImplementedError, ValueError, KeyError):
-            notes.append(
-                f"{', '.join(layout.enumerated)}: summed out, with no draws. NumPyro cannot draw "
-                "discrete unknowns back from a model of this form, such as one with scan."
-            )
+    if layout.is_markov:
+        notes.append(
+            f"{', '.join(layout.enumerated)}: summed out, with no draws. NumPyro cannot draw "
+            "discrete unknowns back from a scan."
+        )
+    elif layout.enumerated:
+        values |= discrete.draw_given(
+            target.model, layout, values, np.random.default_rng([seed, 1])
+        )
     return sites.flattened({n: values[n] for n in layout.recorded if n in values}), notes
 
 
@@ -145,7 +145,7 @@ def _fields(inspector: Inspector, found: Records, seed: int) -> dict[str, Any]:
     unknowns = {name: draws[name] for name in layout.shapes}
     source = Source(
         arguments=dict(target.model.arguments),
-        observations={name: each.value for name, each in observations.items()},
+        observations=inspector.observed,
         counted={name: each.counted for name, each in observations.items()},
         unknowns=tuple(unknowns),
         log_joint=inspector.log_joint(point.position[0, :CHECKED_DRAWS]),

@@ -14,8 +14,8 @@ from jax.experimental import checkify
 from jax.extend.core import jaxprs_in_params
 from jax.lax import GatherScatterMode
 
-from bayesforge_lite.handwritten import checks
-from bayesforge_lite.handwritten.program import Constants, Program, compile_for
+from bayesforge_lite.handwritten import cache, checks
+from bayesforge_lite.handwritten.program import Constants, Inputs, Program, compile_for
 
 LONGEST_TYPED = 3
 _REPORT = re.compile(r"shape (\(.*?\)): index (-?\d+) .* with size (\d+)")
@@ -25,21 +25,26 @@ class CheckedProgram:
     """A program compiled to report its first index out of range, and what `pick` takes from it."""
 
     def __init__(self, program: Program, pick: Callable[[Any], Any], *example: Any) -> None:
-        self._program = program
-        self._lookups = set(_lookups(program.jaxpr))
+        self._program, self._inputs = program, program.inputs()
+        self._lookups = set(_lookups(program.traced))
         self._constants = program.numbers("biuf")
+        wanted, self._structure = program.places(pick)
 
-        def run(constants: Constants, *arguments: Any) -> Any:
-            return pick(program(constants, *arguments))
+        def run(inputs: Inputs, *arguments: Any) -> list[jax.Array]:
+            return jax.tree.leaves(program.bound(inputs, pick=pick)(*arguments))
 
         def unchecked(*arguments: Any) -> tuple[None, Any]:
             return None, run(*arguments)
 
-        # `checkify` cannot pass a mutable reference through.
-        is_checked = self._lookups and not _has_references(program.jaxpr)
-        checked = checkify.checkify(run, checkify.index_checks) if is_checked else unchecked
-        lowered = jax.jit(checked).lower(self._constants, *example)
-        self._compiled = compile_for(lowered, program.device, runs_often=False)
+        def build() -> Any:
+            # `checkify` cannot pass a mutable reference through.
+            is_checked = self._lookups and not _has_references(program.traced)
+            checked = checkify.checkify(run, checkify.index_checks) if is_checked else unchecked
+            lowered = jax.jit(checked).lower(self._inputs, *example)
+            return compile_for(lowered, program.device, runs_often=False)
+
+        purpose = "checked", jax.tree.structure(example), *wanted
+        self._compiled = cache.reused([program], purpose, build)
 
     def __call__(self, replaced: Constants, *arguments: Any) -> Any:
         return self.run(replaced, arguments)[1]
@@ -87,9 +92,11 @@ class CheckedProgram:
 
     def run(self, replaced: Constants, arguments: tuple) -> tuple[tuple | None, Any]:
         """The shape, index and length of the first fault, if any; and the results."""
-        error, results = self._compiled(self._constants | dict(replaced), *arguments)
+        inputs = self._program.inputs(replaced) if replaced else self._inputs
+        error, leaves = self._compiled(inputs, *arguments)
+        results = jax.tree.unflatten(self._structure, map(np.asarray, leaves))
         found = _REPORT.search((error and error.get()) or "")
-        return found and (found[1], int(found[2]), int(found[3])), jax.device_get(results)
+        return found and (found[1], int(found[2]), int(found[3])), results
 
 
 def check_not_wrapped(
@@ -123,7 +130,7 @@ def check_not_wrapped(
 
 
 def has_lookups(program: Program) -> bool:
-    return any(_lookups(program.jaxpr))
+    return any(_lookups(program.traced))
 
 
 def is_unchanged(old: np.ndarray, new: np.ndarray, counted: Any = True) -> bool:

@@ -22,11 +22,15 @@ class Inspector:
 
     def __init__(self, target: Target, points: np.ndarray) -> None:
         self.target, self._points = target, points
-        inputs = [(point, target.unpinned) for point in points]
+        inputs = [(target.unpinned, point) for point in points]
         self._evaluate = CheckedProgram(target.program, _inspected, *inputs[0])
         self.seen: list[Outputs] = [self._evaluate({}, *each) for each in inputs]
         finite = [i for i, each in enumerate(self.seen) if np.isfinite(each.log_density)]
 
+        for site, *parents in [
+            k for i in finite for k, bad in self.seen[i].mismatches.items() if bad
+        ]:
+            raise checks.entangled(site, [each for each in parents if each != site] or parents)
         self._check_observations(is_final=bool(finite))
         inputs = [inputs[i] for i in finite] or inputs
         mended = self._evaluate.check_indexes(inputs, _is_harmless, target.model.arguments)
@@ -43,12 +47,25 @@ class Inspector:
         for repair in filter(None, (mended, gaps)):
             self._adopt_if_neutral(repair, inputs[0], self.seen[finite[0] if finite else 0])
 
+    @property
+    def observed(self) -> dict[str, np.ndarray]:
+        """Each observed site's value, with NaN wherever that moves with the unknowns."""
+        found = {}
+        for name, first in self.seen[0].observations.items():
+            values = np.array([each.observations[name].value for each in self.seen])
+            moves = (values != first.value).any(axis=0) & ~np.isnan(first.value)
+            found[name] = np.where(moves, np.nan, first.value) if moves.any() else first.value
+        return found
+
+    def outputs_at(self, position: np.ndarray) -> Outputs:
+        return self._evaluate({}, self.target.unpinned, position.astype(self.target.dtype))
+
     def check_draws(self, positions: np.ndarray) -> None:
-        self._check_arguments([self._evaluate({}, x, self.target.unpinned) for x in positions])
+        self._check_arguments([self.outputs_at(each) for each in positions])
 
     def log_joint(self, positions: np.ndarray) -> np.ndarray:
         """The model's own joint density, without the Jacobian's term."""
-        seen = [self._evaluate({}, each, self.target.unpinned) for each in positions]
+        seen = [self.outputs_at(each) for each in positions]
         return np.array([each.log_density - each.log_jacobian for each in seen], self.target.dtype)
 
     def no_finite_start(self) -> ValueError:

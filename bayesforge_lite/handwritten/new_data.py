@@ -20,11 +20,13 @@ class NewData(NamedTuple):
     Attributes:
         rows: For each length of the fitted arrays that were replaced, the new one.
         filled: The outcomes that were left out, and hold stand-ins.
+        kept: The arguments that were not given, if any were.
     """
 
     model: Model
     rows: dict[int, int]
     filled: list[str]
+    kept: list[str]
 
 
 def on_new_data(source: Source, recipe: Recipe, data: Any, current: pd.DataFrame | None) -> NewData:
@@ -70,7 +72,8 @@ def on_new_data(source: Source, recipe: Recipe, data: Any, current: pd.DataFrame
             )
         known = np.asarray(old)  # only its shape matters, unless the model masks its NaNs
         arguments[key] = np.resize(np.nan_to_num(known), (count, *known.shape[1:]))
-    return NewData(Model(fitted.function, arguments), rows, filled)
+    kept = [key for key in source.arguments if key not in given] if given or rows else []
+    return NewData(Model(fitted.function, arguments), rows, filled, kept)
 
 
 def _from_table(source: Source, recipe: Recipe, data: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Run a hand-written model forwards: prior and posterior predictive draws."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from bayesforge_lite.handwritten.sites import Model, Site
 
 Sizes = dict[str, dict[int, int]]  # by site and axis
 MEAN = "mean of {}"
+_RELEASED = "was_observed"
 
 
 class SiteForm(NamedTuple):
@@ -47,7 +49,9 @@ class _Unobserve(Messenger):
         self, model: Model, fitted: dict[str, tuple[int, ...]], sizes: Sizes, with_means: bool
     ) -> None:
         super().__init__()
-        self.fn, self._fitted, self._sizes, self._with_means = model, fitted, sizes, with_means
+        # Only `substitute` reaches the sites in the body of NumPyro's scan.
+        self.fn = handlers.substitute(model, substitute_fn=self._simulate_in_scan)
+        self._fitted, self._sizes, self._with_means = fitted, sizes, with_means
         self.masks: dict[str, Any] = {}
         self._means: dict[str, Any] = {}
 
@@ -56,22 +60,36 @@ class _Unobserve(Messenger):
         while self._means:
             numpyro.deterministic(*self._means.popitem())
 
+    @staticmethod
+    def _simulate_in_scan(site: Site) -> jax.Array | None:
+        """A step's own draw, so that the next step goes on from it and not from the data."""
+        if not sites.is_observation(site) or "_scan_current_index" not in site["infer"]:
+            return None
+        data = jnp.asarray(site["value"])
+        _release(site)
+        drawn = site["fn"].sample(numpyro.prng_key())
+        return drawn.astype(jnp.promote_types(drawn.dtype, data.dtype))
+
     def process_message(self, site: Site) -> None:
         if sites.is_observation(site):
-            checks.check_observed_shape(site)
-            self.masks[site["name"]] = jnp.asarray(unwrap(site["fn"])[1])
-            shape = np.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
-            site["fn"] = site["fn"].expand(shape[: len(shape) - site["fn"].event_dim])
-            site["value"], site["is_observed"] = None, False
+            _release(site)
+        if site["type"] == "sample" and _RELEASED in site["infer"]:
+            base, mask = unwrap(site["fn"])
+            self.masks[site["name"]] = jnp.asarray(mask)
             if self._with_means:
                 with suppress(NotImplementedError):
-                    self._means[MEAN.format(site["name"])] = unwrap(site["fn"])[0].mean + jnp.zeros(
-                        shape
-                    )
+                    means = base.mean + jnp.zeros(site["fn"].shape())
+                    self._means[MEAN.format(site["name"])] = means
         elif sites.is_latent(site) and site["value"] is None and self._sizes.get(site["name"]):
             site["fn"] = _resized(site["fn"], self._sizes[site["name"]])
         elif sites.is_latent(site) and site["value"] is None and site["name"] in self._fitted:
             checks.check_fitted_shape(site, self._fitted[site["name"]])
+
+
+def _release(site: Site) -> None:
+    checks.check_observed_shape(site)
+    site["fn"] = site["fn"].expand(sites.batch_shape(site))
+    site.update(value=None, is_observed=False, infer=site["infer"] | {_RELEASED: True})
 
 
 def _resized(prior: Any, lengths: dict[int, int]) -> Any:
@@ -90,7 +108,7 @@ def site_forms(model: Model, sizes: Sizes | None = None) -> dict[str, SiteForm]:
     forwards, forms = _Unobserve(model, {}, sizes or {}, False), {}
 
     def run() -> None:
-        given = handlers.substitute(forwards, substitute_fn=_undrawable)
+        given = handlers.substitute(forwards, substitute_fn=sites.continuous_placeholder)
         for name, site in handlers.trace(handlers.seed(given, 0)).get_trace().items():
             if sites.is_latent(site):
                 support, value = unwrap(site["fn"])[0].support, jnp.asarray(site["value"])
@@ -105,13 +123,6 @@ def site_forms(model: Model, sizes: Sizes | None = None) -> dict[str, SiteForm]:
     with sites.tracing(), checks.explaining():
         jax.eval_shape(run)
     return forms
-
-
-def _undrawable(site: Site) -> jax.Array | None:
-    """A placeholder for a continuous site, since an improper prior has no draws."""
-    if not sites.is_latent(site) or constraints.is_dependent(site["fn"].support):
-        return None
-    return None if site["fn"].support.is_discrete else sites.placeholder(site)
 
 
 def predict(
@@ -138,23 +149,31 @@ def predict(
             n for n, s in trace.items() if sites.is_latent(s) or s["type"] == "deterministic"
         )
 
-    @jax.jit
     def run(seed: jax.Array, known: dict[str, jax.Array]) -> dict[str, Any]:
         predictive = Predictive(forwards, known, num_samples=count, return_sites=names)
         return predictive(jax.random.key(seed))
 
     with sites.tracing(), checks.explaining():
         jax.eval_shape(find_names, {name: values[0] for name, values in posterior.items()})
-        found = jax.device_get(run(rng.integers(2**32, size=2, dtype=np.uint32)[0], posterior))
+        seed = rng.integers(2**32, size=2, dtype=np.uint32)[0]
+        found = Program(run, seed, posterior).once(seed, posterior)
         _check_indexes(forwards, found, model)
     ordered = {name: found[name] for name in names}
     return {name: np.array(values) for name, values in sites.flattened(ordered).items()}
 
 
+def simulated_trace(model: Model, known: dict[str, jax.Array]) -> dict[str, Site]:
+    """One run with fresh observations, and with these values of the unknowns."""
+    return _trace_at(_Unobserve(model, {}, {}, False), known)
+
+
+def known_values(known: dict[str, jax.Array]) -> Callable[[Site], jax.Array | None]:
+    """For `substitute`, which by name alone would also set tracked values and observations."""
+    return lambda site: known.get(site["name"]) if sites.is_latent(site) else None
+
+
 def _trace_at(forwards: _Unobserve, known: dict[str, jax.Array]) -> dict[str, Site]:
-    given = handlers.substitute(
-        forwards, substitute_fn=lambda s: known.get(s["name"]) if sites.is_latent(s) else None
-    )
+    given = handlers.substitute(forwards, substitute_fn=known_values(known))
     return handlers.trace(handlers.seed(given, 0)).get_trace()
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
+from numpyro.distributions import constraints
 from numpyro.distributions.transforms import biject_to
 from numpyro.primitives import Messenger
 
@@ -20,6 +22,7 @@ from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.dist.naming import ModelArguments
 from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten import checks
+from bayesforge_lite.handwritten.conditioning import HELD, MarkConditioned, held_sites
 
 Site = dict[str, Any]
 
@@ -34,9 +37,17 @@ class Model:
     arguments: Mapping[str, Any]
 
     def __call__(self) -> None:
+        with MarkConditioned(lambda name: name in self._held):
+            self._run()
+
+    def _run(self) -> None:
         arguments = model_arguments(self.arguments)  # a model may edit its arguments in place
         with ModelArguments(arguments):
             self.function(**arguments)
+
+    @cached_property
+    def _held(self) -> frozenset[str]:
+        return held_sites(self._run, continuous_placeholder)
 
     def key_of(self, value: np.ndarray) -> str | None:
         """The argument that holds these numbers, if any."""
@@ -69,8 +80,9 @@ class Layout:
         mixture: The observed mixture with the most rows, if any.
         mixture_rows: Its number of rows.
         sticks: The Beta sites of a model that has one.
-        enumerated: The discrete unknowns, which are summed out.
-        unplated: If there are any, the sites that have batch axes and no plate.
+        enumerated: The discrete unknowns, which are summed out, and how many values each has.
+        is_markov: Whether one of those may pass from step to step of NumPyro's `scan`.
+        unplated: In that case, the sites that have batch axes and no plate.
         scanned: The sites inside NumPyro's `scan`.
         plate_depth: How many batch axes the model uses.
     """
@@ -81,7 +93,8 @@ class Layout:
     mixture: str | None
     mixture_rows: int
     sticks: tuple[str, ...]
-    enumerated: tuple[str, ...]
+    enumerated: dict[str, int]
+    is_markov: bool
     unplated: tuple[str, ...]
     scanned: tuple[str, ...]
     plate_depth: int
@@ -109,8 +122,8 @@ def is_latent(site: Site) -> bool:
 
 
 def is_observation(site: Site) -> bool:
-    """Whether the site observes data; a `numpyro.factor` does not."""
-    is_observed = site["type"] == "sample" and site["is_observed"]
+    """Whether the site observes data; a `numpyro.factor` or a held parameter does not."""
+    is_observed = site["type"] == "sample" and site["is_observed"] and HELD not in site["infer"]
     return is_observed and not isinstance(unwrap(site["fn"])[0], dist.Unit)
 
 
@@ -124,6 +137,26 @@ def fixed_value(site: Site) -> jax.Array | None:
     if not isinstance(base, dist.Delta):
         return None
     return jnp.broadcast_to(base.v, site["fn"].shape(site["kwargs"].get("sample_shape", ())))
+
+
+def possible_values(site: Site) -> jax.Array:
+    """Those of each entry of a discrete unknown."""
+    checks.check_latent(site)
+    try:
+        return jnp.ravel(unwrap(site["fn"])[0].enumerate_support(expand=False))
+    except NotImplementedError:
+        raise checks.cannot_sum([site["name"]], "their range is not one and fixed") from None
+
+
+def batch_shape(site: Site) -> tuple[int, ...]:
+    own = jnp.shape(site["value"])[: jnp.ndim(site["value"]) - site["fn"].event_dim]
+    return np.broadcast_shapes(own, site["fn"].batch_shape)
+
+
+def log_probs(site: Site) -> jax.Array:
+    """The site's term of the density, entry by entry."""
+    found = jnp.asarray(site["fn"].log_prob(site["value"]))
+    return found if site["scale"] is None else site["scale"] * found
 
 
 def as_arrays(value: Any) -> Any:
@@ -159,22 +192,35 @@ def for_density(model: Callable[[], None], free: Collection[str]) -> Callable[[]
 
 
 class _ScanWatcher(Messenger):
-    """Gives placeholders, and notes the sites that asked for theirs from inside NumPyro's scan."""
+    """Gives placeholders, and notes the sites that asked for theirs from inside NumPyro's scan.
+
+    Attributes:
+        remembered: Those of them whose scan lets a step depend on earlier ones.
+        sizes: How many values each discrete unknown has.
+    """
 
     def __init__(self) -> None:
         self.scanned: set[str] = set()
-        self._depth = 0
+        self.remembered: set[str] = set()
+        self.sizes: dict[str, int] = {}
+        self._histories: list[int] = []
         super().__init__()
 
     def process_message(self, site: Site) -> None:
-        self._depth += site["type"] == "control_flow"
+        if site["type"] == "control_flow":
+            self._histories.append(site["kwargs"].get("history", 1))
 
     def postprocess_message(self, site: Site) -> None:
-        self._depth -= site["type"] == "control_flow"
+        if site["type"] == "control_flow":
+            self._histories.pop()
 
     def value(self, site: Site) -> jax.Array | None:
-        if self._depth and site["type"] == "sample":
+        if self._histories and site["type"] == "sample":
             self.scanned.add(site["name"])
+            if any(self._histories):
+                self.remembered.add(site["name"])
+        if is_latent(site) and fixed_value(site) is None and site["fn"].support.is_discrete:
+            self.sizes[site["name"]] = len(possible_values(site))
         return placeholder(site)
 
 
@@ -185,7 +231,7 @@ def find_layout(model: Model) -> Layout:
     def run() -> None:
         substituted = handlers.substitute(watcher(model), substitute_fn=watcher.value)
         trace = handlers.trace(handlers.seed(substituted, 0)).get_trace()
-        found.append(_layout_of(trace, watcher.scanned))
+        found.append(_layout_of(trace, watcher))
 
     with tracing(), checks.explaining():
         jax.eval_shape(run)
@@ -196,11 +242,19 @@ def placeholder(site: Site) -> jax.Array | None:
     """A value of the right shape for a latent site."""
     if not is_latent(site) or site["value"] is not None:
         return None
-    checks.check_latent(site)
     shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
     if (value := fixed_value(site)) is not None:
         return value
-    return jnp.zeros(shape, int if site["fn"].support.is_discrete else float)
+    if site["fn"].support.is_discrete:
+        return jnp.full(shape, possible_values(site)[0])
+    return jnp.zeros(shape)
+
+
+def continuous_placeholder(site: Site) -> jax.Array | None:
+    """For a run on shapes that draws the discrete sites. An improper prior has no draws."""
+    if not is_latent(site) or constraints.is_dependent(site["fn"].support):
+        return None
+    return None if site["fn"].support.is_discrete else placeholder(site)
 
 
 def _is_stick(site: Site) -> bool:
@@ -210,16 +264,15 @@ def _is_stick(site: Site) -> bool:
     return type(base) is dist.Beta and is_plain
 
 
-def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
-    shapes, recorded, enumerated, mixtures, depth = {}, {}, [], {}, 0
+def _layout_of(sites: dict[str, Site], watcher: _ScanWatcher) -> Layout:
+    shapes, recorded, enumerated, mixtures, depth = {}, {}, {}, {}, 0
     for name, site in sites.items():
         checks.check_site(site, is_observation(site))
         if site["type"] == "sample":
-            batch_shape = jnp.shape(site["value"])[: jnp.ndim(site["value"]) - site["fn"].event_dim]
-            depth = max(depth, len(batch_shape))
+            depth = max(depth, jnp.ndim(site["value"]) - site["fn"].event_dim)
         if is_latent(site) and fixed_value(site) is None:
             if site["fn"].support.is_discrete:
-                enumerated.append(name)
+                enumerated[name] = watcher.sizes[name]
             else:
                 transform = biject_to(site["fn"].support)
                 shapes[name] = transform.inverse_shape(jnp.shape(site["value"]))
@@ -233,6 +286,7 @@ def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
             "a = m.dist.normal(0, 1), without obs=, sample=True or create_obj=True."
         )
     mixture = None if enumerated else max(mixtures, key=mixtures.__getitem__, default=None)
+    scanned, is_markov = watcher.scanned, not watcher.remembered.isdisjoint(enumerated)
     plain = {n: site for n, site in sites.items() if site["type"] == "sample" and n not in scanned}
     return Layout(
         shapes=dict(sorted(shapes.items())),
@@ -241,8 +295,9 @@ def _layout_of(sites: dict[str, Site], scanned: set[str]) -> Layout:
         mixture=mixture,
         mixture_rows=mixtures[mixture] if mixture else 0,
         sticks=tuple(n for n in plain if mixture and n in shapes and _is_stick(plain[n])),
-        enumerated=tuple(enumerated),
-        unplated=tuple(n for n, site in plain.items() if enumerated and checks.lacks_plate(site)),
+        enumerated=enumerated,
+        is_markov=is_markov,
+        unplated=tuple(n for n, site in plain.items() if is_markov and checks.lacks_plate(site)),
         scanned=tuple(sorted(scanned)),
         plate_depth=depth,
     )

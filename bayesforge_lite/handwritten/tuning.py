@@ -6,7 +6,15 @@ DRAWS = 1000  # of the warm-up, and after it
 TYPICAL_STEPS = 30  # gradients in a draw, for a first guess of its cost
 
 STEP_WORK = 20_000  # of each, in multiplications: a mixture's priors and the tree, before any row
-LARGEST_EMBEDDED = 50_000  # numbers in an array of the data that is compiled into the sampler
+
+# ---- Compiled code
+
+MOST_CACHED = 32  # compiled functions, of which a fit and its predictions use about four
+MOST_EMBEDDED_BYTES = (
+    1e6  # of data inside one, as a user's own `jit` puts there; else it is not kept
+)
+LARGEST_PACKED = 10_000  # numbers in a constant that shares one argument with the other small ones
+LARGEST_TABLE = 10**8  # numbers in one table over discrete unknowns, which must fit in memory
 
 # ---- Checks
 

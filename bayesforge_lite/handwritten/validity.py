@@ -30,7 +30,9 @@ def invalid_arguments(samples: dict[str, dict[str, Any]]) -> dict[Argument, jax.
                 constraint = family.arg_constraints[argument]
                 if value is None or constraints.is_dependent(constraint):
                     continue
-                is_invalid = ~jnp.asarray(constraint(jax.lax.stop_gradient(jnp.asarray(value))))
+                # As a float, a typed whole number is passed to compiled code, and not built in.
+                value = jnp.asarray(value, float if type(value) is int else None)
+                is_invalid = ~jnp.asarray(constraint(jax.lax.stop_gradient(value)))
                 # The axes of a nested distribution need not line up with the mask's.
                 is_aligned = mask is True or family is base
                 verdict = (is_invalid & mask).any() if is_aligned else is_invalid.all()

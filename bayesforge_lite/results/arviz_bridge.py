@@ -26,9 +26,14 @@ def is_legacy() -> bool:
 
 def to_trace(groups: Mapping[str, Mapping[str, np.ndarray]], coords: Coords | None = None) -> Any:
     """The installed ArviZ's container for groups such as `posterior` and `sample_stats`."""
-    filled = {group: dict(arrays) for group, arrays in groups.items() if arrays}
+    names = _legal_names({name: each for group in groups.values() for name, each in group.items()})
+    filled = {
+        group: {names[name]: each for name, each in arrays.items()}
+        for group, arrays in groups.items()
+        if arrays
+    }
     named = {
-        f"{site}_dim_{axis}": levels
+        f"{names.get(site, site)}_dim_{axis}": levels
         for site, axes in (coords or {}).items()
         for axis, levels in axes.items()
     }
@@ -38,3 +43,15 @@ def to_trace(groups: Mapping[str, Mapping[str, np.ndarray]], coords: Coords | No
         if is_legacy():
             return arviz().from_dict(**filled, coords=named)
         return arviz().from_dict(filled, coords=named)
+
+
+def _legal_names(arrays: Mapping[str, np.ndarray]) -> dict[str, str]:
+    """ArviZ drops a variable that is named as an axis is, and from 1.0 refuses a slash."""
+    legal = {name: name if is_legacy() else name.replace("/", "_") for name in arrays}
+    taken = {"chain", "draw"}
+    taken |= {f"{legal[n]}_dim_{axis}" for n, each in arrays.items() for axis in range(each.ndim)}
+    for name in sorted(arrays, key=lambda each: legal[each] != each):
+        while legal[name] in taken or (legal[name] != name and legal[name] in arrays):
+            legal[name] += "_"
+        taken.add(legal[name])
+    return legal

@@ -71,7 +71,10 @@ def replicated(fit: Fit, simulated: Mapping[str, np.ndarray]) -> dict[str, Repli
                 label = name + " (scaled)" * (recipe.columns.get(site) in recipe.scales)
                 found[name] = Replicated(label, seen[is_kept], replicates[is_kept].T, is_kept)
     if not found:
-        raise ValueError("The model observes nothing to check. Give a likelihood obs=.")
+        raise ValueError(
+            "The model observes nothing to check. Give a likelihood obs=, with the data "
+            "themselves: a value computed from unknowns, as in obs=y - mu, differs between draws."
+        )
     return found
 
 

@@ -10,6 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 from jax.experimental.ode import odeint
+from numpyro.contrib.control_flow import scan
 from numpyro.infer.util import potential_energy
 
 import bayesforge_lite
@@ -73,6 +74,10 @@ def test_a_site_inside_another_call_does_not_take_that_calls_variable(m):
         m.fit(model)
 
 
+def last_state(d):
+    return scan(lambda *_: (d.bernoulli(0.5, name="k"), None), 0, None, length=3)[0]
+
+
 @pytest.mark.parametrize(
     ("likelihood", "message"),
     [
@@ -95,7 +100,7 @@ def test_a_site_inside_another_call_does_not_take_that_calls_variable(m):
             "'y'.*only counts.*mask=y > 0",
         ),
         (
-            lambda d, a: d.normal(a[d.bernoulli(0.5, name="k")], obs=X, name="y"),
+            lambda d, a: d.normal(a[last_state(d)], obs=X, name="y"),
             "'y' has an axis of length 200 outside any plate.*m.dist.plate",
         ),
     ],

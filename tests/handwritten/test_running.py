@@ -31,19 +31,6 @@ def draws_of(m, **options):
     return m.fit(level(m), {"y": np.arange(5.0)}, **QUICK | options).draws["mu"]
 
 
-@pytest.fixture
-def compilations():
-    events = []
-
-    def listen(event, *_, fun_name="", **__):
-        if event.endswith("backend_compile_duration"):
-            events.append(fun_name)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
-
-
 def test_a_seed_replays_whatever_the_cores_and_the_chunks(monkeypatch):
     first = bf(cores=1)
     expected = draws_of(first)

@@ -62,6 +62,11 @@ class MixtureSites(Messenger):
         self.sites[name], self.main = dict(site), draw if is_main else self.main
         site.update(fn=dist.Unit(total, validate_args=False), value=np.zeros(0), scale=None)
 
+    def postprocess_message(self, site: Site) -> None:
+        """The density has seen the factor by now, and the model gets its data back."""
+        if site["type"] == "sample" and site["name"] in self.sites:
+            site["value"] = jnp.asarray(self.sites[site["name"]]["value"])
+
 
 def _evaluate(site: Site, pinned: Array | None) -> tuple[Array, Array, MixtureOutputs]:
     """The site's total log density, its log density by row, and the draw's description."""

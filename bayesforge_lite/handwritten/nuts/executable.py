@@ -1,7 +1,7 @@
 """A fit's compiled sampler: a chunk of draws, with all that each one records."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayesforge_lite.handwritten.density import Target
+from bayesforge_lite.handwritten import cache
+from bayesforge_lite.handwritten.density import Outputs, Target
 from bayesforge_lite.handwritten.nuts import kernel
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_size
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.options import NutsOptions
-from bayesforge_lite.handwritten.program import Constants, compile_for
+from bayesforge_lite.handwritten.program import Inputs, Program, compile_for
 from bayesforge_lite.handwritten.tuning import ENERGY_TOLERANCE
 
 CHUNK_NUMBERS = 2**17
@@ -41,6 +42,15 @@ class Noise(NamedTuple):
     keys: Any
 
 
+class _Compiled(NamedTuple):
+    """What fits of the same program share: code, and how to read the buffers that it fills."""
+
+    chunk: Future
+    slope: Any
+    record_tree: Any
+    record_types: list[tuple[str, tuple[int, ...]]]
+
+
 class Executable:
     """A target's sampler. It compiles in the background; the first call waits for it."""
 
@@ -52,53 +62,47 @@ class Executable:
         self.capacity = int(np.clip(CHUNK_NUMBERS // row, 1, MAX_CHUNK))
         # Elsewhere a divided step would hide the divergence that warns of a funnel.
         self._tolerance = ENERGY_TOLERANCE if target.layout.mixture else None
-        self._constants = program.large_constants()
-        # Under its own `jit`, the density is differentiated once for both compiled functions.
-        self._potential = jax.jit(
-            lambda constants, x, pinned: -program(constants, x, pinned).log_density.astype(x.dtype)
+        self._has_slope = not target.layout.mixture and options.init_strategy is None
+        self._mass_shape = options.initial_scale(target.layout).shape
+        # Traced for each fit, since a custom rule for a derivative may close over data.
+        inputs = program.inputs()
+        self._gradient = Program(
+            self._value_and_gradient,
+            inputs,
+            target.unpinned,
+            self._floats(size),
+            passes_numbers=False,
         )
-
-        def floats(*shape: int) -> Any:
-            return np.zeros(shape, target.dtype)
-
-        whole, scale = np.int32(0), options.initial_scale(target.layout)
-        lowered = jax.jit(self._run_chunk).lower(
-            self._constants,
-            Point(floats(size), floats(), floats(size)),
-            StepSize(*[floats()] * len(StepSize._fields)),
-            Settings(whole, floats(*scale.shape), whole, np.bool_(False), target.unpinned),
-            self.blank_noise(),
+        self._inputs = inputs, self._gradient.inputs()
+        purpose = (
+            "sampler",
+            (self.capacity, self._tolerance, self._has_slope, self._mass_shape),
+            (options.target_accept_prob, max(options.depths)),
         )
-        compiler = ThreadPoolExecutor(1)
-        self._compiled = compiler.submit(compile_for, lowered, program.device)
-        compiler.shutdown(wait=False)
-        self._slope = None
-        if not target.layout.mixture and options.init_strategy is None:
-            lowered = jax.jit(self._value_and_gradient).lower(self._constants, floats(size))
-            self._slope = compile_for(lowered, program.device)
+        self._compiled = cache.reused([program, self._gradient], purpose, self._compile)
 
     def __call__(
         self, point: Point, step_size: StepSize, settings: Settings, noise: Noise
     ) -> tuple[Point, StepSize, Records]:
         """The last state and the records of `settings.count` draws, as NumPy arrays."""
         with self.target.program.computing():
-            found = self._compiled.result()(self._constants, point, step_size, settings, noise)
+            found = self._compiled.chunk.result()(self._inputs, point, step_size, settings, noise)
         last, buffers = np.asarray(found[0]), jax.device_get(found[1])
         leaves, starts = [], dict.fromkeys(buffers, 0)
-        for buffer, shape in self._record_types:
+        for buffer, shape in self._compiled.record_types:
             start, starts[buffer] = starts[buffer], starts[buffer] + math.prod(shape)
             part = buffers[buffer][: settings.count, start : starts[buffer]]
             leaves.append(part.reshape(settings.count, *shape))
-        records = jax.tree.unflatten(self._record_tree, leaves)
+        records = jax.tree.unflatten(self._compiled.record_tree, leaves)
         return Point(*(each[-1] for each in records["point"])), StepSize(*last), records
 
     def slope(self, position: np.ndarray) -> Point | None:
         """The density and its gradient in 64 bits, if they were compiled by themselves."""
-        if self._slope is None:
+        if not self._has_slope:
             return None
         with self.target.program.computing():
             found = np.array(
-                self._slope(self._constants, position.astype(self.target.dtype)), float
+                self._compiled.slope(self._inputs, position.astype(self.target.dtype)), float
             )
         return Point(position, found[0], found[1:])
 
@@ -106,27 +110,60 @@ class Executable:
         momenta = np.zeros((self.capacity, self.target.layout.size), self.target.dtype)
         return Noise(momenta, momenta[:, 0].copy(), np.zeros((self.capacity, 2, 2), np.uint32))
 
-    def _value_and_gradient(self, constants: Constants, position: Array) -> Array:
-        arguments = (constants, position, self.target.unpinned)
+    def _floats(self, *shape: int) -> Any:
+        return np.zeros(shape, self.target.dtype)
+
+    def _compile(self) -> _Compiled:
+        floats, whole = self._floats, np.int32(0)
+        size, device = self.target.layout.size, self.target.program.device
+        lowered = jax.jit(self._run_chunk).lower(
+            self._inputs,
+            Point(floats(size), floats(), floats(size)),
+            StepSize(*[floats()] * len(StepSize._fields)),
+            Settings(
+                whole, floats(*self._mass_shape), whole, np.bool_(False), self.target.unpinned
+            ),
+            self.blank_noise(),
+        )
+        compiler = ThreadPoolExecutor(1)
+        chunk = compiler.submit(compile_for, lowered, device)
+        compiler.shutdown(wait=False)
+        slope = None
+        if self._has_slope:
+            slope = compile_for(jax.jit(self._slope).lower(self._inputs, floats(size)), device)
+        return _Compiled(chunk, slope, self._record_tree, self._record_types)
+
+    def _value_and_gradient(self, inputs: Inputs, pinned: Array, position: Array) -> tuple:
+        own = self.target.program.bound(inputs, pinned, pick=lambda outputs: outputs.log_density)
+
+        def log_density(at: Array) -> Array:
+            return jnp.asarray(own(at), at.dtype)
+
         if self._options.forward_mode_differentiation:
-            found = self._potential(*arguments), jax.jacfwd(self._potential, 1)(*arguments)
-        else:
-            found = jax.value_and_grad(self._potential, 1)(*arguments)
-        return -jnp.append(*found)
+            return log_density(position), jax.jacfwd(log_density)(position)
+        return jax.value_and_grad(log_density)(position)
+
+    def _slope(self, inputs: tuple[Inputs, Inputs], position: Array) -> Array:
+        return jnp.append(
+            *self._gradient.bound(inputs[1], inputs[0], self.target.unpinned)(position)
+        )
 
     def _run_chunk(
         self,
-        constants: Constants,
+        inputs: tuple[Inputs, Inputs],
         point: Point,
         step_size: StepSize,
         settings: Settings,
         noise: Noise,
     ) -> tuple[Array, dict[str, Array]]:
+        slope = self._gradient.bound(inputs[1], inputs[0], settings.pinned)
+        recorded = self.target.program.bound(inputs[0], settings.pinned, pick=_recorded)
+
         def draw(point: Point, step_size: StepSize, noise: Noise) -> tuple:
             keys = jax.random.wrap_key_data(noise.keys, impl="threefry2x32")
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
             point, outcome = kernel.transition(
-                lambda position: self._potential(constants, position, settings.pinned),
+                slope,
                 point,
                 noise.momenta,
                 keys[0],
@@ -134,7 +171,6 @@ class Executable:
                 inverse_mass=settings.inverse_mass,
                 depths=(settings.max_depth, max(self._options.depths)),
                 tolerance=self._tolerance,
-                is_forward_mode=self._options.forward_mode_differentiation,
             )
             shortfall = self._options.target_accept_prob - outcome.accept_prob
             step_size = jax.tree.map(
@@ -143,7 +179,7 @@ class Executable:
                 step_size,
             )
             stats = outcome._asdict() | {"step_size": step}
-            records = self._record(constants, point, settings.pinned, stats, keys[1])
+            records = _record(recorded(point.position), point, stats, keys[1])
             return point, step_size, self._packed(records)
 
         # Tracing `draw` once tells the buffers' shapes and gives the loop its body.
@@ -161,23 +197,6 @@ class Executable:
         _, step_size, buffers = lax.fori_loop(0, settings.count, body, (point, step_size, buffers))
         return jnp.stack(step_size), buffers
 
-    def _record(
-        self, constants: Constants, point: Point, pinned: Array, stats: dict[str, Any], key: Array
-    ) -> Records:
-        outputs = self.target.program(constants, point.position, pinned)
-        records = {
-            "point": point,
-            "stats": stats,
-            "values": outputs.values,
-            "log_likelihood": outputs.log_likelihood,
-        }
-        if mixture := outputs.mixture:
-            labels = records["labels"] = _sample_labels(mixture.logits, key)
-            is_member = (labels == jnp.arange(len(mixture.logits))[:, None]) & mixture.counted
-            stats["n_clusters"] = is_member.any(axis=1).sum()
-            records["mixture"] = mixture._replace(logits=None, counted=None, means=None)
-        return records
-
     def _packed(self, records: Records) -> dict[str, Array]:
         """One vector for each type, since each buffer costs compilation and copies."""
         leaves, self._record_tree = jax.tree.flatten(records)
@@ -186,6 +205,21 @@ class Executable:
             name: jnp.concatenate([each.ravel() for each in leaves if each.dtype.name == name])
             for name in {each.dtype.name for each in leaves}
         }
+
+
+def _recorded(outputs: Outputs) -> Records:
+    names = ("values", "log_likelihood", "mixture")
+    return {name: getattr(outputs, name) for name in names}
+
+
+def _record(recorded: Records, point: Point, stats: dict[str, Any], key: Array) -> Records:
+    records = recorded | {"point": point, "stats": stats}
+    if mixture := records.pop("mixture"):
+        labels = records["labels"] = _sample_labels(mixture.logits, key)
+        is_member = (labels == jnp.arange(len(mixture.logits))[:, None]) & mixture.counted
+        stats["n_clusters"] = is_member.any(axis=1).sum()
+        records["mixture"] = mixture._replace(logits=None, counted=None, means=None)
+    return records
 
 
 def _sample_labels(logits: Array, key: Array) -> Array:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 from numpyro.infer.hmc_util import (
     IntegratorState,
@@ -30,7 +32,7 @@ class Transition(NamedTuple):
 
 
 def transition(
-    potential: Callable[[Array], Array],
+    slope: Callable[[Array], tuple[Array, Array]],
     start: Point,
     momentum: Array,
     key: Array,
@@ -39,15 +41,21 @@ def transition(
     inverse_mass: Array,
     depths: tuple[Any, int],
     tolerance: float | None,
-    is_forward_mode: bool = False,
 ) -> tuple[Point, Transition]:
     """The next point.
 
     Args:
+        slope: The log density at a position, and its gradient.
         depths: The deepest tree now, and the deepest that the compiled code can take.
         tolerance: The error in energy past which a step is divided, if any.
     """
-    step = velocity_verlet(potential, euclidean_kinetic_energy, is_forward_mode)[1]
+    # NumPyro differentiates a potential, so it is given one whose gradient is known.
+    potential = jax.custom_vjp(lambda position: -slope(position)[0])
+    potential.defvjp(
+        lambda position: jax.tree.map(jnp.negative, slope(position)),
+        lambda gradient, weight: (weight * gradient,),
+    )
+    step = velocity_verlet(potential, euclidean_kinetic_energy)[1]
     state = IntegratorState(start.position, momentum, -start.log_density, -start.gradient)
     if tolerance:
         step, state = walnuts.refined(step, state, inverse_mass, tolerance)

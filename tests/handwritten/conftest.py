@@ -1,0 +1,15 @@
+import jax
+import pytest
+
+
+@pytest.fixture
+def compilations():
+    events = []
+
+    def listen(event, *_, fun_name="", **__):
+        if event.endswith("backend_compile_duration"):
+            events.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
