@@ -100,7 +100,7 @@ def _check_call(label: str, own: inspect.Signature, args: tuple, kwargs: dict[st
 
 
 def _with_reals(call: inspect.BoundArguments, construct: Any) -> inspect.BoundArguments:
-    """A continuous parameter typed as 1 becomes 1.0, so that a refit with 0.5 is the same program."""
+    """A continuous parameter typed as 1 becomes 1.0, so a refit with 0.5 is the same program."""
     wanted = getattr(construct, "arg_constraints", None)
     for name, constraint in wanted.items() if isinstance(wanted, dict) else ():
         is_whole = type(call.arguments.get(name)) is int

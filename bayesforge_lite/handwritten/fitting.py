@@ -15,8 +15,9 @@ from bayesforge_lite.handwritten import discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
 from bayesforge_lite.handwritten.density import Target, trace_target
 from bayesforge_lite.handwritten.inspection import Inspector
+from bayesforge_lite.handwritten.mixtures import occupancy
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
-from bayesforge_lite.handwritten.mixtures.start import start_from_data
+from bayesforge_lite.handwritten.mixtures.start import prior_draws, start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
 from bayesforge_lite.handwritten.options import NutsOptions
@@ -25,7 +26,6 @@ from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtu
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
-    BUDGETS,
     CHECKED_POINTS,
     DRAWS,
     EARLIEST_RESTART,
@@ -52,8 +52,10 @@ def fit_model(
     propose, rng = start.proposal(target, options.init_strategy), np.random.default_rng(run.seed)
     inspector = Inspector(target, np.array([propose(rng) for _ in range(CHECKED_POINTS)]))
     target = inspector.target
-    executable = Executable(target, options)
-    if target.layout.mixture:
+    mixture = mixture_result.describe(inspector, data) if target.layout.mixture else None
+    slots = mixture.slots if mixture and options.learns_diagonal(target.layout) else None
+    executable = Executable(target, options, slots)
+    if mixture:
         _import_while_compiling()
 
     cancelled = threading.Event()
@@ -61,11 +63,14 @@ def fit_model(
     if not all(start.place(chain, propose) for chain in chains):
         raise inspector.no_finite_start()
 
-    mixture, gradient_work = None, 1.0
+    gradient_work, prior = 1.0, None
     starter: Callable[[NutsChain], NutsChain] = start.climb
-    if target.layout.mixture:
+    if slots and mixture:
         probe = NutsChain(executable, options, rng, cancelled)
-        mixture = mixture_result.describe(probe, inspector.seen, data)
+        probe.point = chains[0].point
+        rows = np.isfinite(mixture.table.values).all(axis=1).sum()
+        prior = occupancy.from_prior(slots, prior_draws(probe)["point"], rows)
+    if mixture:
         gradient_work = STEP_WORK + mixture.size * mixture.table.values.size / 2
         starter = partial(start_from_data, mixture=mixture)
     workload = Workload(
@@ -74,12 +79,12 @@ def fit_model(
         snapshot_bytes=target.layout.mixture_rows,
         snapshots=DRAWS,
         draws=DRAWS,
-        budgets=BUDGETS if mixture else 0,  # only a mixture's side modes are known to yield to more
+        runs_on=mixture is not None,  # only a mixture's side modes are known to yield to more
     )
     warmup = first_span(workload, run).warmup
     is_ours_to_start = options.init_strategy is None
     samplers = [
-        NutsSampler(chain, warmup, gradient_work, starter if is_ours_to_start else None)
+        NutsSampler(chain, warmup, gradient_work, starter if is_ours_to_start else None, prior)
         for chain in chains
     ]
     notes: list[str] = []

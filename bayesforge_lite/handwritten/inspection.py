@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from bayesforge_lite.dist.gaussian_mixture import FREE
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.density import Outputs, Target, site_densities
 from bayesforge_lite.handwritten.indexing import CheckedProgram, check_not_wrapped, is_unchanged
@@ -57,8 +58,9 @@ class Inspector:
             found[name] = np.where(moves, np.nan, first.value) if moves.any() else first.value
         return found
 
-    def outputs_at(self, position: np.ndarray) -> Outputs:
-        return self._evaluate({}, self.target.unpinned, position.astype(self.target.dtype))
+    def outputs_at(self, position: np.ndarray, labels: int = FREE) -> Outputs:
+        pinned = np.full_like(self.target.unpinned, labels)
+        return self._evaluate({}, pinned, position.astype(self.target.dtype))
 
     def check_draws(self, positions: np.ndarray) -> None:
         self._check_arguments([self.outputs_at(each) for each in positions])
@@ -103,7 +105,8 @@ class Inspector:
 
 
 def _inspected(outputs: Outputs) -> Outputs:
-    return outputs._replace(mixture=None)
+    mixture = outputs.mixture and outputs.mixture._replace(logits=None, counted=None, means=None)
+    return outputs._replace(mixture=mixture)
 
 
 def _is_harmless(before: Outputs, after: Outputs) -> bool:

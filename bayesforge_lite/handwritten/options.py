@@ -66,6 +66,10 @@ class NutsOptions:
             blocks = [_places(layout, names, "dense_mass") for names in dense]
         return [block for block in blocks if len(block) > 1]
 
+    def learns_diagonal(self, layout: Layout) -> bool:
+        """Whether the mass matrix is diagonal, and ours to choose."""
+        return self.adapt_mass_matrix and self.initial_scale(layout).ndim == 1
+
     def initial_scale(self, layout: Layout) -> np.ndarray:
         """A square root of the inverse mass matrix: a vector, unless it is or will be dense."""
         given = self.inverse_mass_matrix

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bayesforge_lite.handwritten.mixtures import moves as mixture_moves
 from bayesforge_lite.handwritten.mixtures import start as mixture_starts
+from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, window_ends
 from bayesforge_lite.handwritten.nuts.chain import NutsChain, joined
 from bayesforge_lite.handwritten.nuts.executable import Records
@@ -32,9 +34,12 @@ class WindowLevel(NamedTuple):
 
 
 class NutsSampler(Sampler):
-    """Its quantities are the leaves of each draw's record, and its snapshots a mixture's labels."""
+    """Its quantities are the leaves of each draw's record, and its snapshots a mixture's labels.
 
-    moves = ("nuts",)
+    With `prior`, a mixture's components swap, split and merge once the first window has ended.
+    """
+
+    moves = ("nuts", *mixture_moves.NAMES)
     last_window: WindowLevel
 
     def __init__(
@@ -43,8 +48,9 @@ class NutsSampler(Sampler):
         warmup: int,
         gradient_work: float,
         starter: Callable[[NutsChain], NutsChain] | None,
+        prior: Occupancy | None = None,
     ) -> None:
-        self.chain, self.tally = chain, np.zeros((1, 2))
+        self.chain, self.tally, self._prior = chain, np.zeros((len(self.moves), 2)), prior
         self._warmup, self._gradient_work, self._starter = warmup, gradient_work, starter
         self.window_ends = window_ends(warmup) if chain.options.adapt_mass_matrix else []
         self._window: list[Records] = []
@@ -71,12 +77,16 @@ class NutsSampler(Sampler):
             self.start()
         records = self.chain.draw(count, self.chain.options.depths[1], adapts=False)
         self._clock += count
-        self.tally += count, records["stats"]["accept_prob"].sum(dtype=float)
+        self.tally[0] += count, records["stats"]["accept_prob"].sum(dtype=float)
+        tries = records.pop("tally", np.zeros((count, 1, 2)))
+        self.tally[1:] += tries.sum(axis=0)
+        records.pop("order", None)
         labels = records.pop("labels", np.zeros((count, 0), np.int8))
         records["point"] = records["point"]._replace(gradient=None)
         leaves, self._structure = jax.tree.flatten(records)
         quantities = {str(number): leaf for number, leaf in enumerate(leaves)}
-        quantities["work"] = self._gradient_work * records["stats"]["num_steps"]
+        gradients = records["stats"]["num_steps"] + tries[..., 0].sum(axis=1)
+        quantities["work"] = self._gradient_work * gradients
         return quantities, list(labels[np.array(stops, int) - 1])
 
     def records(self, quantities: dict[str, Any]) -> Records:
@@ -87,9 +97,11 @@ class NutsSampler(Sampler):
         """Take another chain's place and tuning. Their own random numbers soon part them."""
         self.chain.point, self.chain.scale = donor.chain.point, donor.chain.scale
         self.chain.step_size, self._tuned_steps = donor.chain.step_size, [*donor._tuned_steps]
+        self.chain.moving = donor.chain.moving
 
     def start(self) -> None:
         """Find a start, or in the warm-up another."""
+        self.chain.moving = self.chain.executable.not_moving
         if self._starter:
             self.chain = self._starter(self.chain)
         elif self.window_ends and self.chain.options.inverse_mass_matrix is None:
@@ -105,9 +117,9 @@ class NutsSampler(Sampler):
             depth = min(depth, FIRST_DEPTH + len(self.window_ends) - len(later))
         records = self.chain.draw(until - self._clock, depth, adapts=options.adapt_step_size)
         if later:
-            kept = {name: records[name] for name in ("point", "log_likelihood")}
+            kept = {name: records.get(name) for name in ("point", "log_likelihood", "order")}
             self._window.append(kept | {"energy": records["stats"]["energy"]})
-        if later and "labels" in records:
+        if later and "labels" in records and not self._prior:
             # Only the window's last labels are needed, and a million rows' would fill the memory.
             remembered = max(2, WINDOW_LABEL_CELLS // records["labels"].shape[1])
             unneeded = max(0, later[0] - remembered - self._clock)
@@ -130,6 +142,8 @@ class NutsSampler(Sampler):
         points, step = window["point"], self.chain.step
         self._tuned_steps.append(step)
         self.chain.retune(points)
+        if self._prior:
+            self.chain.retune_moves(self._prior, points, window["order"])
         scale = self.chain.scale
         log_volume = np.log(scale).sum() if scale.ndim == 1 else np.linalg.slogdet(scale)[1]
         whole = points.log_density, window["log_likelihood"], window["energy"]

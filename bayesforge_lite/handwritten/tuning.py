@@ -50,10 +50,22 @@ ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it
 
 # ---- Mixtures
 
-BUDGETS = 4  # of work: NUTS can stay thousands of draws with a cluster parted, or two merged
 DISTANT = 100.0  # minus the log prior of a start, for each unknown, past which it first climbs
 RESTARTS, MOST_ROWS = 4, 5000  # k-means solutions, and the rows that they see
 ROUND, MAX_ROUNDS = 15, 20  # draws between retunings while a start settles, and rounds of them
 DEPTH, FIRST_STEP = 5, 0.25  # the tree depth and first step size of those draws
 SHORTEST_WINDOW_TO_REORDER = 40
 RECENT_DRAWS, SMALLEST_CLUSTER = 50, 5  # that decide whether components share a cluster
+
+# ---- A truncated mixture's moves
+
+MOVES_A_DRAW = 6  # each costs a gradient, so together about a third of what NUTS takes
+PRIOR_ROUNDS, PRIOR_DRAWS = 6, 100  # that find the prior's scales, and then describe it
+SPLIT_FREEDOM = 4.0  # of the t that parts a split, whose scale is the spread that one row leaves
+# In a count's own standard deviations. Less would hold the weights back; more would blur the scales.
+COUNT_NOISE = 2.0
+SPARE_ROWS = 3.0  # added to each count, since a spare component may take a few rows at any moment
+# In units of the scales. A longer trajectory would only wait for spare components to cross the prior.
+LONGEST_TRAJECTORY = 5.0
+POOLED_ROWS = 5.0  # a component with fewer takes the information in a row mostly from the others
+LEAST_INFORMATION = 0.1  # in all of a component's rows, as a share of the prior's

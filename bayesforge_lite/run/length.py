@@ -29,8 +29,7 @@ class Workload:
         snapshot_bytes: The size of one snapshot.
         snapshots: The most that its result can use from a chain, unless the user sets the length.
         draws: If set, each chain gives exactly so many draws by default, thinned if it ran on.
-        budgets: How many budgets of work a run of default length may spend while its chains have
-            not mixed. With 0 it ends at its first verdict.
+        runs_on: Whether a run of default length goes on while its chains have not mixed.
     """
 
     warmup: int
@@ -38,7 +37,7 @@ class Workload:
     snapshot_bytes: float
     snapshots: int
     draws: int | None = None
-    budgets: int = 1
+    runs_on: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +80,7 @@ def next_span(span: Span, workload: Workload, options: RunOptions, work: float) 
     Its oldest quarter, which may still remember the start, then joins the warm-up. A promised
     number of draws is kept by thinning instead. `work` is that of a sweep so far.
     """
-    left = budget(work / workload.budgets) - span.end if workload.budgets else 0
+    left = budget(work) - span.end if workload.runs_on else 0
     if options.num_samples or left <= 0:
         return None
     if workload.draws:

@@ -77,7 +77,7 @@ def test_the_cache_is_bounded_and_keeps_no_data_alive(m, monkeypatch, compilatio
     monkeypatch.setattr(cache, "MOST_CACHED", 2)
     for size in (1, 2, 1, 3, 1, 2):
         Program(lambda v: v + 1, X[:size]).once(X[:size])
-    assert len(compilations) == 4
+    assert compilations.count("jit(<lambda>)") == 4
 
     data = np.ones(200_000)
     program = Program(lambda v: v * data, 1.0)
@@ -90,4 +90,4 @@ def test_the_cache_is_bounded_and_keeps_no_data_alive(m, monkeypatch, compilatio
     compilations.clear()
     for _ in range(2):
         Program(jax.jit(lambda v: v * data), 1.0).once(1.0)
-    assert len(compilations) == 2
+    assert compilations.count("jit(<lambda>)") == 2

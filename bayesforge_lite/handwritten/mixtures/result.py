@@ -1,6 +1,5 @@
 """Turn the draws of a hand-written mixture into a `MixtureFit`, whatever its sites are called."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +12,10 @@ import pandas as pd
 from bayesforge_lite.data.table import Table, read_table
 from bayesforge_lite.dist.gaussian_mixture import IGNORED, Gaussians
 from bayesforge_lite.handwritten.density import Observation, Outputs, Target
+from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
 from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs
-from bayesforge_lite.handwritten.nuts.chain import NutsChain
+from bayesforge_lite.handwritten.mixtures.slots import Slots
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
@@ -40,6 +40,7 @@ class MixtureModel:
         component_sites: The unknowns that belong to single components.
         is_truncated: Whether K stands in for infinity.
         is_exchangeable: Whether the prior treats the components' parameters alike.
+        slots: Where the components lie, if both hold and they can swap, split and merge.
     """
 
     target: Target
@@ -49,6 +50,7 @@ class MixtureModel:
     component_sites: set[str]
     is_truncated: bool
     is_exchangeable: bool
+    slots: Slots | None
 
     def fit(
         self,
@@ -98,17 +100,51 @@ class MixtureModel:
         return np.asarray(means, float) if np.isfinite(means).all() else None
 
 
-def describe(chain: NutsChain, seen: list[Outputs], data: Mapping[str, Any]) -> MixtureModel:
+def describe(inspector: Inspector, data: Mapping[str, Any]) -> MixtureModel:
     """Learn the mixture's structure by probing its density, and from its outputs at some points."""
-    target = chain.executable.target
+    target, seen = inspector.target, inspector.seen
     size = target.distributions[str(target.layout.mixture)].mixture_size
-    weight_sites, component_sites = _label_bound_sites(chain, size)
+    weight_sites, component_sites = _label_bound_sites(inspector, size)
     is_truncated = any(_is_truncation(target, seen, name, size) for name in weight_sites)
-    is_exchangeable = _is_exchangeable(chain, component_sites, size)
+    is_exchangeable = _is_exchangeable(inspector, component_sites, size)
     table = _table(target, seen[0].observations[str(target.layout.mixture)], data)
+    can_move = is_truncated and is_exchangeable and component_sites and size > 1
+    slots = _slots(inspector, weight_sites, component_sites, size) if can_move else None
     return MixtureModel(
-        target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable
+        target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable, slots
     )
+
+
+def _slots(
+    inspector: Inspector, weight_sites: set[str], component_sites: set[str], count: int
+) -> Slots | None:
+    """`None` unless one site gives the weights, by plain stick breaking or as a simplex."""
+    layout = inspector.target.layout
+    numbers = {name: np.arange(layout.size)[place] for name, place in layout.places.items()}
+    by_component = [
+        np.moveaxis(numbers[name].reshape(shape), shape.index(count), 0).reshape(count, -1)
+        for name, shape in layout.shapes.items()
+        if name in component_sites
+    ]
+    components = tuple(map(tuple, np.hstack(by_component).tolist()))
+    position = _probe(inspector)
+    log_weights = _mixture_at(inspector, position).log_weights
+    for name in sorted(weight_sites):
+        slots = Slots(components, tuple(numbers[name][: count - 1].tolist()), name in layout.sticks)
+        is_whole = len(slots.breaks) == count - 1
+        if is_whole and np.allclose(slots.log_weights(position, np), log_weights, atol=1e-3):
+            return slots
+    return None
+
+
+def _probe(inspector: Inspector) -> np.ndarray:
+    return np.random.default_rng(0).uniform(-1, 1, inspector.target.layout.size)
+
+
+def _mixture_at(inspector: Inspector, position: np.ndarray) -> MixtureOutputs:
+    mixture = inspector.outputs_at(position).mixture
+    assert mixture
+    return mixture
 
 
 def _table(target: Target, observed: Observation, data: Mapping[str, Any]) -> Table:
@@ -134,19 +170,18 @@ def _components(recorded: Any, count: int, target: Target) -> Components | None:
     return family(means, scales)
 
 
-def _label_bound_sites(chain: NutsChain, count: int) -> tuple[set[str], set[str]]:
+def _label_bound_sites(inspector: Inspector, count: int) -> tuple[set[str], set[str]]:
     """The unknowns that label switching would scramble: the weights', and the components'.
 
     Each is nudged in turn. One that moves every component alike, or none, is shared.
     """
-    layout = chain.layout
-    origin = np.random.default_rng(0).uniform(-1, 1, layout.size)
-    before = chain.record_at(origin)["mixture"]
+    layout, origin = inspector.target.layout, _probe(inspector)
+    before = _mixture_at(inspector, origin)
     of_weights, of_components = set(), set()
     for name, place in layout.places.items():
         nudged = origin.copy()
         nudged[place.stop - 1] += _NUDGE
-        after = chain.record_at(nudged)["mixture"]
+        after = _mixture_at(inspector, nudged)
         moved = np.sum(after.fingerprints != before.fingerprints)
         if np.any(after.log_weights != before.log_weights):
             of_weights.add(name)
@@ -155,20 +190,20 @@ def _label_bound_sites(chain: NutsChain, count: int) -> tuple[set[str], set[str]
     return of_weights, of_components
 
 
-def _is_exchangeable(origin: NutsChain, component_sites: set[str], count: int) -> bool:
+def _is_exchangeable(inspector: Inspector, component_sites: set[str], count: int) -> bool:
     """Whether shifting the components' sites along shifts the components, at no cost in prior."""
-    chain, layout = copy.copy(origin), origin.layout
-    chain.pinned = np.full_like(chain.pinned, IGNORED)
-    position = np.random.default_rng(0).uniform(-1, 1, layout.size)
+    layout, position = inspector.target.layout, _probe(inspector)
     shifted = position.copy()
     for name in component_sites:
         shape, place = layout.shapes[name], layout.places[name]
         if count not in shape:
             return False
         shifted[place] = np.roll(position[place].reshape(shape), 1, shape.index(count)).ravel()
-    before, after = chain.record_at(position), chain.record_at(shifted)
-    return np.allclose(before["point"].log_density, after["point"].log_density) and np.allclose(
-        np.roll(before["mixture"].fingerprints, 1), after["mixture"].fingerprints
+    before, after = (inspector.outputs_at(each, IGNORED) for each in (position, shifted))
+    assert before.mixture
+    assert after.mixture
+    return np.allclose(before.log_density, after.log_density) and np.allclose(
+        np.roll(before.mixture.fingerprints, 1), after.mixture.fingerprints
     )
 
 

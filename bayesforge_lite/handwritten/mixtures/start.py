@@ -16,12 +16,15 @@ from bayesforge_lite.handwritten import pathfinder
 from bayesforge_lite.handwritten.mixtures.result import MixtureModel
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
+from bayesforge_lite.handwritten.nuts.executable import Records
 from bayesforge_lite.handwritten.tuning import (
     DEPTH,
     DISTANT,
     FIRST_STEP,
     MAX_ROUNDS,
     MOST_ROWS,
+    PRIOR_DRAWS,
+    PRIOR_ROUNDS,
     RECENT_DRAWS,
     RESTARTS,
     ROUND,
@@ -44,6 +47,18 @@ def start_from_data(chain: NutsChain, mixture: MixtureModel) -> NutsChain:
         if level > best_level + _noise(chain):
             best, best_level = rival, level
     return best
+
+
+def prior_draws(origin: NutsChain) -> Records:
+    """Draws of the mixture with all its rows left out."""
+    chain = copy.copy(_near_the_prior(origin))
+    chain.pin(IGNORED)
+    chain.guess_scale()
+    chain.step_size = StepSize.starting_at(FIRST_STEP, chain.dtype)
+    _climb(chain)
+    for _ in range(PRIOR_ROUNDS):
+        _round(chain)
+    return chain.draw(PRIOR_DRAWS, min(DEPTH, *chain.options.depths), adapts=True)
 
 
 def _near_the_prior(origin: NutsChain) -> NutsChain:

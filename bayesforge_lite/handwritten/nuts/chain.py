@@ -1,11 +1,16 @@
 """One chain's state, and the calls of the compiled sampler that move it."""
 
+import copy
 import threading
 import time
 
 import jax
 import numpy as np
 
+from bayesforge_lite.handwritten.mixtures import occupancy
+from bayesforge_lite.handwritten.mixtures import step as mixture_step
+from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
+from bayesforge_lite.handwritten.mixtures.step import Moving
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, estimate_scale
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records, Settings
 from bayesforge_lite.handwritten.nuts.kernel import Point
@@ -35,11 +40,13 @@ class NutsChain:
         self.layout, self.dtype = executable.target.layout, executable.target.dtype
         # Separate streams, so that draws do not depend on how they are chunked.
         self.rng, self._momentum_rng, self._uniform_rng = rng.spawn(3)
+        self._move_rngs = rng.spawn(2)
         self._cancelled = cancelled
         self._seconds_per_draw = CALL_SECONDS
         self.scale = options.initial_scale(self.layout)
         self.step_size = StepSize.starting_at(options.step_size, self.dtype)
         self.pinned = executable.target.unpinned
+        self.moving = executable.not_moving
 
     @property
     def scale(self) -> np.ndarray:
@@ -57,11 +64,18 @@ class NutsChain:
         """The step size that tuning has settled on so far."""
         return float(np.exp(self.step_size.log_average))
 
+    @property
+    def is_moving(self) -> bool:
+        """Whether a mixture's components swap, split and merge between its draws."""
+        return bool(self.moving and self.moving.is_on)
+
     def record_at(self, position: np.ndarray) -> Records:
         """What a draw here would record. A step of size zero from nowhere is always accepted."""
         position = position.astype(self.dtype)
         nowhere = Point(position, self.dtype.type(-np.inf), np.zeros_like(position))
-        records = self._call(nowhere, StepSize.starting_at(0, self.dtype), 1, 1, adapts=False)[2]
+        still = copy.copy(self)
+        still.moving = self.executable.not_moving
+        records = still._call(nowhere, StepSize.starting_at(0, self.dtype), 1, 1, adapts=False)[2]
         return jax.tree.map(lambda each: each[0], records)
 
     def slope(self, position: np.ndarray) -> Point:
@@ -94,6 +108,8 @@ class NutsChain:
                 self.point, self.step_size, taken, max_depth, adapts=adapts
             )
             self._seconds_per_draw = max(time.perf_counter() - start, 1e-6) / taken
+            if self.moving:
+                self.moving = self.moving._replace(order=records["order"][-1])
             parts.append(records)
             count -= taken
         return joined(parts)
@@ -109,6 +125,13 @@ class NutsChain:
         blocks = self.options.dense_blocks(self.layout)
         self.scale = estimate_scale(points.position, points.gradient, self.scale, blocks, ridge)
         self.step_size = StepSize.starting_at(self.step, self.dtype)
+
+    def retune_moves(self, prior: Occupancy, points: Point, orders: np.ndarray) -> None:
+        """Learn from these draws how narrow rows make a component, and turn the moves on."""
+        assert self.executable.slots
+        known = occupancy.learned(self.executable.slots, prior, points, orders)
+        known = Occupancy(*(np.asarray(each, self.dtype) for each in known))
+        self.moving = Moving(np.bool_(True), known, orders[-1])
 
     def restore_fixed_tuning(self) -> None:
         """Go back to the step size and the mass matrix that the user fixed, if any."""
@@ -129,7 +152,14 @@ class NutsChain:
         uniforms = self._uniform_rng.random((count, 5))
         noise.jitters[:count] = 1 + STEP_JITTER * (2 * uniforms[:, 0] - 1)
         noise.keys[:count] = uniforms[:, 1:].reshape(count, 2, 2) * 2**32
+        if (slots := self.executable.slots) and self.is_moving:
+            noise.moves[:count] = mixture_step.noise(slots, self._move_rngs, count)
         settings = Settings(
-            np.int32(count), self._inverse_mass, np.int32(max_depth), np.bool_(adapts), self.pinned
+            np.int32(count),
+            self._inverse_mass,
+            np.int32(max_depth),
+            np.bool_(adapts),
+            self.pinned,
+            self.moving,
         )
         return self.executable(point, step_size, settings, noise)

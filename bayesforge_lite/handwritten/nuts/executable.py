@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,9 @@ from jax import Array, lax
 
 from bayesforge_lite.handwritten import cache
 from bayesforge_lite.handwritten.density import Outputs, Target
+from bayesforge_lite.handwritten.mixtures import step as mixture_step
+from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.step import Moving
 from bayesforge_lite.handwritten.nuts import kernel
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_size
 from bayesforge_lite.handwritten.nuts.kernel import Point
@@ -32,14 +36,19 @@ class Settings(NamedTuple):
     max_depth: Any
     adapts: Any
     pinned: Any
+    moving: Any
 
 
 class Noise(NamedTuple):
-    """For each draw: its momentum, the factor on its step size, and two keys of `jax.random`."""
+    """For each draw: its momentum, the factor on its step size, and two keys of `jax.random`.
+
+    `moves` are the numbers of a mixture's moves, if it has any.
+    """
 
     momenta: Any
     jitters: Any
     keys: Any
+    moves: Any
 
 
 class _Compiled(NamedTuple):
@@ -54,8 +63,8 @@ class _Compiled(NamedTuple):
 class Executable:
     """A target's sampler. It compiles in the background; the first call waits for it."""
 
-    def __init__(self, target: Target, options: NutsOptions) -> None:
-        self.target, self._options = target, options
+    def __init__(self, target: Target, options: NutsOptions, slots: Slots | None = None) -> None:
+        self.target, self._options, self.slots = target, options, slots
         program, size = target.program, target.layout.size
         numbers = sum(math.prod(each.shape) for each in jax.tree.leaves(target.shapes.values))
         row = 3 * size + numbers + target.layout.mixture_rows // 8
@@ -76,7 +85,7 @@ class Executable:
         self._inputs = inputs, self._gradient.inputs()
         purpose = (
             "sampler",
-            (self.capacity, self._tolerance, self._has_slope, self._mass_shape),
+            (self.capacity, self._tolerance, self._has_slope, self._mass_shape, slots),
             (options.target_accept_prob, max(options.depths)),
         )
         self._compiled = cache.reused([program, self._gradient], purpose, self._compile)
@@ -108,7 +117,14 @@ class Executable:
 
     def blank_noise(self) -> Noise:
         momenta = np.zeros((self.capacity, self.target.layout.size), self.target.dtype)
-        return Noise(momenta, momenta[:, 0].copy(), np.zeros((self.capacity, 2, 2), np.uint32))
+        moves = self.slots and self._floats(self.capacity, mixture_step.noise_size(self.slots))
+        return Noise(
+            momenta, momenta[:, 0].copy(), np.zeros((self.capacity, 2, 2), np.uint32), moves
+        )
+
+    @property
+    def not_moving(self) -> Moving | None:
+        return self.slots and Moving.off(self.slots, self.target.dtype)
 
     def _floats(self, *shape: int) -> Any:
         return np.zeros(shape, self.target.dtype)
@@ -121,7 +137,12 @@ class Executable:
             Point(floats(size), floats(), floats(size)),
             StepSize(*[floats()] * len(StepSize._fields)),
             Settings(
-                whole, floats(*self._mass_shape), whole, np.bool_(False), self.target.unpinned
+                whole,
+                floats(*self._mass_shape),
+                whole,
+                np.bool_(False),
+                self.target.unpinned,
+                self.not_moving,
             ),
             self.blank_noise(),
         )
@@ -159,19 +180,27 @@ class Executable:
         slope = self._gradient.bound(inputs[1], inputs[0], settings.pinned)
         recorded = self.target.program.bound(inputs[0], settings.pinned, pick=_recorded)
 
-        def draw(point: Point, step_size: StepSize, noise: Noise) -> tuple:
+        def draw(point: Point, step_size: StepSize, order: Any, noise: Noise) -> tuple:
             keys = jax.random.wrap_key_data(noise.keys, impl="threefry2x32")
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
-            point, outcome = kernel.transition(
-                slope,
-                point,
-                noise.momenta,
-                keys[0],
+            depth = settings.max_depth
+            if self.slots:
+                depth = mixture_step.deepest_tree(settings.moving, step, depth)
+            transition = partial(
+                kernel.transition,
+                key=keys[0],
                 step_size=step * noise.jitters,
-                inverse_mass=settings.inverse_mass,
-                depths=(settings.max_depth, max(self._options.depths)),
+                depths=(depth, max(self._options.depths)),
                 tolerance=self._tolerance,
             )
+            start, moved = (slope, point, noise.momenta, settings.inverse_mass), {}
+            if self.slots:
+                moving = settings.moving._replace(order=order)
+                point, outcome, moved = mixture_step.step(
+                    transition, *start, slots=self.slots, moving=moving, numbers=noise.moves
+                )
+            else:
+                point, outcome = transition(*start)
             shortfall = self._options.target_accept_prob - outcome.accept_prob
             step_size = jax.tree.map(
                 lambda new, old: jnp.where(settings.adapts, new, old),
@@ -179,22 +208,23 @@ class Executable:
                 step_size,
             )
             stats = outcome._asdict() | {"step_size": step}
-            records = _record(recorded(point.position), point, stats, keys[1])
-            return point, step_size, self._packed(records)
+            records = _record(recorded(point.position), point, stats, keys[1]) | moved
+            return point, step_size, moved.get("order"), self._packed(records)
 
         # Tracing `draw` once tells the buffers' shapes and gives the loop its body.
         once = jax.jit(draw)
-        rows = jax.eval_shape(once, point, step_size, Noise(*(each[0] for each in noise)))[2]
+        first = point, step_size, settings.moving and settings.moving.order
+        rows = jax.eval_shape(once, *first, jax.tree.map(lambda each: each[0], noise))[-1]
 
         def body(number: Array, state: tuple) -> tuple:
-            *moved, rows = once(*state[:2], Noise(*(each[number] for each in noise)))
+            *moved, rows = once(*state[:-1], jax.tree.map(lambda each: each[number], noise))
             return *moved, {
                 name: lax.dynamic_update_index_in_dim(buffer, rows[name], number, 0)
-                for name, buffer in state[2].items()
+                for name, buffer in state[-1].items()
             }
 
         buffers = jax.tree.map(lambda row: jnp.zeros((self.capacity, *row.shape), row.dtype), rows)
-        _, step_size, buffers = lax.fori_loop(0, settings.count, body, (point, step_size, buffers))
+        _, step_size, _, buffers = lax.fori_loop(0, settings.count, body, (*first, buffers))
         return jnp.stack(step_size), buffers
 
     def _packed(self, records: Records) -> dict[str, Array]:

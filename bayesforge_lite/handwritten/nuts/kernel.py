@@ -35,10 +35,10 @@ def transition(
     slope: Callable[[Array], tuple[Array, Array]],
     start: Point,
     momentum: Array,
-    key: Array,
-    *,
-    step_size: Array,
     inverse_mass: Array,
+    *,
+    key: Array,
+    step_size: Array,
     depths: tuple[Any, int],
     tolerance: float | None,
 ) -> tuple[Point, Transition]:
