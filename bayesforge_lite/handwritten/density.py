@@ -17,7 +17,7 @@ from numpyro.infer.util import log_density, potential_energy
 
 from bayesforge_lite.dist.gaussian_mixture import FREE
 from bayesforge_lite.dist.wrappers import unwrap
-from bayesforge_lite.handwritten import checks, markov, sites, validity
+from bayesforge_lite.handwritten import checks, conflict, markov, sites, validity
 from bayesforge_lite.handwritten.discrete import Enumeration
 from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs, MixtureSites
 from bayesforge_lite.handwritten.program import Program
@@ -45,6 +45,7 @@ class Outputs(NamedTuple):
         values: The recorded sites, but for unknowns that are just their part of the position.
         invalid: Whether each argument of each distribution breaks its constraint.
         mismatches: For a site and its discrete unknowns, whether summing them out goes wrong.
+        remoteness: How far out in its prior's tail each unknown lies.
     """
 
     log_density: Any
@@ -55,6 +56,7 @@ class Outputs(NamedTuple):
     observations: dict[str, Observation]
     invalid: dict[validity.Argument, Any]
     mismatches: dict[tuple[str, ...], Any]
+    remoteness: dict[str, Any]
     concentrations: dict[str, Any]
     mixture: MixtureOutputs | None
 
@@ -193,6 +195,7 @@ def _evaluate(
         observations={name: _observation(trace[name], pointwise[name].shape) for name in pointwise},
         invalid=validity.invalid_arguments(samples),
         mismatches={},
+        remoteness=conflict.remoteness({name: trace[name] for name in layout.shapes}),
         concentrations={
             name: jnp.asarray(distributions[name].concentration)
             for name in layout.shapes
@@ -227,6 +230,7 @@ def _summed_out(outputs: Outputs, model: Model, layout: Layout, trace: dict[str,
             for name, each in outputs.observations.items()
         },
         mismatches=mismatches,
+        remoteness={n: v for n, v in outputs.remoteness.items() if not enumeration.in_density[n]},
     )
 
 

@@ -11,12 +11,15 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.data.recipe import Recipe
-from bayesforge_lite.handwritten import discrete, sites, start
+from bayesforge_lite.handwritten import conflict, discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
 from bayesforge_lite.handwritten.density import Target, trace_target
 from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures import occupancy
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
+from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
+from bayesforge_lite.handwritten.mixtures.result import MixtureModel
+from bayesforge_lite.handwritten.mixtures.slots import Slots
 from bayesforge_lite.handwritten.mixtures.start import prior_draws, start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
@@ -27,6 +30,7 @@ from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
     CHECKED_POINTS,
+    DEPTH,
     DRAWS,
     EARLIEST_RESTART,
     STEP_WORK,
@@ -38,6 +42,7 @@ from bayesforge_lite.results.source import Source
 from bayesforge_lite.run.length import Workload, first_span
 from bayesforge_lite.run.loop import Run, run_chains
 from bayesforge_lite.run.options import RunOptions
+from bayesforge_lite.run.record import Finding
 
 
 def fit_model(
@@ -63,13 +68,15 @@ def fit_model(
     if not all(start.place(chain, propose) for chain in chains):
         raise inspector.no_finite_start()
 
-    gradient_work, prior = 1.0, None
+    gradient_work, prior, conflicts = 1.0, None, []
     starter: Callable[[NutsChain], NutsChain] = start.climb
-    if slots and mixture:
+    if mixture and slots:
         probe = NutsChain(executable, options, rng, cancelled)
         probe.point = chains[0].point
-        rows = np.isfinite(mixture.table.values).all(axis=1).sum()
-        prior = occupancy.from_prior(slots, prior_draws(probe)["point"], rows)
+        prior, conflicts = _explore_prior(probe, mixture, slots)
+    for chain in chains if conflicts else ():
+        # Such a posterior is costly, and the answer will be to change the model.
+        chain.options = replace(options, max_tree_depth=min(DEPTH, *options.depths))
     if mixture:
         gradient_work = STEP_WORK + mixture.size * mixture.table.values.size / 2
         starter = partial(start_from_data, mixture=mixture)
@@ -98,14 +105,16 @@ def fit_model(
     def build(done: Run) -> Fit:
         found = samplers[0].records(done.draws)
         positions = found["point"].position.reshape(-1, target.layout.size)
-        inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
+        seen = inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
         fields = _fields(inspector, found, run.seed)
+        in_tails = conflict.in_tails([each.remoteness for each in seen], fields["priors"])
+        fields["conflicts"] = (*conflicts, *in_tails)
         axes = indexed_axes(target, found["point"].position, recipe)
         fields["recipe"] = replace(recipe, axes=axes)
         fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)
-        return mixture.fit(
+        return mixture.at_draws(seen).fit(
             fields, found["mixture"], np.array(done.snapshots), found["point"].position
         )
 
@@ -115,6 +124,19 @@ def fit_model(
             return run_chains(samplers, run, workload, build, reviews)
     finally:
         cancelled.set()
+
+
+def _explore_prior(
+    probe: NutsChain, mixture: MixtureModel, slots: Slots
+) -> tuple[Occupancy, list[Finding]]:
+    """What a mixture's moves need of its prior; and whether that can reach the rows at all."""
+    drawn, rows = prior_draws(probe), mixture.table.values
+    prior = occupancy.from_prior(slots, drawn["point"], np.isfinite(rows).all(axis=1).sum())
+    if mixture.location_site is None or mixture.has_moving_rows:
+        return prior, []
+    return prior, conflict.out_of_reach(
+        mixture.location_site, drawn["mixture"].components.means, rows
+    )
 
 
 def _import_while_compiling() -> None:

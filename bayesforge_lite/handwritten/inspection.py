@@ -62,8 +62,11 @@ class Inspector:
         pinned = np.full_like(self.target.unpinned, labels)
         return self._evaluate({}, pinned, position.astype(self.target.dtype))
 
-    def check_draws(self, positions: np.ndarray) -> None:
-        self._check_arguments([self.outputs_at(each) for each in positions])
+    def check_draws(self, positions: np.ndarray) -> list[Outputs]:
+        """The outputs at some draws, once their arguments have passed."""
+        seen = [self.outputs_at(each) for each in positions]
+        self._check_arguments(seen)
+        return seen
 
     def log_joint(self, positions: np.ndarray) -> np.ndarray:
         """The model's own joint density, without the Jacobian's term."""

@@ -20,6 +20,8 @@ LARGEST_TABLE = 10**8  # numbers in one table over discrete unknowns, which must
 
 CHECKED_POINTS = 16  # starts, and later draws, at which arguments and observations are checked
 INVALID_SHARE = 0.25  # of those, for an error; rounding alone can break a constraint at a few
+# A posterior conflicts with its prior where a normal one leaves so small a tail: past 4.4 sd.
+CONFLICT_CHANCE = 1e-5
 
 # ---- The start
 

@@ -61,6 +61,7 @@ class Fit:
         run: The seed and the run length.
         priors: The priors, in words.
         notes: What else the report says, such as columns that were left out.
+        conflicts: The priors that the data contradict.
         source: A hand-written model's data and code.
         recipe: How `m.df` was scaled and indexed. `None` if a saved file does not say.
         reported: The answers that a saved fit gave, which a loaded one repeats.
@@ -73,6 +74,7 @@ class Fit:
     run: RunRecord
     priors: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    conflicts: tuple[Finding, ...] = ()
     source: Source | None = None
     recipe: Recipe | None = field(default_factory=Recipe)
     reported: dict[str, Any] = field(default_factory=dict)
@@ -83,7 +85,7 @@ class Fit:
     @property
     def converged(self) -> bool:
         """Whether the chains agree, with R-hat at most 1.05 and a bulk ESS of at least 100."""
-        return not self.findings
+        return all(finding.cause == "prior_conflict" for finding in self.findings)
 
     @property
     def problems(self) -> list[str]:
@@ -92,7 +94,7 @@ class Fit:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """Why the fit has not converged: each reason's `cause`, and its `message`."""
+        """Why the fit has not converged, and any `prior_conflict`: each `cause` and `message`."""
         return self.evidence.findings
 
     @cached_property
@@ -120,6 +122,7 @@ class Fit:
             self._disagreements,
             self._remedies(),
             self.coords,
+            self.conflicts,
         )
 
     @property

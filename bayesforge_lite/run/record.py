@@ -14,11 +14,12 @@ Cause = Literal[
     "slow_mixing",
     "divergences",
     "funnel",
+    "prior_conflict",
 ]
 
 
 class Finding(NamedTuple):
-    """One reason why a fit has not converged, with what to do about it."""
+    """One reason not to trust a fit, with what to do about it."""
 
     cause: Cause
     message: str

@@ -73,6 +73,7 @@ class Evidence:
         stats: Any of `log_density`, `deviance`, `step_size`, `energy` and `diverging`, as
             `(chains, draws)`.
         disagreements: Gives, in words, each way in which the chains found different answers.
+        conflicts: The priors that the data contradict, which no further draw would mend.
     """
 
     judged: Mapping[str, np.ndarray]
@@ -81,13 +82,15 @@ class Evidence:
     disagreements: Callable[[], Iterable[str]]
     remedies: Remedies
     coords: Coords | None = None
+    conflicts: tuple[Finding, ...] = ()
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """Why the fit has not converged; nothing if it has."""
+        """Any conflicts; then why the fit has not converged, if it has not."""
         faults = [*self.run.set_aside, *self._faulty_chains.values()]
-        mixing = [] if self.has_mixed else [self._mixing(is_explained=bool(self._faulty_chains))]
-        return (*faults, *mixing, *self._divergences(), *self._funnel())
+        is_explained = bool(self._faulty_chains or self.conflicts)
+        mixing = [] if self.has_mixed else [self._mixing(is_explained)]
+        return (*self.conflicts, *faults, *mixing, *self._divergences(), *self._funnel())
 
     @cached_property
     def has_mixed(self) -> bool:
@@ -96,7 +99,7 @@ class Evidence:
     @property
     def needs_more_draws(self) -> bool:
         """Whether the run should go on. No further draw undoes a divergence or frees a chain."""
-        return not self.has_mixed and not self._faulty_chains
+        return not (self.has_mixed or self._faulty_chains or self.conflicts)
 
     @property
     def failed_chains(self) -> dict[int, Finding]:

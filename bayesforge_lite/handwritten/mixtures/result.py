@@ -41,6 +41,8 @@ class MixtureModel:
         is_truncated: Whether K stands in for infinity.
         is_exchangeable: Whether the prior treats the components' parameters alike.
         slots: Where the components lie, if both hold and they can swap, split and merge.
+        location_site: An unknown that moves the means of Gaussian components, if any.
+        has_moving_rows: Whether it observes something computed from the unknowns.
     """
 
     target: Target
@@ -51,6 +53,17 @@ class MixtureModel:
     is_truncated: bool
     is_exchangeable: bool
     slots: Slots | None
+    location_site: str | None
+    has_moving_rows: bool
+
+    def at_draws(self, seen: list[Outputs]) -> "MixtureModel":
+        """With its rows at their mean over these draws, if they move with the unknowns."""
+        if not self.has_moving_rows:
+            return self
+        values = [each.observations[str(self.target.layout.mixture)].value for each in seen]
+        rows = np.mean(values, axis=0).reshape(self.table.values.shape)
+        rows[np.isnan(self.table.values)] = np.nan
+        return replace(self, table=replace(self.table, values=rows.astype(float)))
 
     def fit(
         self,
@@ -107,11 +120,22 @@ def describe(inspector: Inspector, data: Mapping[str, Any]) -> MixtureModel:
     weight_sites, component_sites = _label_bound_sites(inspector, size)
     is_truncated = any(_is_truncation(target, seen, name, size) for name in weight_sites)
     is_exchangeable = _is_exchangeable(inspector, component_sites, size)
-    table = _table(target, seen[0].observations[str(target.layout.mixture)], data)
+    first, last = (seen[i].observations[str(target.layout.mixture)] for i in (0, -1))
+    table = _table(target, first, data)
+    has_moving_rows = not np.array_equal(first.value, last.value, equal_nan=True)
     can_move = is_truncated and is_exchangeable and component_sites and size > 1
     slots = _slots(inspector, weight_sites, component_sites, size) if can_move else None
     return MixtureModel(
-        target, table, size, weight_sites, component_sites, is_truncated, is_exchangeable, slots
+        target,
+        table,
+        size,
+        weight_sites,
+        component_sites,
+        is_truncated,
+        is_exchangeable,
+        slots,
+        _location_site(inspector, component_sites),
+        has_moving_rows,
     )
 
 
@@ -134,6 +158,17 @@ def _slots(
         is_whole = len(slots.breaks) == count - 1
         if is_whole and np.allclose(slots.log_weights(position, np), log_weights, atol=1e-3):
             return slots
+    return None
+
+
+def _location_site(inspector: Inspector, component_sites: set[str]) -> str | None:
+    origin = _probe(inspector)
+    before = _mixture_at(inspector, origin).components
+    for name in sorted(component_sites) if isinstance(before, Gaussians) else ():
+        nudged = origin.copy()
+        nudged[inspector.target.layout.places[name]] += _NUDGE
+        if np.any(_mixture_at(inspector, nudged).components.means != before.means):
+            return name
     return None
 
 

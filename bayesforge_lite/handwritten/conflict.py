@@ -1,0 +1,62 @@
+"""Find the priors that the data contradict."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import chdtri
+
+from bayesforge_lite.dist.wrappers import unwrap
+from bayesforge_lite.handwritten.sites import Site
+from bayesforge_lite.handwritten.tuning import CONFLICT_CHANCE
+from bayesforge_lite.run.record import Finding
+
+_REMEDY = "Scale the data to a mean of 0 and an sd of 1, as m.scale does, or widen that prior."
+
+
+def remoteness(unknowns: Mapping[str, Site]) -> dict[str, Any]:
+    """How far each site's remotest entry lies in its prior's tail. Past 1 is too far.
+
+    It is the fall in log density from the prior's mean, over what a normal prior would seldom
+    reach. A prior with no mean, such as a Cauchy, gives way to any data.
+    """
+    found = {}
+    for name, site in unknowns.items():
+        prior, mask = unwrap(site["fn"])
+        with suppress(NotImplementedError):
+            falls = prior.log_prob(prior.mean) - prior.log_prob(site["value"])
+            falls = jnp.where(jnp.isfinite(falls) & mask, falls, 0)
+            limit = chdtri(math.prod(prior.event_shape), CONFLICT_CHANCE / max(falls.size, 1)) / 2
+            found[name] = falls.max(initial=0) / limit
+    return found
+
+
+def in_tails(at_draws: Sequence[Mapping[str, Any]], priors: Mapping[str, str]) -> list[Finding]:
+    """The sites whose `remoteness` is too great in most of some draws."""
+    return [
+        Finding(
+            "prior_conflict",
+            f"The posterior of {name!r} lies far out in the tail of its prior, {priors[name]}, so "
+            f"the prior and the data disagree. {_REMEDY}",
+        )
+        for name in priors
+        if name in at_draws[0] and np.median([each[name] for each in at_draws]) > 1
+    ]
+
+
+def out_of_reach(site: str, means: np.ndarray, rows: np.ndarray) -> list[Finding]:
+    """Whether most rows lie far from wherever the prior puts a component's `(..., D)` means.
+
+    The posterior does not show that: components stay where the prior wants them, and stretch.
+    """
+    pooled = means.reshape(-1, rows.shape[1])
+    spread, gaps = pooled.std(axis=0), np.nanmedian(np.abs(rows - pooled.mean(axis=0)), axis=0)
+    distance = np.max(gaps / np.where(np.ptp(pooled, axis=0) > 0, spread, np.inf))
+    message = (
+        f"Half the rows lie over {distance:.0f} standard deviations from where the prior of "
+        f"{site!r} puts the components, which must stretch to reach them. {_REMEDY}"
+    )
+    return [Finding("prior_conflict", message)] if distance**2 > chdtri(1, CONFLICT_CHANCE) else []
