@@ -15,6 +15,7 @@ from common import report, timed
 from gauntlet_models import CASES
 
 from bayesforge_lite import FitWarning, bf
+from bayesforge_lite.handwritten import cache
 from bayesforge_lite.run import diagnostics
 
 FAR_BELOW = 10  # standard deviations of the best chain's log density
@@ -92,6 +93,7 @@ def compare(name, chains, draws):
     outcomes = {}
     for engine, fit in {"ours": fit_ours, "numpyro": fit_numpyro}.items():
         jax.clear_caches()
+        cache.clear()
         outcomes[engine] = fit(model, sites, chains, draws)
     reference = outcomes["numpyro"]
     if easier or start:
@@ -108,11 +110,11 @@ def conclude(table):
     ours, theirs = table["ours"], table["numpyro"]
     print(table.to_string(float_format="{:.3g}".format))
     report("Models with more stuck chains", (ours["stuck"] > theirs["stuck"]).sum(), at_most=0)
-    report("Models with any stuck chain", (ours["stuck"] > 0).sum(), at_most=1)
+    report("Models with any stuck chain", (ours["stuck"] > 0).sum(), at_most=0)
     has_mixed = (ours["rhat"] <= 1.05) & (theirs["rhat"] <= 1.05)
     ratios = (ours["ess/s"] / theirs["ess/s"])[has_mixed]
     what = f"Least ESS a second over NumPyro's, geometric mean of the {len(ratios)} that both mix"
-    report(what, np.exp(np.log(ratios).mean()), at_least=1.5)
+    report(what, np.exp(np.log(ratios).mean()), at_least=2.5)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from bayesforge_lite.handwritten.fingerprint import Fingerprint
 from bayesforge_lite.handwritten.tuning import LARGEST_PACKED
 
 Constants = Mapping[int, Any]
-Pick = Callable[[Any], Any]
+Pick = Callable[[Any], Any]  # takes some leaves from a tree, and computes nothing
 
 
 class Inputs(NamedTuple):

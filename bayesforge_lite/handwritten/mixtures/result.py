@@ -106,10 +106,11 @@ class MixtureModel:
         if self.target.shapes.mixture is None or self.target.shapes.mixture.means is None:
             return None
         rows = evenly_spaced(len(self.table.values), PLOTTED_ROWS)
-        means = self.target.at_each(
-            lambda outputs: outputs.mixture and outputs.mixture.means[:, rows],
-            positions[evenly_spaced(len(positions), _PLOTTED_DRAWS)],
-        )
+        # One draw at a time, since each holds every row.
+        means = [
+            self.target.at_each(lambda out: out.mixture and out.mixture.means, each[None])[0][:, rows]
+            for each in positions[evenly_spaced(len(positions), _PLOTTED_DRAWS)]
+        ]
         return np.asarray(means, float) if np.isfinite(means).all() else None
 
 
