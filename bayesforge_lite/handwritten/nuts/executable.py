@@ -15,7 +15,7 @@ from bayesforge_lite.handwritten.density import Outputs, Target
 from bayesforge_lite.handwritten.mixtures import step as mixture_step
 from bayesforge_lite.handwritten.mixtures.slots import Slots
 from bayesforge_lite.handwritten.mixtures.step import Moving
-from bayesforge_lite.handwritten.nuts import kernel
+from bayesforge_lite.handwritten.nuts import kernel, splitmix
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_size
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.options import NutsOptions
@@ -181,7 +181,7 @@ class Executable:
         recorded = self.target.program.bound(inputs[0], settings.pinned, pick=_recorded)
 
         def draw(point: Point, step_size: StepSize, order: Any, noise: Noise) -> tuple:
-            keys = jax.random.wrap_key_data(noise.keys, impl="threefry2x32")
+            keys = splitmix.keys_from(noise.keys)
             step = jnp.exp(jnp.where(settings.adapts, step_size.log_step, step_size.log_average))
             depth = settings.max_depth
             if self.slots:
