@@ -21,10 +21,12 @@ def dataset(name):
     return pd.read_csv(shared_file(f"data/{name}.csv"))
 
 
-def page_before_its_fit():
-    """The names that the DPMM page's listing has defined by then."""
-    names = {}
-    exec(shared_file("pages/dpmm_page.py").read_text("utf-8").partition("m.fit(")[0], names)
+def page_before_its_fit(edits=None):
+    """The names that the DPMM page's listing has defined by then, after any edits of its text."""
+    names, listing = {}, shared_file("pages/dpmm_page.py").read_text("utf-8")
+    for old, new in (edits or {}).items():
+        listing = listing.replace(old, new)
+    exec(listing.partition("m.fit(")[0], names)
     return names
 
 

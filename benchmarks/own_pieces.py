@@ -9,14 +9,17 @@ from common import page_before_its_fit, timed
 
 from bayesforge_lite import FitWarning, bf
 from bayesforge_lite.dist import gaussian_mixture
-from bayesforge_lite.handwritten import sites
-from bayesforge_lite.handwritten.nuts import executable
+from bayesforge_lite.handwritten import cache, sites
+from bayesforge_lite.handwritten.mixtures import result
+from bayesforge_lite.handwritten.nuts import executable, splitmix
 
 VARIANTS = {
     "As shipped": nullcontext(),
     "NumPyro's Gaussian density": patch.object(gaussian_mixture, "as_gaussians", lambda _: None),
     "NumPyro's logit for the sticks": patch.object(sites, "_is_stick", lambda _: False),
     "NumPyro's undivided steps": patch.object(executable, "ENERGY_TOLERANCE", None),
+    "NUTS with no moves": patch.object(result, "_slots", lambda *_: None),
+    "JAX's own keys": patch.object(splitmix, "_SPLITMIX", "threefry2x32"),
 }
 
 
@@ -41,6 +44,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", FitWarning)
     tiny_alphas()
     for name, variant in VARIANTS.items():
+        cache.clear()
         with variant:
             seconds, fit = timed(page["m"].fit, page["dpmm"], progress_bar=False, num_samples=1000)
         least = fit.summary(fit.judged)["ess_bulk"].min()

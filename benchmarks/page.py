@@ -14,7 +14,10 @@ import time
 
 from common import page_before_its_fit, report, shared_file, timed
 
+from bayesforge_lite.handwritten import cache
+
 CACHES = ("MPLCONFIGDIR", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+PRIORS = ((1, 15), (5, 1), (10, 2), (2, 0.5), (15, 1))
 
 
 def run_page(python):
@@ -40,15 +43,31 @@ def measure(name, python, repeats):
 
 
 def over_seeds(count):
-    """The fit alone, in this process."""
+    """The fit alone, in this process, and compiled beforehand."""
     page, times = page_before_its_fit(), []
+    print(
+        f"Seed 0, which compiles: {timed(page['m'].fit, page['dpmm'], progress_bar=False)[0]:.1f} s"
+    )
     for seed in range(1, count + 1):
         seconds, fit = timed(page["m"].fit, page["dpmm"], progress_bar=False, seed=seed)
         times.append(seconds)
         verdict = "converged" if fit.converged else "NOT converged"
         found = f"{fit.n_clusters} clusters, {fit.run.sweeps} sweeps, {verdict}"
         print(f"Seed {seed}: {seconds:.1f} s, {found}", flush=True)
-    report("The slowest over the median", max(times) / statistics.median(times), at_most=4)
+    report("The slowest over the median", max(times) / statistics.median(times), at_most=3)
+
+
+def over_priors():
+    """K = 20 under each prior on alpha in the page's table. Every fit compiles afresh."""
+    page = page_before_its_fit()
+    usual = timed(page["m"].fit, page["dpmm"], progress_bar=False)[0]
+    print(f"The page's own fit: {usual:.1f} s")
+    for shape, rate in PRIORS:
+        page = page_before_its_fit({"1.0, 10.0": f"{shape}, {rate}", "K = 10": "K = 20"})
+        cache.clear()
+        seconds, fit = timed(page["m"].fit, page["dpmm"], progress_bar=False)
+        verdict = "converged" if fit.converged else "NOT converged"
+        report(f"Gamma({shape}, {rate}), {verdict}, over that", seconds / usual, at_most=4)
 
 
 if __name__ == "__main__":
@@ -56,11 +75,14 @@ if __name__ == "__main__":
     parser.add_argument("--peer", help="a Python that has bayesforge==0.0.59")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seeds", type=int, help="fit with so many seeds instead")
+    parser.add_argument("--priors", action="store_true", help="fit with K = 20 instead")
     arguments = parser.parse_args()
+    if arguments.priors:
+        sys.exit(over_priors())
     if arguments.seeds:
         sys.exit(over_seeds(arguments.seeds))
     ours = measure("bayesforge_lite", sys.executable, arguments.repeats)
     if arguments.peer:
         theirs = measure("BayesForge", arguments.peer, 1)
-        report("Times faster", theirs[0] / ours[0], at_least=14)
+        report("Times faster", theirs[0] / ours[0], at_least=18)
         report("Share of its memory", ours[1] / theirs[1], at_most=0.5)

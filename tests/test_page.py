@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from bayesforge_lite import FitWarning
 from bayesforge_lite.partitions.point_estimate import point_partition
 
 
@@ -35,7 +36,6 @@ def test_no_seed_merges_two_clusters(page, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayesforge_lite.FitWarning")
 def test_the_priors_of_the_mathematical_details_run_too(page, m):
     def model(data, K):
         alpha = m.dist.gamma(1.0, 10.0)
@@ -52,6 +52,18 @@ def test_the_priors_of_the_mathematical_details_run_too(page, m):
             obs=data,
         )
 
-    fit = m.fit(model, {"data": page["data"], "K": 10}, progress_bar=False)
+    with pytest.warns(FitWarning, match="Half the rows lie.*the prior of 'mu'.*Scale the data"):
+        fit = m.fit(model, {"data": page["data"], "K": 10}, progress_bar=False)
+    assert (fit.findings[0].cause, fit.run.sweeps) == ("prior_conflict", 1000)
     assert np.isfinite(fit.score_samples(page["data"])).all()
     assert fit.n_clusters > 1
+
+
+@pytest.mark.slow
+def test_raw_penguins_are_told_to_be_scaled_and_not_to_run_longer(page, m, dataset):
+    rows = dataset("penguins").iloc[:, 2:6].dropna().to_numpy()
+    data = {"data": rows, "K": 10, "data_mean": rows.mean(axis=0), "data_std": 2 * rows.std(axis=0)}
+    with pytest.warns(FitWarning, match="'mu'.*Scale the data") as caught:
+        fit = m.fit(page["dpmm"], data, progress_bar=False)
+    assert "longer" not in str(caught[0].message)
+    assert (fit.findings[0].cause, fit.run.sweeps) == ("prior_conflict", 1000)

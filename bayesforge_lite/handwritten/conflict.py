@@ -15,6 +15,7 @@ from bayesforge_lite.handwritten.tuning import CONFLICT_CHANCE
 from bayesforge_lite.run.record import Finding
 
 _REMEDY = "Scale the data to a mean of 0 and an sd of 1, as m.scale does, or widen that prior."
+_TIES = " If a component's spread has shrunk onto tied values, give it a lower bound."
 
 
 def remoteness(unknowns: Mapping[str, Site]) -> dict[str, Any]:
@@ -34,13 +35,15 @@ def remoteness(unknowns: Mapping[str, Site]) -> dict[str, Any]:
     return found
 
 
-def in_tails(at_draws: Sequence[Mapping[str, Any]], priors: Mapping[str, str]) -> list[Finding]:
+def in_tails(
+    at_draws: Sequence[Mapping[str, Any]], priors: Mapping[str, str], is_mixture: bool
+) -> list[Finding]:
     """The sites whose `remoteness` is too great in most of some draws."""
     return [
         Finding(
             "prior_conflict",
             f"The posterior of {name!r} lies far out in the tail of its prior, {priors[name]}, so "
-            f"the prior and the data disagree. {_REMEDY}",
+            f"the prior and the data disagree. {_REMEDY}{_TIES if is_mixture else ''}",
         )
         for name in priors
         if name in at_draws[0] and np.median([each[name] for each in at_draws]) > 1

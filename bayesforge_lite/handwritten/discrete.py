@@ -23,7 +23,7 @@ from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sites import Layout, Model, Site
 from bayesforge_lite.handwritten.tuning import CHECKED_POINTS, LARGEST_TABLE
 
-Choices = Mapping[str, Array]  # by discrete site, the number of each entry's value
+Choices = Mapping[str, Any]  # by discrete site, the number of each entry's value
 
 
 class Enumeration:

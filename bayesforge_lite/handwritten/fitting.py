@@ -68,7 +68,8 @@ def fit_model(
     if not all(start.place(chain, propose) for chain in chains):
         raise inspector.no_finite_start()
 
-    gradient_work, prior, conflicts = 1.0, None, []
+    gradient_work, prior = 1.0, None
+    conflicts: list[Finding] = []
     starter: Callable[[NutsChain], NutsChain] = start.climb
     if mixture and slots:
         probe = NutsChain(executable, options, rng, cancelled)
@@ -107,7 +108,9 @@ def fit_model(
         positions = found["point"].position.reshape(-1, target.layout.size)
         seen = inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
         fields = _fields(inspector, found, run.seed)
-        in_tails = conflict.in_tails([each.remoteness for each in seen], fields["priors"])
+        in_tails = conflict.in_tails(
+            [each.remoteness for each in seen], fields["priors"], bool(mixture)
+        )
         fields["conflicts"] = (*conflicts, *in_tails)
         axes = indexed_axes(target, found["point"].position, recipe)
         fields["recipe"] = replace(recipe, axes=axes)

@@ -210,11 +210,13 @@ def _is_packed(value: Any) -> bool:
 
 def _is_plain_number(atom: Any, equation: Any) -> bool:
     """Whether a literal could be a prior's. An index or a power is of more use to the compiler."""
-    if not isinstance(atom, Literal) or atom.aval.shape or equation.primitive.name == "pow":
+    form = atom.aval
+    if not isinstance(atom, Literal) or form.shape or equation.primitive.name == "pow":
         return False
-    is_real = jnp.issubdtype(atom.aval.dtype, jnp.floating)
+    kind = getattr(form.dtype, "kind", None)
     becomes_real = jnp.issubdtype(equation.params.get("new_dtype", int), jnp.floating)
-    return (is_real or becomes_real or equation.primitive.name == "jit") and math.isfinite(atom.val)
+    is_amount = kind == "i" and (becomes_real or equation.primitive.name == "jit")
+    return (kind == "f" or is_amount) and math.isfinite(atom.val)
 
 
 def _is_free(equation: Any) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
@@ -32,7 +33,9 @@ def check_not_replayed(model: Model, draw: dict[str, np.ndarray], kept: Collecti
             continue  # its order matters, as that of sizes or of knots does, so it is no outcome
         for name in before.keys() & after.keys():
             observes, predicts = map(_changed_rows, before[name], after[name])
-            if observes and predicts - observes:
+            # A row may use its own outcome, as a binomial does for its total.
+            is_row_by_row = len(observes) <= 2 and predicts <= observes
+            if observes and predicts and not is_row_by_row:
                 raise ValueError(
                     f"The site {name!r} predicts each row from other rows of {key!r}, which it "
                     f"observes, so new rows would replay the fitted {key!r}. Give {key!r} too, to "
@@ -76,7 +79,7 @@ def _watched(model: Model, draw: dict[str, np.ndarray]) -> Watched:
 def _level_and_value(site: sites.Site) -> jax.Array:
     """A continuous draw shows a change in its value, and a discrete one in its probability."""
     events = tuple(range(-site["fn"].event_dim, 0))
-    return site["fn"].log_prob(site["value"]) + jax.numpy.sin(site["value"]).sum(axis=events)
+    return site["fn"].log_prob(site["value"]) + jnp.sin(site["value"]).sum(axis=events)
 
 
 def _changed_rows(before: np.ndarray, after: np.ndarray) -> set[int]:

@@ -14,6 +14,7 @@ from bayesforge_lite.handwritten import pathfinder, sites
 from bayesforge_lite.handwritten.density import Target
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.kernel import Point
+from bayesforge_lite.handwritten.program import Program
 from bayesforge_lite.handwritten.sticks import free_stick
 from bayesforge_lite.handwritten.tuning import (
     CLEARLY_BETTER,
@@ -51,8 +52,8 @@ def proposal(target: Target, strategy: Callable[..., Any] | None) -> Proposal:
         return jnp.concatenate(parts)
 
     with sites.tracing():
-        compiled = jax.jit(draw).lower(np.uint32(0)).compile()
-    return lambda rng: np.asarray(compiled(np.uint32(rng.integers(2**32))), target.dtype)
+        program = Program(draw, np.uint32(0))
+    return lambda rng: np.asarray(program.once(np.uint32(rng.integers(2**32))), target.dtype)
 
 
 def place(chain: NutsChain, propose: Proposal) -> bool:

@@ -64,10 +64,10 @@ RECENT_DRAWS, SMALLEST_CLUSTER = 50, 5  # that decide whether components share a
 MOVES_A_DRAW = 6  # each costs a gradient, so together about a third of what NUTS takes
 PRIOR_ROUNDS, PRIOR_DRAWS = 6, 100  # that find the prior's scales, and then describe it
 SPLIT_FREEDOM = 4.0  # of the t that parts a split, whose scale is the spread that one row leaves
-# In a count's own standard deviations. Less would hold the weights back; more would blur the scales.
+# In a count's own standard deviations. Less would hold the weights back; more blurs the scales.
 COUNT_NOISE = 2.0
 SPARE_ROWS = 3.0  # added to each count, since a spare component may take a few rows at any moment
-# In units of the scales. A longer trajectory would only wait for spare components to cross the prior.
+# In units of the scales. A longer trajectory only waits for spare components to cross the prior.
 LONGEST_TRAJECTORY = 5.0
 POOLED_ROWS = 5.0  # a component with fewer takes the information in a row mostly from the others
 LEAST_INFORMATION = 0.1  # in all of a component's rows, as a share of the prior's

@@ -276,3 +276,17 @@ def test_a_name_has_one_meaning_and_a_regression_draws_its_lines(m, tmp_path):
         ax = each.plot()[1]
         slopes = [np.polyfit(*line.get_data(), 1)[0] for line in ax.get_lines()]
         assert (ax.get_xlabel(), slopes) == ("x", pytest.approx([2, -2], abs=0.4))
+
+
+@pytest.mark.slow
+def test_the_galaxies_converge(m, dataset):
+    def model(y):
+        weights = m.models.dpmm.mix_weights(
+            m.dist.beta(1, m.dist.gamma(1.0, 10.0, name="alpha"), shape=9, name="beta")
+        )
+        mu = m.dist.normal(y.mean(), np.sqrt(2 * y.std()), shape=10)
+        parts = dist.Normal(mu, m.dist.log_normal(0, 1, shape=10, name="sigma"))
+        m.dist.mixture_same_family(dist.Categorical(weights), parts, obs=y)
+
+    speeds = dataset("galaxies").iloc[:, -1].to_numpy() / 1000
+    assert m.fit(model, {"y": speeds}, progress_bar=False).converged

@@ -130,6 +130,7 @@ def test_a_scan_simulates_its_series(m, form):
     [
         lambda y: (y[:-1], y[1:]),
         pytest.param(lambda y: (jnp.roll(y, 1), y), marks=pytest.mark.slow),
+        pytest.param(lambda y: (y[:-1], np.diff(y)), marks=pytest.mark.slow),
     ],
 )
 def test_a_shifted_outcome_is_not_replayed(m, earlier):

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from bayesforge_lite import FitWarning, bf
+from bayesforge_lite.handwritten.nuts import splitmix
 from bayesforge_lite.run import pool as parallel
 from tests.page_model import blobs, stick_breaking_mixture
 
@@ -39,6 +40,14 @@ def test_a_seed_replays_whatever_the_cores_and_the_chunks(monkeypatch):
     assert not np.array_equal(expected[0], expected[1])
     assert not np.array_equal(draws_of(first, seed=first.get_seed() + 1), expected)
     assert bf().get_seed() != first.get_seed()
+
+
+def test_the_trees_keys_follow_splitmix64(m):
+    key = splitmix.keys_from(np.array([0, 1234567], np.uint32))
+    published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
+    assert jax.random.bits(key, (3,), np.uint64).tolist() == published
+    halves = jax.random.key_data(jax.random.split(key, 3)).tolist()
+    assert [high << 32 | low for high, low in halves] == published
 
 
 def test_no_global_generator_is_touched():

@@ -146,7 +146,7 @@ def _pair_chances(kind: Array, at: _Components, known: Occupancy) -> Array:
     of_merge = nearness * counts / (1 + counts) * (counts < counts[:, None])
     of_split = counts[:, None] * counts / (1 + counts) ** 3
     of_swap = (1 / np.maximum(apart, 1)).astype(counts.dtype)
-    return (apart > 0) * jnp.where(
+    return jnp.asarray(apart > 0) * jnp.where(
         kind == SWAP, of_swap, jnp.where(kind == SPLIT, of_split, of_merge)
     )
 

@@ -108,7 +108,9 @@ class MixtureModel:
         rows = evenly_spaced(len(self.table.values), PLOTTED_ROWS)
         # One draw at a time, since each holds every row.
         means = [
-            self.target.at_each(lambda out: out.mixture and out.mixture.means, each[None])[0][:, rows]
+            self.target.at_each(lambda out: out.mixture and out.mixture.means, each[None])[0][
+                :, rows
+            ]
             for each in positions[evenly_spaced(len(positions), _PLOTTED_DRAWS)]
         ]
         return np.asarray(means, float) if np.isfinite(means).all() else None

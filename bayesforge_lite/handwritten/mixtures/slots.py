@@ -36,7 +36,7 @@ class Slots:
         """`(..., K - 1)`: the breaks, on their unconstrained scale."""
         return position[..., np.array(self.breaks)]
 
-    def log_weights(self, position: Array, xp: Any = jnp) -> Array:
+    def log_weights(self, position: Any, xp: Any = jnp) -> Any:
         """`(..., K)`, computed by `xp`."""
         free = self.fractions(position)
         if self.has_sticks:

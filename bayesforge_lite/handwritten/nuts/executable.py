@@ -124,7 +124,7 @@ class Executable:
 
     @property
     def not_moving(self) -> Moving | None:
-        return self.slots and Moving.off(self.slots, self.target.dtype)
+        return Moving.off(self.slots, self.target.dtype) if self.slots else None
 
     def _floats(self, *shape: int) -> Any:
         return np.zeros(shape, self.target.dtype)
@@ -193,7 +193,8 @@ class Executable:
                 depths=(depth, max(self._options.depths)),
                 tolerance=self._tolerance,
             )
-            start, moved = (slope, point, noise.momenta, settings.inverse_mass), {}
+            start = slope, point, noise.momenta, settings.inverse_mass
+            moved: Records = {}
             if self.slots:
                 moving = settings.moving._replace(order=order)
                 point, outcome, moved = mixture_step.step(
@@ -243,7 +244,7 @@ def _recorded(outputs: Outputs) -> Records:
 
 
 def _record(recorded: Records, point: Point, stats: dict[str, Any], key: Array) -> Records:
-    records = recorded | {"point": point, "stats": stats}
+    records: Records = recorded | {"point": point, "stats": stats}
     if mixture := records.pop("mixture"):
         labels = records["labels"] = _sample_labels(mixture.logits, key)
         is_member = (labels == jnp.arange(len(mixture.logits))[:, None]) & mixture.counted

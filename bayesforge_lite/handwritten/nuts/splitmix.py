@@ -39,7 +39,9 @@ def _random_bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
 
 
 def _unused(*_: object) -> Array:
-    raise NotImplementedError("These keys come from `keys_from`, and are only split and drawn from.")
+    raise NotImplementedError(
+        "These keys come from `keys_from`, and are only split and drawn from."
+    )
 
 
 _SPLITMIX = define_prng_impl(
