@@ -27,7 +27,8 @@ def remoteness(unknowns: Mapping[str, Site]) -> dict[str, Any]:
     found = {}
     for name, site in unknowns.items():
         prior, mask = unwrap(site["fn"])
-        with suppress(NotImplementedError):
+        # Many families have no mean, and one of the user's own need not get its shape right.
+        with suppress(NotImplementedError, AttributeError, TypeError, ValueError):
             falls = prior.log_prob(prior.mean) - prior.log_prob(site["value"])
             falls = jnp.where(jnp.isfinite(falls) & mask, falls, 0)
             limit = chdtri(math.prod(prior.event_shape), CONFLICT_CHANCE / max(falls.size, 1)) / 2

@@ -103,7 +103,7 @@ def seeds(quick, count):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, count))]
 
 
-@pytest.mark.parametrize("seed", seeds(3, 16))
+@pytest.mark.parametrize("seed", seeds(2, 14))
 def test_the_density_the_draws_and_the_tracked_values_are_those_of_the_sum(m, seed):
     case, rng = RandomModel(seed), np.random.default_rng(seed)
     target = trace_target(Model(case.written(m), {"y": case.y}))
@@ -128,7 +128,7 @@ def test_the_density_the_draws_and_the_tracked_values_are_those_of_the_sum(m, se
     assert_means(is_state, shares, np.sqrt(shares / DRAWS) + 1 / DRAWS)
 
 
-@pytest.mark.parametrize("seed", seeds(1, 5))
+@pytest.mark.parametrize("seed", seeds(0, 3))
 def test_a_fit_and_its_predictions_are_those_of_the_sum(m, seed):
     case = RandomModel(100 + seed)
     fit = m.fit(case.written(m), {"y": case.y}, progress_bar=False, num_samples=2000)

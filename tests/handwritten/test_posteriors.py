@@ -10,7 +10,7 @@ from numpyro.contrib.control_flow import scan
 from numpyro.infer import init_to_median, init_to_value
 from scipy import stats
 
-from bayesforge_lite.handwritten.nuts import kernel, walnuts
+from bayesforge_lite.handwritten.nuts import kernel, splitmix, walnuts
 from bayesforge_lite.run.diagnostics import mcse_mean
 from tests.monte_carlo import Z_LIMIT
 
@@ -166,10 +166,11 @@ def test_refined_steps_keep_the_posterior_only_with_their_reversibility_check(
 
     def draw(inputs):
         position, momentum, seed = inputs
-        start = kernel.Point(position, *jax.value_and_grad(density)(position))
+        slope = jax.value_and_grad(density)
+        start = kernel.Point(position, *slope(position))
         options = {"step_size": 2.5, "inverse_mass": np.ones(1), "depths": (4, 4), "tolerance": 0.5}
-        key = jax.random.key(seed)
-        return kernel.transition(lambda x: -density(x), start, momentum, key, **options)[0].position
+        key = splitmix.keys_from(jnp.stack([seed, seed]))
+        return kernel.transition(slope, start, momentum, key=key, **options)[0].position
 
     rng, count = np.random.default_rng(0), 200_000
     seeds = rng.integers(2**32, size=count, dtype=np.uint32)

@@ -6,6 +6,7 @@ import pytest
 
 from bayesforge_lite import FitWarning, bf
 from bayesforge_lite.handwritten.conflict import remoteness
+from bayesforge_lite.handwritten.sites import tracing
 
 
 def test_the_site_is_named_also_after_loading_and_the_chains_still_converge(m, tmp_path):
@@ -37,5 +38,6 @@ def test_the_site_is_named_also_after_loading_and_the_chains_still_converge(m, t
     ],
 )
 def test_what_counts_as_far_out(m, prior, value, is_remote):
-    found = remoteness({"x": {"fn": prior(), "value": value}})
+    with tracing():
+        found = remoteness({"x": {"fn": prior(), "value": value}})
     assert (found["x"] > 1) == is_remote
