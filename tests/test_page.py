@@ -60,8 +60,9 @@ def test_the_priors_of_the_mathematical_details_run_too(page, m):
 
 
 @pytest.mark.slow
-def test_raw_penguins_are_told_to_be_scaled_and_not_to_run_longer(page, m, dataset):
-    rows = dataset("penguins").iloc[:, 2:6].dropna().to_numpy()
+@pytest.mark.parametrize(("name", "columns"), [("penguins", slice(2, 6)), ("faithful", slice(2))])
+def test_raw_data_are_told_to_be_scaled_and_not_to_run_longer(page, m, dataset, name, columns):
+    rows = dataset(name).iloc[:, columns].dropna().to_numpy()
     data = {"data": rows, "K": 10, "data_mean": rows.mean(axis=0), "data_std": 2 * rows.std(axis=0)}
     with pytest.warns(FitWarning, match="'mu'.*Scale the data") as caught:
         fit = m.fit(page["dpmm"], data, progress_bar=False)

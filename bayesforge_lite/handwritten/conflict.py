@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from bayesforge_lite.dist.wrappers import unwrap
 from bayesforge_lite.handwritten.sites import Site
-from bayesforge_lite.handwritten.tuning import CONFLICT_CHANCE
+from bayesforge_lite.handwritten.tuning import CONFLICT_CHANCE, PRIOR_REACH
 from bayesforge_lite.run.record import Finding
 
 _REMEDY = "Scale the data to a mean of 0 and an sd of 1, as m.scale does, or widen that prior."
@@ -28,7 +28,7 @@ def remoteness(unknowns: Mapping[str, Site]) -> dict[str, Any]:
     for name, site in unknowns.items():
         prior, mask = unwrap(site["fn"])
         # Many families have no mean, and one of the user's own need not get its shape right.
-        with suppress(NotImplementedError, AttributeError, TypeError, ValueError):
+        with suppress(NotImplementedError, ArithmeticError, AttributeError, TypeError, ValueError):
             falls = prior.log_prob(prior.mean) - prior.log_prob(site["value"])
             falls = jnp.where(jnp.isfinite(falls) & mask, falls, 0)
             limit = chdtri(math.prod(prior.event_shape), CONFLICT_CHANCE / max(falls.size, 1)) / 2
@@ -60,7 +60,7 @@ def out_of_reach(site: str, means: np.ndarray, rows: np.ndarray) -> list[Finding
     spread, gaps = pooled.std(axis=0), np.nanmedian(np.abs(rows - pooled.mean(axis=0)), axis=0)
     distance = np.max(gaps / np.where(np.ptp(pooled, axis=0) > 0, spread, np.inf))
     message = (
-        f"Half the rows lie over {distance:.0f} standard deviations from where the prior of "
+        f"Half the rows lie over {distance:.1f} standard deviations from where the prior of "
         f"{site!r} puts the components, which must stretch to reach them. {_REMEDY}"
     )
-    return [Finding("prior_conflict", message)] if distance**2 > chdtri(1, CONFLICT_CHANCE) else []
+    return [Finding("prior_conflict", message)] if distance > PRIOR_REACH else []

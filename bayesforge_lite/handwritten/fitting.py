@@ -19,7 +19,7 @@ from bayesforge_lite.handwritten.mixtures import occupancy
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
 from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
 from bayesforge_lite.handwritten.mixtures.result import MixtureModel
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.mixtures.start import prior_draws, start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
@@ -130,7 +130,7 @@ def fit_model(
 
 
 def _explore_prior(
-    probe: NutsChain, mixture: MixtureModel, slots: Slots
+    probe: NutsChain, mixture: MixtureModel, slots: ComponentSlots
 ) -> tuple[Occupancy, list[Finding]]:
     """What a mixture's moves need of its prior; and whether that can reach the rows at all."""
     drawn, rows = prior_draws(probe), mixture.table.values

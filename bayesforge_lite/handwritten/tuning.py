@@ -22,6 +22,7 @@ CHECKED_POINTS = 16  # starts, and later draws, at which arguments and observati
 INVALID_SHARE = 0.25  # of those, for an error; rounding alone can break a constraint at a few
 # A posterior conflicts with its prior where a normal one leaves so small a tail: past 4.4 sd.
 CONFLICT_CHANCE = 1e-5
+PRIOR_REACH = 1.96  # in sds: half a mixture's rows should lie where 95% of its prior's means do
 
 # ---- The start
 

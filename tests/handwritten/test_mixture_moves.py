@@ -17,7 +17,7 @@ from scipy import special, stats
 
 from bayesforge_lite.handwritten.mixtures import moves, occupancy, step
 from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.nuts import kernel
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.run.diagnostics import mcse_mean
@@ -36,7 +36,7 @@ KNOWN = Occupancy(
 
 
 def slots_of(has_sticks):
-    return Slots(((0, 1), (2, 3), (4, 5)), (6, 7), has_sticks)
+    return ComponentSlots(((0, 1), (2, 3), (4, 5)), (6, 7), has_sticks)
 
 
 def weights_and_prior(free, has_sticks):

@@ -35,6 +35,7 @@ def test_the_site_is_named_also_after_loading_and_the_chains_still_converge(m, t
         (lambda: dist.Exponential(0.01), 1e-6, False),  # a tail, but where the prior is highest
         (lambda: dist.Exponential(1.0), 20.0, True),
         (lambda: dist.HalfCauchy(1.0), 1e4, False),
+        (lambda: dist.InverseGamma(1, 1), 1e4, False),
     ],
 )
 def test_what_counts_as_far_out(m, prior, value, is_remote):

@@ -17,7 +17,7 @@ from jax import Array, lax
 from jax.scipy.stats import norm
 
 from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.tuning import MOVES_A_DRAW, SPLIT_FREEDOM
 
@@ -44,7 +44,7 @@ class _Components(NamedTuple):
     log_weights: Array
 
 
-def chances(slots: Slots, rng: np.random.Generator, count: int) -> np.ndarray:
+def chances(slots: ComponentSlots, rng: np.random.Generator, count: int) -> np.ndarray:
     """For each of `count` draws and each move after it, a `Chance` end to end."""
     from scipy.special import gammaincinv, ndtri
 
@@ -59,7 +59,7 @@ def chances(slots: Slots, rng: np.random.Generator, count: int) -> np.ndarray:
 
 def sweep(
     slope: Callable[[Array], tuple[Array, Array]],
-    slots: Slots,
+    slots: ComponentSlots,
     known: Occupancy,
     point: Point,
     order: Array,
@@ -95,7 +95,7 @@ def sweep(
 
 
 def _propose(
-    slots: Slots, known: Occupancy, position: Array, chance: Chance
+    slots: ComponentSlots, known: Occupancy, position: Array, chance: Chance
 ) -> tuple[Array, Array, Array]:
     """A position, where each component's tuning comes from, and the ratio but for the density."""
     size = slots.shape[0]
@@ -220,6 +220,6 @@ def _log_gap(gap: Array, scale: Array) -> Array:
     return constant - jnp.log(scale).sum() - power * jnp.log1p(distance / SPLIT_FREEDOM)
 
 
-def _log_volume(slots: Slots, fractions: Array, log_weights: Array) -> Array:
+def _log_volume(slots: ComponentSlots, fractions: Array, log_weights: Array) -> Array:
     """The log determinant of the weights' derivatives by their coordinates."""
     return log_weights.sum() + slots.log_stretches(fractions).sum()

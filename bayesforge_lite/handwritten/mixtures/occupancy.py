@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.nuts.kernel import Point
 from bayesforge_lite.handwritten.tuning import (
     COUNT_NOISE,
@@ -43,7 +43,7 @@ class Occupancy(NamedTuple):
     information: Any
 
 
-def from_prior(slots: Slots, points: Point, rows: float) -> Occupancy:
+def from_prior(slots: ComponentSlots, points: Point, rows: float) -> Occupancy:
     """From draws of the prior. Until `learned`, a row says as much as the prior does."""
     parameters = slots.parameters(points.position.astype(float))
     spread = np.maximum(parameters.std(axis=(0, 1)), np.finfo(points.position.dtype).eps)
@@ -59,7 +59,9 @@ def from_prior(slots: Slots, points: Point, rows: float) -> Occupancy:
     )
 
 
-def learned(slots: Slots, prior: Occupancy, points: Point, orders: np.ndarray) -> Occupancy:
+def learned(
+    slots: ComponentSlots, prior: Occupancy, points: Point, orders: np.ndarray
+) -> Occupancy:
     """With the information that these draws' gradients show.
 
     `orders` names, for each draw, the row of `information` that each component then had.
@@ -78,7 +80,7 @@ def learned(slots: Slots, prior: Occupancy, points: Point, orders: np.ndarray) -
 
 
 def noisy_copy(
-    slots: Slots, rows: Array, position: Array, noise: Array
+    slots: ComponentSlots, rows: Array, position: Array, noise: Array
 ) -> tuple[Array, Callable[[Array], tuple[Array, Array]]]:
     """Counts near the position's; and their log density at any position, with its gradient."""
 
@@ -91,7 +93,7 @@ def noisy_copy(
     return jnp.square(jnp.maximum(copy, 2) / 2) - 1 + SPARE_ROWS, tether
 
 
-def inverse_mass(slots: Slots, known: Occupancy, counts: Array, shared: Array) -> Array:
+def inverse_mass(slots: ComponentSlots, known: Occupancy, counts: Array, shared: Array) -> Array:
     """The diagonal for these counts. Unknowns that the components share keep theirs."""
     own, rest = counts[:-1], (counts * slots.is_later).sum(axis=1)
     stretches = jnp.exp(2 * slots.log_stretches(slots.fractions_for(jnp.log1p(counts))))

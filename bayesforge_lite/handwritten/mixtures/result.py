@@ -15,7 +15,7 @@ from bayesforge_lite.handwritten.density import Observation, Outputs, Target
 from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures.components import NumPyroComponents
 from bayesforge_lite.handwritten.mixtures.site import MixtureOutputs
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.partitions.point_estimate import evenly_spaced
 from bayesforge_lite.results.components import Components
 from bayesforge_lite.results.gaussian_components import (
@@ -52,7 +52,7 @@ class MixtureModel:
     component_sites: set[str]
     is_truncated: bool
     is_exchangeable: bool
-    slots: Slots | None
+    slots: ComponentSlots | None
     location_site: str | None
     has_moving_rows: bool
 
@@ -144,7 +144,7 @@ def describe(inspector: Inspector, data: Mapping[str, Any]) -> MixtureModel:
 
 def _slots(
     inspector: Inspector, weight_sites: set[str], component_sites: set[str], count: int
-) -> Slots | None:
+) -> ComponentSlots | None:
     """`None` unless one site gives the weights, by plain stick breaking or as a simplex."""
     layout = inspector.target.layout
     numbers = {name: np.arange(layout.size)[place] for name, place in layout.places.items()}
@@ -157,7 +157,9 @@ def _slots(
     position = _probe(inspector)
     log_weights = _mixture_at(inspector, position).log_weights
     for name in sorted(weight_sites):
-        slots = Slots(components, tuple(numbers[name][: count - 1].tolist()), name in layout.sticks)
+        slots = ComponentSlots(
+            components, tuple(numbers[name][: count - 1].tolist()), name in layout.sticks
+        )
         is_whole = len(slots.breaks) == count - 1
         if is_whole and np.allclose(slots.log_weights(position, np), log_weights, atol=1e-3):
             return slots

@@ -10,7 +10,7 @@ from jax import Array
 
 
 @dataclass(frozen=True)
-class Slots:
+class ComponentSlots:
     """The K weights break a stick, so the k-th break has the odds of weight k against the rest.
 
     Attributes:

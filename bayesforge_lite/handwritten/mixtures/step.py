@@ -9,7 +9,7 @@ from jax import Array
 
 from bayesforge_lite.handwritten.mixtures import moves, occupancy
 from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.nuts.kernel import Point, Transition
 from bayesforge_lite.handwritten.tuning import LONGEST_TRAJECTORY, MOVES_A_DRAW
 
@@ -26,18 +26,18 @@ class Moving(NamedTuple):
     order: Any
 
     @classmethod
-    def off(cls, slots: Slots, dtype: np.dtype) -> "Moving":
+    def off(cls, slots: ComponentSlots, dtype: np.dtype) -> "Moving":
         size, width = slots.shape
         shapes = [(), (width,), (width,), (width,), (size - 1,), (size, width)]
         known = Occupancy(*(np.ones(shape, dtype) for shape in shapes))
         return cls(np.bool_(False), known, np.arange(size, dtype=np.int32))
 
 
-def noise_size(slots: Slots) -> int:
+def noise_size(slots: ComponentSlots) -> int:
     return slots.shape[0] + MOVES_A_DRAW * (5 + slots.shape[1])
 
 
-def noise(slots: Slots, rngs: list[np.random.Generator], count: int) -> np.ndarray:
+def noise(slots: ComponentSlots, rngs: list[np.random.Generator], count: int) -> np.ndarray:
     """For each draw, the noise of its counts and then the numbers of its moves."""
     chances = moves.chances(slots, rngs[1], count).reshape(count, -1)
     return np.c_[rngs[0].standard_normal((count, slots.shape[0])), chances]
@@ -55,7 +55,7 @@ def step(
     momentum: Array,
     inverse_mass: Array,
     *,
-    slots: Slots,
+    slots: ComponentSlots,
     moving: Moving,
     numbers: Array,
 ) -> tuple[Point, Transition, dict[str, Array]]:

@@ -13,7 +13,7 @@ from jax import Array, lax
 from bayesforge_lite.handwritten import cache
 from bayesforge_lite.handwritten.density import Outputs, Target
 from bayesforge_lite.handwritten.mixtures import step as mixture_step
-from bayesforge_lite.handwritten.mixtures.slots import Slots
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
 from bayesforge_lite.handwritten.mixtures.step import Moving
 from bayesforge_lite.handwritten.nuts import kernel, splitmix
 from bayesforge_lite.handwritten.nuts.adaptation import StepSize, adapt_step_size
@@ -63,7 +63,9 @@ class _Compiled(NamedTuple):
 class Executable:
     """A target's sampler. It compiles in the background; the first call waits for it."""
 
-    def __init__(self, target: Target, options: NutsOptions, slots: Slots | None = None) -> None:
+    def __init__(
+        self, target: Target, options: NutsOptions, slots: ComponentSlots | None = None
+    ) -> None:
         self.target, self._options, self.slots = target, options, slots
         program, size = target.program, target.layout.size
         numbers = sum(math.prod(each.shape) for each in jax.tree.leaves(target.shapes.values))
