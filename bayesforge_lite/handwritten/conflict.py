@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -51,16 +51,32 @@ def in_tails(
     ]
 
 
-def out_of_reach(site: str, means: np.ndarray, rows: np.ndarray) -> list[Finding]:
-    """Whether most rows lie far from wherever the prior puts a component's `(..., D)` means.
+class Shortfall(NamedTuple):
+    """How far a mixture's median row lies from where a site's prior puts the components, in sds.
 
     The posterior does not show that: components stay where the prior wants them, and stretch.
     """
-    pooled = means.reshape(-1, rows.shape[1])
-    spread, gaps = pooled.std(axis=0), np.nanmedian(np.abs(rows - pooled.mean(axis=0)), axis=0)
-    distance = np.max(gaps / np.where(np.ptp(pooled, axis=0) > 0, spread, np.inf))
-    message = (
-        f"Half the rows lie over {distance:.1f} standard deviations from where the prior of "
-        f"{site!r} puts the components, which must stretch to reach them. {_REMEDY}"
-    )
-    return [Finding("prior_conflict", message)] if distance > PRIOR_REACH else []
+
+    site: str
+    distance: float
+
+    @classmethod
+    def of(cls, site: str, means: np.ndarray, rows: np.ndarray) -> "Shortfall":
+        """In the worst column, from `(..., D)` draws of the prior's means."""
+        pooled = means.reshape(-1, rows.shape[1])
+        gaps = np.nanmedian(np.abs(rows - pooled.mean(axis=0)), axis=0)
+        spreads = np.where(np.ptp(pooled, axis=0) > 0, pooled.std(axis=0), np.inf)
+        return cls(site, float(np.max(gaps / spreads)))
+
+    @property
+    def is_grave(self) -> bool:
+        return bool(self.distance**2 > chdtri(1, CONFLICT_CHANCE))
+
+    def findings(self, has_mixed: bool) -> list[Finding]:
+        """A mild one is named only as the likely reason why the chains have not mixed."""
+        message = (
+            f"Half the rows lie over {self.distance:.1f} standard deviations from where the prior "
+            f"of {self.site!r} puts the components, which must stretch to reach them. {_REMEDY}"
+        )
+        is_named = self.is_grave or (self.distance > PRIOR_REACH and not has_mixed)
+        return [Finding("prior_conflict", message)] if is_named else []

@@ -13,6 +13,7 @@ from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.data.recipe import Recipe
 from bayesforge_lite.handwritten import conflict, discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
+from bayesforge_lite.handwritten.conflict import Shortfall
 from bayesforge_lite.handwritten.density import Target, trace_target
 from bayesforge_lite.handwritten.inspection import Inspector
 from bayesforge_lite.handwritten.mixtures import occupancy
@@ -42,7 +43,6 @@ from bayesforge_lite.results.source import Source
 from bayesforge_lite.run.length import Workload, first_span
 from bayesforge_lite.run.loop import Run, run_chains
 from bayesforge_lite.run.options import RunOptions
-from bayesforge_lite.run.record import Finding
 
 
 def fit_model(
@@ -68,14 +68,13 @@ def fit_model(
     if not all(start.place(chain, propose) for chain in chains):
         raise inspector.no_finite_start()
 
-    gradient_work, prior = 1.0, None
-    conflicts: list[Finding] = []
+    gradient_work, prior, shortfall = 1.0, None, None
     starter: Callable[[NutsChain], NutsChain] = start.climb
     if mixture and slots:
         probe = NutsChain(executable, options, rng, cancelled)
         probe.point = chains[0].point
-        prior, conflicts = _explore_prior(probe, mixture, slots)
-    for chain in chains if conflicts else ():
+        prior, shortfall = _explore_prior(probe, mixture, slots)
+    for chain in chains if shortfall and shortfall.is_grave else ():
         # Such a posterior is costly, and the answer will be to change the model.
         chain.options = replace(options, max_tree_depth=min(DEPTH, *options.depths))
     if mixture:
@@ -111,15 +110,17 @@ def fit_model(
         in_tails = conflict.in_tails(
             [each.remoteness for each in seen], fields["priors"], bool(mixture)
         )
-        fields["conflicts"] = (*conflicts, *in_tails)
+        fields["conflicts"] = tuple(in_tails)
         axes = indexed_axes(target, found["point"].position, recipe)
         fields["recipe"] = replace(recipe, axes=axes)
         fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)
-        return mixture.at_draws(seen).fit(
+        fit = mixture.at_draws(seen).fit(
             fields, found["mixture"], np.array(done.snapshots), found["point"].position
         )
+        named = shortfall.findings(fit.evidence.has_mixed) if shortfall else []
+        return replace(fit, conflicts=(*named, *in_tails)) if named else fit
 
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.
@@ -131,15 +132,13 @@ def fit_model(
 
 def _explore_prior(
     probe: NutsChain, mixture: MixtureModel, slots: ComponentSlots
-) -> tuple[Occupancy, list[Finding]]:
-    """What a mixture's moves need of its prior; and whether that can reach the rows at all."""
+) -> tuple[Occupancy, Shortfall | None]:
+    """What a mixture's moves need of its prior; and how well that reaches the rows."""
     drawn, rows = prior_draws(probe), mixture.table.values
     prior = occupancy.from_prior(slots, drawn["point"], np.isfinite(rows).all(axis=1).sum())
     if mixture.location_site is None or mixture.has_moving_rows:
-        return prior, []
-    return prior, conflict.out_of_reach(
-        mixture.location_site, drawn["mixture"].components.means, rows
-    )
+        return prior, None
+    return prior, Shortfall.of(mixture.location_site, drawn["mixture"].components.means, rows)
 
 
 def _import_while_compiling() -> None:
