@@ -41,4 +41,4 @@ def test_the_site_is_named_also_after_loading_and_the_chains_still_converge(m, t
 def test_what_counts_as_far_out(m, prior, value, is_remote):
     with tracing():
         found = remoteness({"x": {"fn": prior(), "value": value}})
-    assert (found["x"] > 1) == is_remote
+    assert (found.get("x", 0) > 1) == is_remote
