@@ -63,7 +63,8 @@ def numpyro_windows(warmup):
 def numpyro_scale(positions, gradients, previous, blocks, ridge):
     centred, is_diagonal = positions - positions.mean(axis=0), previous.ndim == 1
     squares = np.square(centred).sum(axis=0) if is_diagonal else centred.T @ centred
-    covariance = welford_covariance(is_diagonal)[2]((None, squares, len(positions)), True)[0]
+    state = positions.mean(axis=0), squares, len(positions)
+    covariance = welford_covariance(is_diagonal)[2](state, regularize=True)[0]
     return np.sqrt(covariance) if is_diagonal else np.linalg.cholesky(covariance)
 
 
