@@ -11,12 +11,17 @@ import numpy as np
 
 from bayesforge_lite.data.arguments import model_arguments
 from bayesforge_lite.data.recipe import Recipe
-from bayesforge_lite.handwritten import discrete, sites, start
+from bayesforge_lite.handwritten import conflict, discrete, sites, start
 from bayesforge_lite.handwritten.code import CHECKED_DRAWS, TracedModel
+from bayesforge_lite.handwritten.conflict import Shortfall
 from bayesforge_lite.handwritten.density import Target, trace_target
 from bayesforge_lite.handwritten.inspection import Inspector
+from bayesforge_lite.handwritten.mixtures import occupancy
 from bayesforge_lite.handwritten.mixtures import result as mixture_result
-from bayesforge_lite.handwritten.mixtures.start import start_from_data
+from bayesforge_lite.handwritten.mixtures.occupancy import Occupancy
+from bayesforge_lite.handwritten.mixtures.result import MixtureModel
+from bayesforge_lite.handwritten.mixtures.slots import ComponentSlots
+from bayesforge_lite.handwritten.mixtures.start import prior_draws, start_from_data
 from bayesforge_lite.handwritten.nuts.chain import NutsChain
 from bayesforge_lite.handwritten.nuts.executable import Executable, Records
 from bayesforge_lite.handwritten.options import NutsOptions
@@ -25,8 +30,8 @@ from bayesforge_lite.handwritten.restarts import restart_laggards, restart_mixtu
 from bayesforge_lite.handwritten.sampler import NutsSampler
 from bayesforge_lite.handwritten.sites import Model
 from bayesforge_lite.handwritten.tuning import (
-    BUDGETS,
     CHECKED_POINTS,
+    DEPTH,
     DRAWS,
     EARLIEST_RESTART,
     STEP_WORK,
@@ -52,8 +57,10 @@ def fit_model(
     propose, rng = start.proposal(target, options.init_strategy), np.random.default_rng(run.seed)
     inspector = Inspector(target, np.array([propose(rng) for _ in range(CHECKED_POINTS)]))
     target = inspector.target
-    executable = Executable(target, options)
-    if target.layout.mixture:
+    mixture = mixture_result.describe(inspector, data) if target.layout.mixture else None
+    slots = mixture.slots if mixture and options.learns_diagonal(target.layout) else None
+    executable = Executable(target, options, slots)
+    if mixture:
         _import_while_compiling()
 
     cancelled = threading.Event()
@@ -61,11 +68,16 @@ def fit_model(
     if not all(start.place(chain, propose) for chain in chains):
         raise inspector.no_finite_start()
 
-    mixture, gradient_work = None, 1.0
+    gradient_work, prior, shortfall = 1.0, None, None
     starter: Callable[[NutsChain], NutsChain] = start.climb
-    if target.layout.mixture:
+    if mixture and slots:
         probe = NutsChain(executable, options, rng, cancelled)
-        mixture = mixture_result.describe(probe, inspector.seen, data)
+        probe.point = chains[0].point
+        prior, shortfall = _explore_prior(probe, mixture, slots)
+    for chain in chains if shortfall and shortfall.is_grave else ():
+        # Such a posterior is costly, and the answer will be to change the model.
+        chain.options = replace(options, max_tree_depth=min(DEPTH, *options.depths))
+    if mixture:
         gradient_work = STEP_WORK + mixture.size * mixture.table.values.size / 2
         starter = partial(start_from_data, mixture=mixture)
     workload = Workload(
@@ -74,12 +86,12 @@ def fit_model(
         snapshot_bytes=target.layout.mixture_rows,
         snapshots=DRAWS,
         draws=DRAWS,
-        budgets=BUDGETS if mixture else 0,  # only a mixture's side modes are known to yield to more
+        runs_on=mixture is not None,  # only a mixture's side modes are known to yield to more
     )
     warmup = first_span(workload, run).warmup
     is_ours_to_start = options.init_strategy is None
     samplers = [
-        NutsSampler(chain, warmup, gradient_work, starter if is_ours_to_start else None)
+        NutsSampler(chain, warmup, gradient_work, starter if is_ours_to_start else None, prior)
         for chain in chains
     ]
     notes: list[str] = []
@@ -93,16 +105,22 @@ def fit_model(
     def build(done: Run) -> Fit:
         found = samplers[0].records(done.draws)
         positions = found["point"].position.reshape(-1, target.layout.size)
-        inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
+        seen = inspector.check_draws(positions[evenly_spaced(len(positions), CHECKED_POINTS)])
         fields = _fields(inspector, found, run.seed)
+        in_tails = conflict.in_tails(
+            [each.remoteness for each in seen], fields["priors"], bool(mixture)
+        )
+        fields["conflicts"] = tuple(in_tails)
         axes = indexed_axes(target, found["point"].position, recipe)
         fields["recipe"] = replace(recipe, axes=axes)
         fields |= {"run": done.record, "notes": (*notes, *fields["notes"])}
         if mixture is None:
             return Fit(**fields)
-        return mixture.fit(
+        fit = mixture.at_draws(seen).fit(
             fields, found["mixture"], np.array(done.snapshots), found["point"].position
         )
+        named = shortfall.findings(fit.evidence.has_mixed) if shortfall else []
+        return replace(fit, conflicts=(*named, *in_tails)) if named else fit
 
     try:
         # Compiled code cannot be sent to other processes, whatever backend the user has chosen.
@@ -110,6 +128,17 @@ def fit_model(
             return run_chains(samplers, run, workload, build, reviews)
     finally:
         cancelled.set()
+
+
+def _explore_prior(
+    probe: NutsChain, mixture: MixtureModel, slots: ComponentSlots
+) -> tuple[Occupancy, Shortfall | None]:
+    """What a mixture's moves need of its prior; and how well that reaches the rows."""
+    drawn, rows = prior_draws(probe), mixture.table.values
+    prior = occupancy.from_prior(slots, drawn["point"], np.isfinite(rows).all(axis=1).sum())
+    if mixture.location_site is None or mixture.has_moving_rows:
+        return prior, None
+    return prior, Shortfall.of(mixture.location_site, drawn["mixture"].components.means, rows)
 
 
 def _import_while_compiling() -> None:
@@ -126,15 +155,15 @@ def _draws(target: Target, found: Records, seed: int) -> tuple[dict[str, np.ndar
         for name, place in layout.places.items()
     } | found["values"]
     notes = []
-    if layout.enumerated:
-        try:
-            rng = np.random.default_rng([seed, 1])
-            values |= discrete.draw_given(target.model, layout, values, rng)
-        except (AssertionError, NotImplementedError, ValueError, KeyError):
-            notes.append(
-                f"{', '.join(layout.enumerated)}: summed out, with no draws. NumPyro cannot draw "
-                "discrete unknowns back from a model of this form, such as one with scan."
-            )
+    if layout.is_markov:
+        notes.append(
+            f"{', '.join(layout.enumerated)}: summed out, with no draws. NumPyro cannot draw "
+            "discrete unknowns back from a scan."
+        )
+    elif layout.enumerated:
+        values |= discrete.draw_given(
+            target.model, layout, values, np.random.default_rng([seed, 1])
+        )
     return sites.flattened({n: values[n] for n in layout.recorded if n in values}), notes
 
 
@@ -145,7 +174,7 @@ def _fields(inspector: Inspector, found: Records, seed: int) -> dict[str, Any]:
     unknowns = {name: draws[name] for name in layout.shapes}
     source = Source(
         arguments=dict(target.model.arguments),
-        observations={name: each.value for name, each in observations.items()},
+        observations=inspector.observed,
         counted={name: each.counted for name, each in observations.items()},
         unknowns=tuple(unknowns),
         log_joint=inspector.log_joint(point.position[0, :CHECKED_DRAWS]),

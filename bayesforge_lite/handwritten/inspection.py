@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from bayesforge_lite.dist.gaussian_mixture import FREE
 from bayesforge_lite.handwritten import checks
 from bayesforge_lite.handwritten.density import Outputs, Target, site_densities
 from bayesforge_lite.handwritten.indexing import CheckedProgram, check_not_wrapped, is_unchanged
@@ -22,11 +23,15 @@ class Inspector:
 
     def __init__(self, target: Target, points: np.ndarray) -> None:
         self.target, self._points = target, points
-        inputs = [(point, target.unpinned) for point in points]
+        inputs = [(target.unpinned, point) for point in points]
         self._evaluate = CheckedProgram(target.program, _inspected, *inputs[0])
         self.seen: list[Outputs] = [self._evaluate({}, *each) for each in inputs]
         finite = [i for i, each in enumerate(self.seen) if np.isfinite(each.log_density)]
 
+        for site, *parents in [
+            k for i in finite for k, bad in self.seen[i].mismatches.items() if bad
+        ]:
+            raise checks.entangled(site, [each for each in parents if each != site] or parents)
         self._check_observations(is_final=bool(finite))
         inputs = [inputs[i] for i in finite] or inputs
         mended = self._evaluate.check_indexes(inputs, _is_harmless, target.model.arguments)
@@ -43,12 +48,29 @@ class Inspector:
         for repair in filter(None, (mended, gaps)):
             self._adopt_if_neutral(repair, inputs[0], self.seen[finite[0] if finite else 0])
 
-    def check_draws(self, positions: np.ndarray) -> None:
-        self._check_arguments([self._evaluate({}, x, self.target.unpinned) for x in positions])
+    @property
+    def observed(self) -> dict[str, np.ndarray]:
+        """Each observed site's value, with NaN wherever that moves with the unknowns."""
+        found = {}
+        for name, first in self.seen[0].observations.items():
+            values = np.array([each.observations[name].value for each in self.seen])
+            moves = (values != first.value).any(axis=0) & ~np.isnan(first.value)
+            found[name] = np.where(moves, np.nan, first.value) if moves.any() else first.value
+        return found
+
+    def outputs_at(self, position: np.ndarray, labels: int = FREE) -> Outputs:
+        pinned = np.full_like(self.target.unpinned, labels)
+        return self._evaluate({}, pinned, position.astype(self.target.dtype))
+
+    def check_draws(self, positions: np.ndarray) -> list[Outputs]:
+        """The outputs at some draws, once their arguments have passed."""
+        seen = [self.outputs_at(each) for each in positions]
+        self._check_arguments(seen)
+        return seen
 
     def log_joint(self, positions: np.ndarray) -> np.ndarray:
         """The model's own joint density, without the Jacobian's term."""
-        seen = [self._evaluate({}, each, self.target.unpinned) for each in positions]
+        seen = [self.outputs_at(each) for each in positions]
         return np.array([each.log_density - each.log_jacobian for each in seen], self.target.dtype)
 
     def no_finite_start(self) -> ValueError:
@@ -86,7 +108,8 @@ class Inspector:
 
 
 def _inspected(outputs: Outputs) -> Outputs:
-    return outputs._replace(mixture=None)
+    mixture = outputs.mixture and outputs.mixture._replace(logits=None, counted=None, means=None)
+    return outputs._replace(mixture=mixture)
 
 
 def _is_harmless(before: Outputs, after: Outputs) -> bool:

@@ -6,12 +6,23 @@ DRAWS = 1000  # of the warm-up, and after it
 TYPICAL_STEPS = 30  # gradients in a draw, for a first guess of its cost
 
 STEP_WORK = 20_000  # of each, in multiplications: a mixture's priors and the tree, before any row
-LARGEST_EMBEDDED = 50_000  # numbers in an array of the data that is compiled into the sampler
+
+# ---- Compiled code
+
+MOST_CACHED = 32  # compiled functions, of which a fit and its predictions use about four
+MOST_EMBEDDED_BYTES = (
+    1e6  # of data inside one, as a user's own `jit` puts there; else it is not kept
+)
+LARGEST_PACKED = 10_000  # numbers in a constant that shares one argument with the other small ones
+LARGEST_TABLE = 10**8  # numbers in one table over discrete unknowns, which must fit in memory
 
 # ---- Checks
 
 CHECKED_POINTS = 16  # starts, and later draws, at which arguments and observations are checked
 INVALID_SHARE = 0.25  # of those, for an error; rounding alone can break a constraint at a few
+# A posterior conflicts with its prior where a normal one leaves so small a tail: past 4.4 sd.
+CONFLICT_CHANCE = 1e-5
+PRIOR_REACH = 1.96  # in sds: half a mixture's rows should lie where 95% of its prior's means do
 
 # ---- The start
 
@@ -42,10 +53,22 @@ ENERGY_TOLERANCE, MOST_SUBSTEPS = 2.0, 32  # a mixture's step is halved until it
 
 # ---- Mixtures
 
-BUDGETS = 4  # of work: NUTS can stay thousands of draws with a cluster parted, or two merged
 DISTANT = 100.0  # minus the log prior of a start, for each unknown, past which it first climbs
 RESTARTS, MOST_ROWS = 4, 5000  # k-means solutions, and the rows that they see
 ROUND, MAX_ROUNDS = 15, 20  # draws between retunings while a start settles, and rounds of them
 DEPTH, FIRST_STEP = 5, 0.25  # the tree depth and first step size of those draws
 SHORTEST_WINDOW_TO_REORDER = 40
 RECENT_DRAWS, SMALLEST_CLUSTER = 50, 5  # that decide whether components share a cluster
+
+# ---- A truncated mixture's moves
+
+MOVES_A_DRAW = 6  # each costs a gradient, so together about a third of what NUTS takes
+PRIOR_ROUNDS, PRIOR_DRAWS = 6, 100  # that find the prior's scales, and then describe it
+SPLIT_FREEDOM = 4.0  # of the t that parts a split, whose scale is the spread that one row leaves
+# In a count's own standard deviations. Less would hold the weights back; more blurs the scales.
+COUNT_NOISE = 2.0
+SPARE_ROWS = 3.0  # added to each count, since a spare component may take a few rows at any moment
+# In units of the scales. A longer trajectory only waits for spare components to cross the prior.
+LONGEST_TRAJECTORY = 5.0
+POOLED_ROWS = 5.0  # a component with fewer takes the information in a row mostly from the others
+LEAST_INFORMATION = 0.1  # in all of a component's rows, as a share of the prior's
