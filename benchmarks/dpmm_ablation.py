@@ -13,7 +13,7 @@ from scoreboard import SET_ASIDE, score, tables
 
 from bayesforge_lite.clusters import joining
 from bayesforge_lite.clusters import tuning as cluster_tuning
-from bayesforge_lite.data import derived
+from bayesforge_lite.columns import derived
 from bayesforge_lite.dpmm import tuning
 from bayesforge_lite.partitions import counts
 

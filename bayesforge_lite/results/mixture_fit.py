@@ -425,9 +425,7 @@ class MixtureFit(MixtureDensity):
             "Rely only on the groups that all chains share: fit.stability measures them, and "
             "plot(kind='similarity') shows them."
         )
-        other = " m.models.dpmm can split and merge clusters, which NUTS cannot." * bool(
-            self.source
-        )
+        other = " m.models.dpmm has further moves that join modes." if self.source else ""
         return Remedies(modes=shared + other, slow_mixing=shared + other)
 
     def _model_problems(self) -> list[str]:
