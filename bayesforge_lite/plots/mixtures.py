@@ -19,6 +19,8 @@ MAX_SIMILARITY_ROWS = 800
 def plot_n_clusters(fit: "MixtureFit", ax: Axes | None = None) -> Axes:
     """The posterior of the number of clusters."""
     ax = plot_count(fit.n_clusters_posterior, fit.n_clusters, "Clusters in a draw", ax)
+    if fit.sample_votes is not None:
+        ax.set(xlabel="Clusters that come back", ylabel="Share of resampled votes")
     ax.set_title("How many clusters?")
     return ax
 
