@@ -27,7 +27,6 @@ WITHOUT = {
     "rising_price": (tuning, {"KAPPA_LIMITS": (0.5, 0.5)}),
     "derived_columns": (derived, {"MOST_RESIDUAL": -1.0}),
     "powers": (tuning, {"ODDS_OF_NO_POWER": 1e300}),
-    "t_tails": (tuning, {"TAIL_DOFS": np.array([1000.0]), "START_DOF": 1000.0}),
 }
 
 
